@@ -19,17 +19,15 @@ SOURCES = [
     "pyproject.toml",
     "docs/python.md",
     "include/everbloom.h",
-    "src/*.[ch]",
-    "src/redis/*.[ch]",
+    "src/**/*.[ch]",
     "src/python/*.py",
-    "src/python/extension/*.[ch]",
     "src/python/everbloom/*.py*",
     "src/python/everbloom/py.typed",
 ]
 
 
 def _files(patterns: list[str]) -> list[str]:
-    return sorted(path for pattern in patterns for path in glob(pattern))
+    return sorted(path for pattern in patterns for path in glob(pattern, recursive=True))
 
 
 def _pkg_config(*arguments: str) -> list[str]:
@@ -37,17 +35,17 @@ def _pkg_config(*arguments: str) -> list[str]:
 
 
 def _extension() -> Extension:
-    sources = ["src/*.c", "src/python/extension/*.c"]
+    sources = [path for path in _files(["src/**/*.c"]) if not path.startswith("src/redis/")]
     libraries = ["lmdb"]
     flags = ["-std=c11", "-pthread", "-fvisibility=hidden", "-D_GNU_SOURCE", "-DEVB_API="]
-    if glob("src/redis/*.c") and subprocess.call(["pkg-config", "--exists", "hiredis"]) == 0:
-        sources.append("src/redis/*.c")
+    if glob("src/redis") and subprocess.call(["pkg-config", "--exists", "hiredis"]) == 0:
+        sources += _files(["src/redis/**/*.c"])
         libraries.append("hiredis")
         flags.append("-DEVB_WITH_REDIS")
     return Extension(
         "everbloom._core",
-        _files(sources),
-        include_dirs=["include"],
+        sources,
+        include_dirs=["include", "src"],
         extra_compile_args=flags + _pkg_config("--cflags", "libxxhash >= 0.8.0", *libraries),
         extra_link_args=["-pthread", "-lm", *_pkg_config("--libs", *libraries)],
         py_limited_api=True,

@@ -1,7 +1,7 @@
 /* The input is an export. It is imported as it is, and again with its checksums put right. */
 #include <unistd.h>
 
-#include "../../src/archive.h"
+#include "format/export_format.h"
 #include "target.h"
 
 static void seal_export(uint8_t *bytes, size_t size)

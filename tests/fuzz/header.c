@@ -1,7 +1,7 @@
 /* The input is a segment's header. Repair places the file by its label, and then it is used. */
 #include <unistd.h>
 
-#include "../../src/header.h"
+#include "format/header.h"
 #include "target.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../../src/hash.h"
 #include "../../tools/everbloom/reader.h"
+#include "layout/hash.h"
 #include "target.h"
 
 enum {

@@ -2,7 +2,7 @@
  * The input changes one record of the sample catalog, which is stored with a good checksum. Its
  * first bytes say which record, whether its key or its value, where, and how its size changes.
  */
-#include "../../src/catalog.h"
+#include "local/storage/catalog.h"
 #include "target.h"
 
 struct edit {

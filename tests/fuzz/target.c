@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../src/catalog.h"
-#include "../../src/hash.h"
+#include "layout/hash.h"
+#include "local/storage/catalog.h"
 
 static void require(bool condition, const char *what)
 {

@@ -1,6 +1,6 @@
 /* What repair brings back, what it leaves alone, and what it says. */
-#include "../../src/catalog.h"
 #include "harm.h"
+#include "local/storage/catalog.h"
 #include "support/clock.h"
 
 enum {

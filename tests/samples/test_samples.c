@@ -1,6 +1,6 @@
 /* What version 1 stored opens whole, and what a later version stored is refused by name. */
-#include "../../src/archive.h"
-#include "../../src/catalog.h"
+#include "format/export_format.h"
+#include "local/storage/catalog.h"
 #include "samples.h"
 
 static struct test_path sample_path(const char *name)

@@ -1,8 +1,8 @@
 /* The vectors in docs/format.md are what the library computes. */
 #include <inttypes.h>
 
-#include "../../src/hash.h"
-#include "../../src/probe.h"
+#include "layout/hash.h"
+#include "layout/probe.h"
 #include "support/support.h"
 
 static const struct {

@@ -1,0 +1,96 @@
+#include "base/thread.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include "base/sys.h"
+
+FAST_THREAD_LOCAL struct thread *this_thread;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static bool ready;
+static bool has_membarrier;
+static pthread_key_t exit_key;
+static pthread_mutex_t threads_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct thread *threads;
+static unsigned stripes_given;
+
+static void lock_threads(void)
+{
+    pthread_mutex_lock(&threads_mutex);
+}
+
+static void unlock_threads(void)
+{
+    pthread_mutex_unlock(&threads_mutex);
+}
+
+static void forget_thread(void *thread)
+{
+    lock_threads();
+    struct thread **link = &threads;
+    while (*link != thread)
+        link = &(*link)->next;
+    *link = (*link)->next;
+    unlock_threads();
+    this_thread = NULL;
+    free(thread);
+}
+
+/* The parent's other threads do not exist here, and would stay pinned for ever. */
+static void start_child(void)
+{
+    while (threads) {
+        struct thread *thread = threads;
+        threads = thread->next;
+        if (thread != this_thread)
+            free(thread);
+    }
+    threads = this_thread;
+    stripes_given = sys_process_id();
+    if (this_thread) {
+        this_thread->next = NULL;
+        this_thread->stripe = stripes_given++;
+    }
+    unlock_threads();
+}
+
+static void set_up(void)
+{
+    has_membarrier = sys_fence_all_threads();
+    stripes_given = sys_process_id();
+    ready = pthread_key_create(&exit_key, forget_thread) == 0 &&
+            pthread_atfork(lock_threads, unlock_threads, start_child) == 0;
+}
+
+struct thread *thread_state(void)
+{
+    if (this_thread)
+        return this_thread;
+    pthread_once(&once, set_up);
+    struct thread *thread = ready ? calloc(1, sizeof *thread) : NULL;
+    if (!thread || pthread_setspecific(exit_key, thread) != 0) {
+        free(thread);
+        return NULL;
+    }
+    thread->needs_fence = !has_membarrier;
+    lock_threads();
+    thread->stripe = stripes_given++;
+    thread->next = threads;
+    threads = thread;
+    unlock_threads();
+    this_thread = thread;
+    return thread;
+}
+
+bool wait_until_unpinned(const struct view *view)
+{
+    lock_threads();
+    bool alone = threads == this_thread && threads && !threads->next;
+    bool fenced = alone || !has_membarrier || sys_fence_all_threads();
+    for (struct thread *thread = threads; thread; thread = thread->next)
+        while (atomic_load(&thread->pinned) == view)
+            sched_yield();
+    unlock_threads();
+    return fenced;
+}

@@ -1,0 +1,88 @@
+#include "layout/fill_stats.h"
+
+#include <math.h>
+
+#include "layout/model.h"
+
+/* By hand, because a default x86-64 build has no popcount instruction and would make a call. */
+static inline unsigned cells_set_in(uint64_t word, unsigned cell_bits)
+{
+    if (cell_bits == 1) {
+        word -= word >> 1 & UINT64_C(0x5555555555555555);
+        word = (word & UINT64_C(0x3333333333333333)) + (word >> 2 & UINT64_C(0x3333333333333333));
+    } else {
+        word |= word >> 2;
+        word = (word | word >> 1) & UINT64_C(0x1111111111111111);
+    }
+    word = (word + (word >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    return (unsigned)(word * UINT64_C(0x0101010101010101) >> 56);
+}
+
+/* Counts a line's cells, and returns the chance that it holds a key that it was never given. */
+static double count_line(struct census *census, const struct geometry *geometry,
+                         const shared_word *line)
+{
+    double per_cell = geometry->cell_bits / 64.0;
+    double rate = 1;
+    for (unsigned half = 0; half < LINE_HALVES; half++) {
+        unsigned cells = cells_in_half(geometry, half);
+        double chance = 0;
+        for (unsigned word = 0; word < HALF_WORDS; word++) {
+            unsigned set = cells_set_in(word_load(line++), geometry->cell_bits);
+            double fill = set * per_cell;
+            census->cells_set[half] += set;
+            chance += fill * (cells > 1 ? fill : 1) * (cells > 2 ? fill : 1);
+        }
+        rate *= chance / HALF_WORDS;
+    }
+    return rate;
+}
+
+void census_add(struct census *census, const struct geometry *geometry, const shared_word *words,
+                uint64_t pages)
+{
+    for (uint64_t page = 0; page < pages; page++) {
+        double page_rate = 1;
+        for (unsigned part = 0; part < geometry->lines; part++) {
+            unsigned size = part_size(geometry, part);
+            double rates = 0;
+            for (unsigned line = 0; line < size; line++, words += LINE_WORDS)
+                rates += count_line(census, geometry, words);
+            page_rate *= rates / size;
+        }
+        census->error_rates += page_rate;
+    }
+    census->pages += pages;
+}
+
+static double cells_per_half(const struct census *census, const struct geometry *geometry)
+{
+    return (double)census->pages * (PAGE_BYTES * 8.0 / LINE_HALVES) / geometry->cell_bits;
+}
+
+double census_keys(const struct census *census, const struct geometry *geometry)
+{
+    struct geometry seen = *geometry;
+    seen.pages = census->pages;
+    double cells = cells_per_half(census, geometry);
+    double keys = 0;
+    for (unsigned half = 0; half < LINE_HALVES; half++) {
+        /* With every cell set there is no telling; say the least that would do it. */
+        double fill = fmin((double)census->cells_set[half], cells - 0.5) / cells;
+        keys += log1p(-fill) / log1p(-model_cell_chance(&seen, half)) / LINE_HALVES;
+    }
+    return keys;
+}
+
+double census_fill(const struct census *census, const struct geometry *geometry)
+{
+    double fill = 0;
+    for (unsigned half = 0; half < LINE_HALVES; half++)
+        fill += (double)census->cells_set[half] / cells_per_half(census, geometry) / LINE_HALVES;
+    return fill;
+}
+
+double census_error_rate(const struct census *census)
+{
+    return census->error_rates / (double)census->pages;
+}

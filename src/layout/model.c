@@ -1,0 +1,204 @@
+#include "layout/model.h"
+
+#include <math.h>
+
+/* Aim under the rate asked for, so that a measurement of it, with its noise, stays under too. */
+static const double MARGIN = 0.92;
+static const double MEMORY_ALLOWANCE = 1.1;
+
+/* With this many keys in one line, every cell of it is set. */
+enum {
+    FULL_LINE = 4096
+};
+
+/* The chance that a line holds a key that it was never given, by the number it was given. */
+struct line_rates {
+    const struct geometry *geometry;
+    unsigned known;
+    double rate[FULL_LINE];
+};
+
+/* The chance that one key in a line leaves `cells` given cells of a word unset. */
+static double chance_unset(const struct geometry *geometry, unsigned half, double cells)
+{
+    double missed = pow(1 - cells * geometry->cell_bits / 64, cells_in_half(geometry, half));
+    return (HALF_WORDS - 1 + missed) / HALF_WORDS;
+}
+
+/* How many sets of `size` different cells a key has in a word, on average, as cells may coincide.
+ */
+static double subsets(const struct geometry *geometry, unsigned half, unsigned size)
+{
+    double same = geometry->cell_bits / 64.0;
+    double count[MAX_WORD_CELLS + 1] = {1};
+    /* A further cell extends each smaller set, unless it is one that the key already has. */
+    for (unsigned cell = 0; cell < cells_in_half(geometry, half); cell++)
+        for (unsigned n = MAX_WORD_CELLS; n > 0; n--)
+            count[n] = count[n] * (1 - n * same) + count[n - 1] * (1 - (n - 1) * same);
+    return count[size];
+}
+
+static void line_rates_init(struct line_rates *rates, const struct geometry *geometry)
+{
+    rates->geometry = geometry;
+    rates->known = 0;
+}
+
+/* A word has all of a key's cells by inclusion and exclusion over the sets of them that it lacks.
+ */
+static void line_rates_extend(struct line_rates *rates, unsigned known)
+{
+    for (unsigned keys = rates->known; keys < known; keys++)
+        rates->rate[keys] = keys > 0;
+    for (unsigned half = 0; half < LINE_HALVES && rates->known < known; half++) {
+        double step[MAX_WORD_CELLS + 1];
+        double term[MAX_WORD_CELLS + 1];
+        for (unsigned size = 0; size <= MAX_WORD_CELLS; size++) {
+            step[size] = chance_unset(rates->geometry, half, size);
+            term[size] = (size % 2 ? -1 : 1) * subsets(rates->geometry, half, size) *
+                         pow(step[size], rates->known);
+        }
+        for (unsigned keys = rates->known; keys < known; keys++) {
+            double holds = 0;
+            for (unsigned size = 0; size <= MAX_WORD_CELLS; size++) {
+                holds += term[size];
+                term[size] *= step[size];
+            }
+            rates->rate[keys] *= holds;
+        }
+    }
+    if (rates->known < known)
+        rates->known = known;
+}
+
+/* The range outside which a Poisson or binomial load no longer matters, even at 1e-15. */
+static double lowest_load(double mean)
+{
+    return fmax(0, floor(mean - 6 * sqrt(mean) - 1));
+}
+
+static double highest_load(double mean)
+{
+    return ceil(mean + 10 * sqrt(mean) + 24);
+}
+
+/* The mean rate of a line, in a part of `size` lines of a page that holds `keys`. */
+static double part_rate(struct line_rates *rates, double keys, unsigned size)
+{
+    unsigned low = (unsigned)lowest_load(keys / size);
+    unsigned high = (unsigned)fmin(keys, highest_load(keys / size));
+    if (high >= FULL_LINE)
+        return 1;
+    line_rates_extend(rates, high + 1);
+    double weight = 1;
+    double weights = 0;
+    double sum = 0;
+    for (unsigned load = low; load <= high; load++) {
+        weights += weight;
+        sum += weight * rates->rate[load];
+        weight *= (keys - load) / ((load + 1.0) * (size - 1));
+    }
+    return sum / weights;
+}
+
+static double page_rate(struct line_rates *rates, double keys)
+{
+    /* Parts come in two sizes at most. */
+    unsigned lines = rates->geometry->lines;
+    unsigned larger = PAGE_LINES % lines;
+    double rate = pow(part_rate(rates, keys, PAGE_LINES / lines), lines - larger);
+    return larger ? rate * pow(part_rate(rates, keys, PAGE_LINES / lines + 1), larger) : rate;
+}
+
+static double rate_at_load(struct line_rates *rates, double mean)
+{
+    if (mean <= 0)
+        return 0;
+    if (mean > (double)FULL_LINE * PAGE_LINES)
+        return 1;
+    /* A bell curve is summed almost exactly by samples one deviation apart. */
+    unsigned stride = (unsigned)fmax(1, sqrt(mean));
+    unsigned high = (unsigned)highest_load(mean);
+    double weights = 0;
+    double sum = 0;
+    for (unsigned keys = (unsigned)lowest_load(mean); keys <= high; keys += stride) {
+        int sign = 0;
+        double weight = exp(keys * log(mean) - mean - lgamma_r(keys + 1.0, &sign));
+        weights += weight;
+        sum += weight * page_rate(rates, keys);
+    }
+    return sum / weights;
+}
+
+double model_error_rate(const struct geometry *geometry, double keys)
+{
+    struct line_rates rates;
+    line_rates_init(&rates, geometry);
+    return rate_at_load(&rates, keys / (double)geometry->pages);
+}
+
+double model_cell_chance(const struct geometry *geometry, unsigned half)
+{
+    double lines = (double)geometry->pages * PAGE_LINES / geometry->lines;
+    return (1 - chance_unset(geometry, half, 1)) / lines;
+}
+
+double model_fill(const struct geometry *geometry, double keys)
+{
+    double fill = 0;
+    for (unsigned half = 0; half < LINE_HALVES; half++)
+        fill -= expm1(-keys * model_cell_chance(geometry, half)) / LINE_HALVES;
+    return fill;
+}
+
+/* The most keys a page may hold on average, to one part in 100,000. */
+static double greatest_load(const struct geometry *geometry, double error_rate)
+{
+    struct line_rates rates;
+    line_rates_init(&rates, geometry);
+    double low = 1e-9;
+    double high = (double)FULL_LINE * PAGE_LINES;
+    while (high > low * 1.00001) {
+        double middle = sqrt(low * high);
+        if (rate_at_load(&rates, middle) <= MARGIN * error_rate)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A small filter's own rate strays from the mean; room for this many keys covers that. */
+static double with_headroom(double keys)
+{
+    return keys + 3 * sqrt(keys);
+}
+
+struct geometry model_geometry(double keys, double error_rate, unsigned cell_bits, bool compact)
+{
+    double classic_pages = -keys * log(error_rate) / (M_LN2 * M_LN2) * cell_bits / (PAGE_BYTES * 8);
+    struct geometry best = {0};
+    double best_pages = INFINITY;
+    for (unsigned lines = 1; lines <= MAX_LINES; lines++) {
+        for (unsigned cells = MIN_LINE_CELLS; cells <= MAX_LINE_CELLS; cells++) {
+            struct geometry geometry = {0, (uint16_t)lines, (uint16_t)cells, cell_bits};
+            double pages = ceil(with_headroom(keys) / greatest_load(&geometry, error_rate));
+            if (pages < best_pages) {
+                best = geometry;
+                best_pages = pages;
+            }
+        }
+        bool small_enough = best_pages + 1 <= MEMORY_ALLOWANCE * classic_pages; /* 1: the header */
+        if ((small_enough && !compact) || best_pages == 1 || lines >= best.lines + 2U)
+            break;
+    }
+    best.pages = (uint64_t)best_pages;
+    return best;
+}
+
+uint64_t model_capacity(const struct geometry *geometry, double error_rate)
+{
+    double room = (double)geometry->pages * greatest_load(geometry, error_rate);
+    double root = sqrt(room + 2.25) - 1.5; /* with_headroom(), inverted */
+    return (uint64_t)(root * root);
+}

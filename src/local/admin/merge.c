@@ -1,0 +1,172 @@
+/* The union of fixed filters. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "local/handle/durability.h"
+#include "local/keys/allow.h"
+#include "local/keys/keys.h"
+
+static int require_fixed(const struct view *view)
+{
+    if (view_is(view, EVB_FIXED))
+        return 0;
+    return fail(EVB_MISMATCH, "the kind of '%s' is %s, and only fixed filters can be merged",
+                view->entry.name, evb_kind_name((evb_kind)view->entry.params.kind));
+}
+
+static int require_same_layout(const struct view *target, const struct view *source)
+{
+    int code = require_fixed(source);
+    if (code)
+        return code;
+    struct params wanted = target->entry.params;
+    wanted.flags &= ~EVB_RANDOM_SEED; /* the seeds themselves must be equal */
+    if (params_match(&source->entry.params, &wanted))
+        return fail(EVB_MISMATCH, "cannot merge '%s' in: %s", source->entry.name, evb_last_error());
+    const struct geometry *a = &target->newest->table.geometry;
+    const struct geometry *b = &source->newest->table.geometry;
+    if (a->pages == b->pages && a->lines == b->lines && a->line_cells == b->line_cells &&
+        target->hasher.wide == source->hasher.wide)
+        return 0;
+    return fail(EVB_MISMATCH, "cannot merge '%s' in: it has other values of m and k",
+                source->entry.name);
+}
+
+static void absorb_sources(const struct segment *target, struct view *const *sources, size_t count)
+{
+    struct header *header = target->header;
+    uint64_t before = header_count(header);
+    uint64_t incoming = 0;
+    uint64_t largest = before;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t keys = header_count(sources[i]->newest->header);
+        incoming += keys;
+        largest = keys > largest ? keys : largest;
+    }
+    word_add(&header->uneven, incoming); /* for verify, while only some pages have them */
+    struct census census = {0};
+    bool changed = false;
+    for (uint64_t page = 0; page < segment_pages(target); page++) {
+        shared_word *words = segment_scan(target, page);
+        for (size_t i = 0; i < count; i++)
+            changed |= page_absorb(words, segment_scan(sources[i]->newest, page));
+        census_add(&census, &target->table.geometry, words, 1);
+    }
+    /* Nothing tells how many keys the filters shared, except the bits. */
+    uint64_t estimate = (uint64_t)llround(census_keys(&census, &target->table.geometry));
+    uint64_t meanwhile = header_count(header) - before;
+    uint64_t most = before + incoming + meanwhile;
+    if (changed || reconcile_count(before, estimate) != before)
+        header_set_count(header, estimate < largest ? largest : estimate > most ? most : estimate);
+    uint64_t incoming_now = 0;
+    uint64_t uneven = 0;
+    for (size_t i = 0; i < count; i++) {
+        incoming_now += header_count(sources[i]->newest->header);
+        uneven += word_load(&sources[i]->newest->header->uneven);
+    }
+    if (incoming_now > incoming) /* writers of a source fill its later pages more */
+        uneven += incoming_now - incoming;
+    word_add(&header->uneven, (changed ? uneven : 0) - incoming);
+}
+
+static bool any_holds(struct view *const *sources, size_t count, evb_key key)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct view *source = sources[i];
+        struct hash hash;
+        bool present = false;
+        source->newest->probe->hash_keys(&source->hasher, &key, 1, &hash);
+        segment_check(source->newest, &hash, 1, &present);
+        if (present && !allow_index_has(&source->allowed, &source->hasher, hash, key))
+            return true;
+    }
+    return false;
+}
+
+/* A source may really have been given a key that the target lists, which must not stay absent. */
+static int unlist_merged(const char *directory, const struct view *target,
+                         struct view *const *sources, size_t count)
+{
+    const struct keylist *listed = &target->allowed.keys;
+    evb_key *keys = malloc((listed->count + 1) * sizeof *keys);
+    if (!keys)
+        return fail_memory();
+    size_t found = 0;
+    for (size_t at = 0; at < listed->size;) {
+        keys[found] = keylist_next(listed, &at);
+        found += any_holds(sources, count, keys[found]);
+    }
+    int code = found ? allow_take_off(directory, target, keys, found, NULL) : 0;
+    free(keys);
+    return code;
+}
+
+static int require_mergeable(const struct view *target, struct view *const *sources, size_t count)
+{
+    int code = require_fixed(target);
+    for (size_t i = 0; !code && i < count; i++)
+        code = require_same_layout(target, sources[i]);
+    return code;
+}
+
+static int merge_views(const char *directory, const struct view *target,
+                       struct view *const *sources, size_t count)
+{
+    int code = require_mergeable(target, sources, count);
+    bool unclean = false;
+    for (size_t i = 0; !code && i < count; i++) {
+        struct health health;
+        code = view_health(sources[i], &health);
+        unclean |= health.unclean;
+    }
+    if (!code && unclean) /* the union lacks whatever they lack */
+        code = latch_unclean(directory, target, false);
+    if (code)
+        return code;
+    absorb_sources(target->newest, sources, count);
+    return unlist_merged(directory, target, sources, count);
+}
+
+static int merge_into(struct filter *filter, struct view *const *sources, size_t count)
+{
+    /* Checked before it is opened for writing, so that a mismatch changes nothing at all. */
+    struct view *target = NULL;
+    int code = filter_hold(filter, false, &target);
+    if (!code)
+        code = require_mergeable(target, sources, count);
+    for (uint64_t merged = 0; !code;) {
+        view_release(target);
+        target = NULL;
+        code = filter_hold(filter, true, &target);
+        if (code || target->entry.files.id == merged)
+            break;
+        merged = target->entry.files.id;
+        code = merge_views(filter->directory, target, sources, count);
+        code = code == SWAPPED ? 0 : code;
+    }
+    view_release(target);
+    return code;
+}
+
+int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t count)
+{
+    int code = require_local_filter(filter, "merge", true);
+    if (!code && count && !sources)
+        code = fail(EVB_INVALID, "cannot merge: the array of sources is NULL");
+    for (size_t i = 0; !code && i < count; i++)
+        code = require_local_filter(sources[i], "merge", false);
+    if (code)
+        return code;
+    struct view **views = calloc(count + 1, sizeof(struct view *));
+    if (!views)
+        return fail_memory();
+    for (size_t i = 0; !code && i < count; i++)
+        code = filter_failure(local(sources[i]), filter_snapshot(local(sources[i]), 0, &views[i]));
+    if (!code)
+        code = filter_failure(local(filter), merge_into(local(filter), views, count));
+    for (size_t i = 0; i < count; i++)
+        view_release(views[i]);
+    free((void *)views);
+    return code ? code : evb_sync(filter);
+}

@@ -1,0 +1,219 @@
+/*
+ * A mirror pass: read the source's catalog, copy the bits, then commit the copy's catalog once.
+ * Until that commit the copy is the store that it was, with some more bits set.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/backend.h"
+#include "base/error.h"
+#include "local/admin/mirror_files.h"
+#include "local/handle/durability.h"
+#include "local/storage/change.h"
+#include "local/storage/dir_scan.h"
+
+struct pass {
+    const char *source;
+    const char *target;
+    struct lock claim; /* keeps others from changing the copy meanwhile */
+    struct history history;
+    uint64_t identity;
+    size_t count;
+    struct entry *entries; /* as the copy shall have them, in order of id */
+    struct view **views;
+    uint64_t growth;
+};
+
+static int read_filter(struct pass *pass, const struct catalog *catalog, size_t index)
+{
+    struct entry *entry = &pass->entries[index];
+    struct health health;
+    int code = view_load(catalog, entry, EVB_OPEN_READ_ONLY, NULL, &pass->views[index]);
+    if (code || (code = view_health(pass->views[index], &health)))
+        return in_filter(code, entry->name);
+    bool written = false;
+    code = sys_byte_held(catalog->lock.file.fd, entry->files.id, &written);
+    /* A live writer's next add is one that the copy lacks. */
+    entry->unclean = health.unclean || written;
+    entry->sync_failed = false;
+    entry->writer_boot = NO_WRITER;
+    const struct keylist *allowed = &pass->views[index]->allowed.keys;
+    pass->growth += sizeof *entry + allowed_growth(allowed->count, allowed->size);
+    return code;
+}
+
+/* Marks are read here, before the bits. The maps outlive any drop or swap during the pass. */
+static int read_source(struct pass *pass)
+{
+    struct catalog catalog;
+    size_t count = 0;
+    int code = catalog_read(&catalog, pass->source);
+    if (!code)
+        code = catalog_require_idle(&catalog);
+    if (!code)
+        code = entry_all(&catalog, &pass->entries, &count);
+    if (!code && !(pass->views = calloc(count + 1, sizeof(struct view *))))
+        code = fail_memory();
+    pass->count = code ? 0 : count;
+    sort_by_id(pass->entries, pass->count);
+    for (size_t i = 0; !code && i < count; i++)
+        code = read_filter(pass, &catalog, i);
+    pass->history = catalog.store.history;
+    pass->identity = catalog.identity;
+    catalog_close(&catalog);
+    return code;
+}
+
+static int refuse(const struct pass *pass, const char *reason)
+{
+    return fail(EVB_MISMATCH, "will not mirror %s onto %s: %s", pass->source, pass->target, reason);
+}
+
+static int require_descent(struct pass *pass, const struct catalog *copy)
+{
+    struct entry *entries = NULL;
+    size_t count = 0;
+    bool written = false;
+    int code = entry_all(copy, &entries, &count);
+    for (size_t i = 0; !code && !written && i < count; i++)
+        code = sys_byte_held(copy->lock.file.fd, entries[i].files.id, &written);
+    free(entries);
+    if (code)
+        return code;
+    if (copy->identity == pass->identity)
+        return refuse(pass, "they are one store");
+    if (count && !pass->count)
+        return refuse(pass, "this store is empty, and the copy is not");
+    const char *reason = history_hand_on(&pass->history, pass->identity,
+                                         count ? &copy->store.history : &(struct history){0});
+    if (!reason && written)
+        reason = "a process is adding to it";
+    return reason ? refuse(pass, reason) : 0;
+}
+
+static int claim_target(struct pass *pass)
+{
+    int code = catalog_ensure(pass->target);
+    if (code)
+        return code;
+    struct catalog copy;
+    code = catalog_write(&copy, pass->target, 0);
+    if (!code)
+        code = require_descent(pass, &copy);
+    if (!code)
+        code = lock_open(&pass->claim, path_in(pass->target, NULL));
+    if (!code)
+        code = sys_hold_byte(pass->claim.file.fd, MIRROR_BYTE, true);
+    catalog_close(&copy);
+    return code;
+}
+
+/* Takes out what has changed. An equal generation means an equal name, files and allow-list. */
+static int withdraw_old(const struct pass *pass, struct catalog *copy, const struct entry *old)
+{
+    const struct entry *next = find_by_id(pass->entries, pass->count, old->files.id);
+    if (next && next->generation == old->generation)
+        return 0;
+    int code = announce(copy, old->files);
+    if (!code)
+        code = entry_delete(copy, old->name);
+    return code ? code : allowed_delete_all(copy, old->files.id);
+}
+
+static int write_entries(struct pass *pass, struct catalog *copy)
+{
+    struct entry *old = NULL;
+    size_t count = 0;
+    int code = entry_all(copy, &old, &count);
+    sort_by_id(old, count);
+    for (size_t i = 0; !code && i < count; i++)
+        code = withdraw_old(pass, copy, &old[i]);
+    for (size_t i = 0; !code && i < pass->count; i++) {
+        struct entry *entry = &pass->entries[i];
+        const struct entry *kept = find_by_id(old, count, entry->files.id);
+        if (!kept || kept->generation != entry->generation) {
+            entry->allowed = 0;
+            code = allowed_put_all(copy, entry, &pass->views[i]->allowed.keys);
+        }
+        if (!code &&
+            (!kept || memcmp((const char *)kept, entry, offsetof(struct entry, name)) != 0))
+            code = entry_put(copy, entry);
+    }
+    free(old);
+    return code;
+}
+
+/* Whether this pass left them or an earlier one that was cut short. */
+static int sweep(const struct pass *pass, struct catalog *copy)
+{
+    struct inventory found;
+    int code = inventory_take(&found, pass->target, SEGMENT_SUFFIX);
+    for (size_t i = 0; !code && i < found.count; i++)
+        if (!entry_owns(find_by_id(pass->entries, pass->count, found.files[i].id), found.files[i]))
+            code = discard_files(copy, span_of(found.files[i]));
+    free(found.files);
+    if (code)
+        return code;
+    code = inventory_take(&found, pass->target, DRAFT_SUFFIX);
+    for (size_t i = 0; !code && i < found.count; i++)
+        code = discard_dead_draft(copy, found.files[i].id, found.files[i].ordinal, &(bool){false});
+    free(found.files);
+    return code;
+}
+
+static int commit_copy(struct pass *pass)
+{
+    struct catalog copy;
+    int code = catalog_lock(&copy, pass->target, true);
+    if (!code)
+        code = catalog_begin(&copy, true, pass->growth);
+    if (!code && !copy.txn)
+        code = fail(EVB_DAMAGED, "%s has disappeared", copy.path.text);
+    if (!code) /* a pass that was killed may have named files, and not synced their names */
+        code = sys_sync(&copy.lock.file);
+    if (!code)
+        code = write_entries(pass, &copy);
+    copy.for_mirror = true;
+    copy.store.history = pass->history;
+    copy.store.garbage = (struct span){0};
+    if (!code)
+        code = catalog_commit(&copy);
+    for (size_t i = 0; !code && i < pass->count; i++)
+        code = label_files(&copy, &pass->entries[i]);
+    if (!code)
+        code = sweep(pass, &copy);
+    catalog_close(&copy);
+    return code;
+}
+
+int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written)
+{
+    uint64_t written = 0;
+    evb_store *target = NULL;
+    int code = require_local_store(store, "mirror", false);
+    if (!code && !directory)
+        code = fail(EVB_INVALID, "cannot mirror: the directory is NULL");
+    if (!code)
+        code = evb_store_open(directory, 0, &target);
+    if (!code)
+        code = require_local_store(target, "mirror", true);
+    if (!code) {
+        struct pass pass = {store->location, target->location, .claim.file.fd = -1};
+        code = read_source(&pass);
+        if (!code)
+            code = claim_target(&pass);
+        for (size_t i = 0; !code && i < pass.count; i++)
+            code = mirror_files(pass.views[i], pass.target, &written);
+        if (!code)
+            code = commit_copy(&pass);
+        lock_close(&pass.claim);
+        for (size_t i = 0; i < pass.count; i++)
+            view_release(pass.views[i]);
+        free((void *)pass.views);
+        free(pass.entries);
+    }
+    evb_store_close(target);
+    if (bytes_written)
+        *bytes_written = written;
+    return code;
+}

@@ -1,0 +1,105 @@
+#include "local/admin/mirror_files.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "local/storage/draft.h"
+
+/* In huge pages, one changed word would write 2 MiB. */
+#define COPY_FLAGS EVB_OPEN_SMALL_PAGES
+
+/* Counters also go down. A key that is in the old page and the new is in any mix of the two. */
+static bool page_replace(shared_word *page, const shared_word *words)
+{
+    bool changed = false;
+    for (unsigned i = 0; i < PAGE_WORDS; i++) {
+        uint64_t word = word_load(words + i);
+        if (word != word_load(page + i)) {
+            word_copy(page + i, word);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+static void set_if_other(shared_word *word, uint64_t value)
+{
+    if (word_load(word) != value)
+        word_store(word, value);
+}
+
+/* Bits are ORed in, so no state of the pass lacks a key that the last pass had. */
+static int copy_segment(const struct segment *from, const struct segment *to, const char *directory,
+                        uint64_t *bytes_written)
+{
+    uint64_t count = header_count(from->header);
+    uint64_t uneven = word_load(&from->header->uneven);
+    uint64_t behind = header_unevenness(from->header, header_count(to->header), uneven);
+    int code = 0;
+    if (behind > word_load(&to->header->uneven)) { /* for verify, if the pass is cut short */
+        word_store(&to->header->uneven, behind);
+        code = sys_sync_map(to->header, PAGE_BYTES, directory);
+    }
+    bool bits = from->table.geometry.cell_bits == 1;
+    for (uint64_t page = 0; !code && page < segment_pages(from); page++)
+        if ((bits ? page_absorb : page_replace)(segment_scan(to, page), segment_scan(from, page)))
+            *bytes_written += PAGE_BYTES;
+    if (code || (code = segment_sync(to, directory)))
+        return code;
+    header_set_count(to->header, count);
+    set_if_other(&to->header->synced_count, count);
+    set_if_other(&to->header->taken, word_load(&from->header->taken));
+    set_if_other(&to->header->uneven, header_unevenness(from->header, count, uneven));
+    word_store(&to->header->last_sync_ms, sys_now_ms());
+    return sys_sync_map(to->header, PAGE_BYTES, directory);
+}
+
+/* EVB_DAMAGED if the file is missing or is not this segment's. */
+static int copy_onto(const struct segment *from, const char *directory, const char *suffix,
+                     uint64_t *bytes_written)
+{
+    const struct fixed_header *fixed = &from->fixed;
+    struct path path = segment_path(directory, fixed->id, fixed->ordinal, suffix);
+    struct header seen;
+    struct segment *to = NULL;
+    int code = segment_open(&path, fixed->id, fixed->ordinal, COPY_FLAGS, NULL, &seen, &to);
+    if (!code && seen.fixed.checksum != fixed->checksum)
+        code = fail(EVB_DAMAGED, "%s is the copy of another file", path.text);
+    if (!code)
+        code = copy_segment(from, to, directory, bytes_written);
+    /* The kernel may call a page clean that it failed to write, and the next pass would skip it. */
+    bool suspect = code && to;
+    segment_release(to);
+    struct file file;
+    if (suspect && sys_open_quietly(&file, path, O_RDONLY) == 0) {
+        sys_uncache(&file);
+        sys_close(&file.fd);
+    }
+    return code;
+}
+
+static int copy_afresh(const struct segment *from, const char *directory, uint64_t *bytes_written)
+{
+    const struct fixed_header *fixed = &from->fixed;
+    struct draft draft;
+    int code = draft_open(&draft, directory, fixed->id);
+    if (!code)
+        code = draft_empty_segment(&draft, fixed->ordinal, &fixed->params, &fixed->shape);
+    if (!code)
+        code = copy_onto(from, directory, DRAFT_SUFFIX, bytes_written);
+    if (!code)
+        code = draft_publish(&draft);
+    draft_close(&draft);
+    return code;
+}
+
+int mirror_files(const struct view *source, const char *directory, uint64_t *bytes_written)
+{
+    int code = 0;
+    for (unsigned i = 0; !code && i < source->count; i++) {
+        code = copy_onto(source->segments[i], directory, SEGMENT_SUFFIX, bytes_written);
+        if (code == EVB_DAMAGED)
+            code = copy_afresh(source->segments[i], directory, bytes_written);
+    }
+    return in_filter(code, source->entry.name);
+}

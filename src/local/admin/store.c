@@ -1,0 +1,304 @@
+/* The local back end: from names to filters. */
+#include "local/admin/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "local/handle/durability.h"
+#include "local/keys/keys.h"
+
+int local_store_open(const char *directory, evb_store **store)
+{
+    if (!directory[0])
+        return fail(EVB_INVALID, "the store's location is empty");
+    struct path path;
+    struct stat status;
+    int code = sys_absolute_path(directory, &path);
+    if (code)
+        return code;
+    if (sys_stat(path.text, &status) == 0 && !S_ISDIR(status.st_mode))
+        return fail(EVB_INVALID, "%s is a file, and a store is a directory", path.text);
+    evb_store *made = malloc(sizeof *made);
+    char *location = strdup(path.text);
+    if (!made || !location) {
+        free(made);
+        free(location);
+        return fail_memory();
+    }
+    *made = (evb_store){&local_backend, location, false};
+    *store = made;
+    return 0;
+}
+
+static void store_close(evb_store *store)
+{
+    free(store);
+}
+
+static void add_alias(struct entry *entry, unsigned *count, uint64_t lineage)
+{
+    if (lineage && *count < MAX_ALIASES)
+        entry->aliases[(*count)++] = lineage;
+}
+
+/* The name's lineage lives on, as its handles are the ones that stay open for long. */
+void inherit_handles(struct entry *entry, const struct entry *replaced)
+{
+    struct entry own = *entry;
+    unsigned count = 0;
+    entry->lineage = replaced->lineage;
+    if (own.generation) /* else it is new, and has no handles */
+        add_alias(entry, &count, own.lineage);
+    for (unsigned i = 0; i < MAX_ALIASES; i++) {
+        add_alias(entry, &count, own.aliases[i]);
+        add_alias(entry, &count, replaced->aliases[i]);
+    }
+}
+
+int find_occupant(const struct catalog *catalog, const char *name, unsigned flags,
+                  struct entry *occupant, bool *found)
+{
+    int code = entry_get(catalog, name, occupant);
+    *found = code == 0;
+    if (*found && !(flags & EVB_REPLACE))
+        return fail(EVB_EXISTS, "it already exists in %s", catalog->directory);
+    return code == EVB_NOT_FOUND ? 0 : code;
+}
+
+static int read_entry(const char *directory, const char *name, struct entry *entry)
+{
+    struct catalog catalog;
+    int code = catalog_read(&catalog, directory);
+    if (!code)
+        code = entry_get(&catalog, name, entry);
+    catalog_close(&catalog);
+    return code;
+}
+
+static int draft_filter(struct draft *draft, const char *directory, const struct params *params)
+{
+    struct shape shape = plan_shape(params, 0, NULL, sys_now_ms());
+    int code = draft_open(draft, directory, 0);
+    return code ? code : draft_empty_segment(draft, 0, params, &shape);
+}
+
+static int commit_new(struct draft *draft, const char *name, const struct params *params)
+{
+    struct catalog catalog;
+    struct entry entry;
+    bool found = false;
+    int code = catalog_write(&catalog, draft->directory, 0);
+    if (!code)
+        code = find_occupant(&catalog, name, 0, &entry, &found);
+    if (!code) {
+        entry_init(&entry, name, draft->files, params);
+        code = change_commit(&catalog, (struct change){.after = &entry, .draft = draft});
+    }
+    catalog_close(&catalog);
+    return code;
+}
+
+/* Creators queue on the catalog's file, so that ten racers do not allocate ten filters. */
+static int create_missing(const char *directory, const char *name, const struct params *params)
+{
+    struct lock turn;
+    struct entry entry;
+    int code = catalog_ensure(directory);
+    if (code || (code = lock_take(&turn, path_in(directory, CATALOG_FILE), true)))
+        return code;
+    code = read_entry(directory, name, &entry);
+    if (code == EVB_NOT_FOUND) {
+        struct draft draft;
+        code = draft_filter(&draft, directory, params);
+        if (!code)
+            code = commit_new(&draft, name, params);
+        draft_close(&draft);
+    } else if (!code) {
+        code = EVB_EXISTS;
+    }
+    lock_close(&turn);
+    return code;
+}
+
+/* EVB_NOT_FOUND if another process made it first, for the caller to look again. */
+static int create_or_match(const char *directory, const char *name, const struct params *params,
+                           unsigned flags)
+{
+    struct entry entry;
+    int code = read_entry(directory, name, &entry);
+    if (code == EVB_NOT_FOUND) {
+        code = create_missing(directory, name, params);
+        return code == EVB_EXISTS ? EVB_NOT_FOUND : code;
+    }
+    if (!code && !(flags & EVB_IF_MISSING))
+        return fail(EVB_EXISTS, "it already exists in %s", directory);
+    return code ? code : params_match(&entry.params, params);
+}
+
+static int create(evb_store *store, const char *name, const struct params *params, unsigned flags,
+                  evb_filter **filter)
+{
+    int code = 0;
+    do {
+        code = in_filter(create_or_match(store->location, name, params, flags), name);
+        if (!code && filter)
+            code = filter_open(store, name, flags, filter);
+    } while (code == EVB_NOT_FOUND);
+    return code;
+}
+
+struct listed {
+    evb_info *info;
+    char *problem;
+    int code;
+};
+
+static int describe_entry(const struct catalog *catalog, const struct entry *entry,
+                          struct listed *listed)
+{
+    struct view *view = NULL;
+    listed->code = view_load(
+        catalog, entry, EVB_OPEN_READ_ONLY | OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
+    if (!listed->code)
+        listed->code = view_describe(view, catalog->directory, 0, &listed->info);
+    view_release(view);
+    return listed->code && !(listed->problem = strdup(evb_last_error())) ? fail_memory() : 0;
+}
+
+/* Everything is read before the first visit, which may call the library or take its time. */
+static int list(evb_store *store, evb_list_fn *visit, void *context)
+{
+    struct catalog catalog;
+    struct entry *entries = NULL;
+    size_t count = 0;
+    int code = catalog_read(&catalog, store->location);
+    if (!code)
+        code = entry_all(&catalog, &entries, &count);
+    struct listed *all = code ? NULL : calloc(count + 1, sizeof *all);
+    if (!code && !all)
+        code = fail_memory();
+    for (size_t i = 0; !code && i < count; i++)
+        code = describe_entry(&catalog, &entries[i], &all[i]);
+    catalog_close(&catalog);
+    for (size_t i = 0; !code && i < count; i++)
+        code = visit(context, entries[i].name, all[i].info, all[i].problem);
+    for (size_t i = count; all && i-- > 0;) {
+        if (!code && all[i].code)
+            code = in_filter(fail(all[i].code, "%s", all[i].problem), entries[i].name);
+        evb_info_free(all[i].info);
+        free(all[i].problem);
+    }
+    free(all);
+    free(entries);
+    return code;
+}
+
+static int drop(evb_store *store, const char *name)
+{
+    struct catalog catalog;
+    struct entry entry;
+    int code = catalog_write(&catalog, store->location, 0);
+    if (!code)
+        code = entry_get(&catalog, name, &entry);
+    if (!code)
+        code = change_commit(&catalog, (struct change){.replaced = &entry});
+    catalog_close(&catalog);
+    return in_filter(code, name);
+}
+
+/* `done` stays false if the name has passed to another filter since `seen` was read. */
+static int swap_in_empty(const char *directory, const struct entry *seen, bool *done)
+{
+    struct draft draft;
+    int code = draft_filter(&draft, directory, &seen->params);
+    if (!code) {
+        struct catalog catalog;
+        struct entry old;
+        code = catalog_write(&catalog, directory, 0);
+        if (!code)
+            code = entry_get(&catalog, seen->name, &old);
+        *done = !code && old.files.id == seen->files.id;
+        if (*done) {
+            struct entry empty;
+            entry_init(&empty, old.name, draft.files, &old.params);
+            inherit_handles(&empty, &old);
+            code = change_commit(&catalog, (struct change){NULL, &old, &empty, &draft});
+        }
+        catalog_close(&catalog);
+    }
+    draft_close(&draft);
+    return code;
+}
+
+int evb_clear(evb_store *store, const char *name)
+{
+    int code = require_local_store(store, "clear a filter", true);
+    if (code || (code = require_name(name)))
+        return code;
+    for (bool done = false; !code && !done;) {
+        struct entry seen;
+        code = read_entry(store->location, name, &seen);
+        if (!code)
+            code = swap_in_empty(store->location, &seen, &done);
+    }
+    return in_filter(code, name);
+}
+
+static int rename_entry(struct catalog *catalog, const struct entry *before, const char *name,
+                        unsigned flags)
+{
+    /* A damaged filter must not take a good one's place. */
+    struct view *view = NULL;
+    int code = view_load(catalog, before, OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
+    view_release(view);
+    if (code)
+        return in_filter(code, before->name);
+    struct entry replaced;
+    bool found = false;
+    code = find_occupant(catalog, name, flags, &replaced, &found);
+    if (code || strcmp(name, before->name) == 0)
+        return in_filter(code, name);
+    struct entry after = *before;
+    memcpy(after.name, name, strlen(name) + 1);
+    if (found)
+        inherit_handles(&after, &replaced);
+    code = change_commit(catalog, (struct change){before, found ? &replaced : NULL, &after, NULL});
+    return in_filter(code, before->name);
+}
+
+int evb_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags)
+{
+    int code = require_local_store(store, "rename a filter", true);
+    if (code || (code = require_name(old_name)) || (code = require_name(new_name)) ||
+        (code = require_flags(flags, EVB_REPLACE)))
+        return code;
+    struct catalog catalog;
+    struct entry before;
+    code = catalog_write(&catalog, store->location, 0);
+    if (!code)
+        code = entry_get(&catalog, old_name, &before);
+    code = code ? in_filter(code, old_name) : rename_entry(&catalog, &before, new_name, flags);
+    catalog_close(&catalog);
+    return code;
+}
+
+const struct backend local_backend = {
+    .description = "a local store",
+    .store_close = store_close,
+    .create = create,
+    .open = filter_open,
+    .list = list,
+    .drop = drop,
+    .import = local_import,
+    .close = filter_close,
+    .add = local_add,
+    .check = local_check,
+    .add_many = local_add_many,
+    .check_many = local_check_many,
+    .count = filter_count,
+    .describe = filter_describe,
+    .sync = filter_sync,
+    .export = local_export,
+};

@@ -1,0 +1,131 @@
+/* Checking a store, without changing it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "local/admin/report.h"
+#include "local/admin/verify_pages.h"
+#include "local/handle/durability.h"
+#include "local/storage/dir_scan.h"
+
+static int audit_view(struct findings *findings, const char *directory, const struct view *view)
+{
+    struct health health;
+    int code = view_health(view, &health);
+    for (unsigned i = 0; !code && i < view->count; i++) {
+        const struct segment *segment = view->segments[i];
+        struct path path =
+            segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
+        code = audit_segment(view, segment, path.text, health.unclean);
+        code = note_damage(findings, view->entry.name, code);
+    }
+    return code;
+}
+
+/* The filter works without them, but could not be recovered if the catalog were lost. */
+static int check_labels(const char *directory, const struct view *view)
+{
+    for (unsigned i = 0; i < view->count; i++) {
+        const struct segment *segment = view->segments[i];
+        if (labels_ruined(segment->header))
+            return fail(
+                EVB_DAMAGED, "%s has a damaged label; run repair",
+                segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX)
+                    .text);
+    }
+    return 0;
+}
+
+/* The lock is held for one filter's headers at a time, and never while its bits are read. */
+static int verify_filter(struct findings *findings, const char *directory,
+                         const struct entry *known)
+{
+    struct catalog catalog;
+    struct entry entry;
+    struct view *view = NULL;
+    int code = catalog_read(&catalog, directory);
+    if (!code)
+        code = entry_follow(&catalog, known, &entry);
+    if (!code)
+        code = view_load(&catalog, &entry, EVB_OPEN_READ_ONLY, NULL, &view);
+    int labels = code ? 0 : check_labels(directory, view);
+    catalog_close(&catalog);
+    (void)note_damage(findings, known->name, labels);
+    if (!code)
+        code = audit_view(findings, directory, view);
+    view_release(view);
+    code = note_damage(findings, known->name, code);
+    return code == EVB_DROPPED ? 0 : in_filter(code, known->name);
+}
+
+/* What a dead process leaves is no damage: it is retired, known as garbage, or never labelled. */
+static int check_stray(const struct catalog *catalog, struct stocked file)
+{
+    struct header header;
+    int code = read_stocked(catalog->directory, file, &header);
+    if (code && code != EVB_DAMAGED)
+        return code;
+    const struct label *label = header_label(&header);
+    if (known_as_garbage(catalog, file.id, label && !code ? label->generation : 0) ||
+        (!code && (label ? label->retired : !labels_ruined(&header))))
+        return 0;
+    return fail(EVB_DAMAGED, "%s is not in the catalog; run repair",
+                segment_path(catalog->directory, file.id, file.ordinal, SEGMENT_SUFFIX).text);
+}
+
+static int find_strays(const struct catalog *catalog, const struct entry *entries, size_t count)
+{
+    struct inventory found;
+    bool mirroring = catalog_require_idle(catalog) == EVB_BUSY; /* its files come and go */
+    int code = inventory_take(&found, catalog->directory, SEGMENT_SUFFIX);
+    for (size_t i = 0; !code && !mirroring && i < found.count; i++) {
+        struct stocked file = found.files[i];
+        if (!find_by_id(entries, count, file.id))
+            code = check_stray(catalog, file);
+    }
+    free(found.files);
+    return code;
+}
+
+static int read_entries(const char *directory, const char *name, struct entry **entries,
+                        size_t *count)
+{
+    struct catalog catalog;
+    catalog_distrust();
+    int code = catalog_read(&catalog, directory);
+    if (!code && catalog.lock.file.fd < 0)
+        code = fail(EVB_NOT_FOUND, "there is no store at %s", directory);
+    if (!code && name) {
+        *entries = malloc(sizeof **entries);
+        code = *entries ? in_filter(entry_get(&catalog, name, *entries), name) : fail_memory();
+        *count = !code;
+    } else if (!code && (code = entry_all(&catalog, entries, count)) == 0) {
+        sort_by_id(*entries, *count);
+        code = find_strays(&catalog, *entries, *count);
+    }
+    catalog_close(&catalog);
+    return code;
+}
+
+static int compare_names(const void *first, const void *second)
+{
+    return strcmp(((const struct entry *)first)->name, ((const struct entry *)second)->name);
+}
+
+int evb_verify(evb_store *store, const char *name, evb_report_fn *report, void *context)
+{
+    int code = require_local_store(store, "verify", false);
+    if (code || (name && (code = require_name(name))))
+        return code;
+    struct findings findings = {report, context, 0, ""};
+    struct entry *entries = NULL;
+    size_t count = 0;
+    code = note_damage(&findings, NULL, read_entries(store->location, name, &entries, &count));
+    if (count)
+        qsort(entries, count, sizeof *entries, compare_names);
+    for (size_t i = 0; !code && i < count; i++)
+        code = verify_filter(&findings, store->location, &entries[i]);
+    free(entries);
+    return code ? code : findings_result(&findings);
+}

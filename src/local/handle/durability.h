@@ -1,0 +1,36 @@
+/*
+ * Power loss, without a log. Bits only turn on, so any mix of old and new pages holds every synced
+ * key. All that is needed is to know when unsynced ones may be gone: before its first add a writer
+ * puts this boot in the catalog, and the last writer to close syncs and takes it out again.
+ */
+#ifndef EVB_DURABILITY_H
+#define EVB_DURABILITY_H
+
+#include "local/handle/filter.h"
+
+struct health {
+    uint64_t boot;
+    bool interrupted; /* written in another boot, and no writer has counted its keys since */
+    bool sync_failed;
+    bool unclean;
+};
+
+int view_health(const struct view *view, struct health *health);
+int require_clean(const struct view *view);
+
+/* Not where a key counts more than once, or takes room without counting. */
+bool count_follows_bits(const struct view *view);
+/* Keeps a stored count that is as close to the bits' estimate as that can tell. */
+uint64_t reconcile_count(uint64_t stored, uint64_t estimate);
+
+/* Makes an unshared view `writing` if it may be; else prepares the catalog for the next view. */
+int begin_writing(const char *directory, struct view *view);
+
+int filter_sync(evb_filter *handle, const char *mark, unsigned flags);
+/* Says that adds may be missing from this filter. */
+int latch_unclean(const char *directory, const struct view *view, bool sync_failed);
+
+/* The last writer's part. The handle no longer shows its presence. */
+int settle(struct filter *filter);
+
+#endif

@@ -1,0 +1,236 @@
+#include "local/handle/filter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "local/handle/durability.h"
+
+static int open_view(struct filter *filter, const char *name, struct view **view)
+{
+    struct catalog catalog;
+    struct entry entry;
+    int code = catalog_read(&catalog, filter->directory);
+    if (!code)
+        code = entry_get(&catalog, name, &entry);
+    if (!code)
+        code = view_load(&catalog, &entry, filter->flags, NULL, view);
+    catalog_close(&catalog);
+    if (!code && filter->flags & EVB_OPEN_CLEAN)
+        code = require_clean(*view);
+    return code;
+}
+
+int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter)
+{
+    size_t length = strlen(store->location) + 1;
+    struct filter *made = thread_state() ? calloc(1, sizeof *made + length) : NULL;
+    if (!made)
+        return fail_memory();
+    made->flags = flags;
+    memcpy(made->directory, store->location, length);
+    struct view *view = NULL;
+    struct file presence = {.fd = -1};
+    int code = open_view(made, name, &view);
+    if (!code && !(flags & EVB_OPEN_READ_ONLY))
+        code = sys_open(&presence, path_in(made->directory, NULL), O_RDONLY);
+    if (code) {
+        view_release(view);
+        free(made);
+        return in_filter(code, name);
+    }
+    made->presence = presence.fd;
+    atomic_init(&made->view, view);
+    *filter = &made->base;
+    return 0;
+}
+
+int filter_close(evb_filter *handle)
+{
+    struct filter *filter = local(handle);
+    sys_close(&filter->presence);
+    bool settles = !(filter->flags & (EVB_OPEN_READ_ONLY | EVB_OPEN_NO_SYNC));
+    int code = settles ? filter_failure(filter, settle(filter)) : 0;
+    view_release(atomic_load(&filter->view));
+    free(filter);
+    return code;
+}
+
+/* The handle's view, current or not. */
+static int hold_any(struct filter *filter, struct view **view)
+{
+    struct thread *thread = thread_state();
+    if (!thread)
+        return fail_memory();
+    *view = pin(thread, &filter->view);
+    view_hold(*view);
+    unpin(thread);
+    return 0;
+}
+
+int filter_failure(struct filter *filter, int code)
+{
+    struct view *view = NULL;
+    if (code && hold_any(filter, &view) == 0)
+        (void)in_filter(code, view->entry.name);
+    view_release(view);
+    return code;
+}
+
+/* A writer shows itself under the lock, so that whoever closes last cannot overlook it. */
+static int load(struct filter *filter, const struct view *old, unsigned more_flags, bool writing,
+                struct view **view)
+{
+    if (!old->count)
+        return fail(EVB_DROPPED, "it was dropped");
+    struct catalog catalog;
+    struct entry entry;
+    int code = catalog_read(&catalog, filter->directory);
+    if (!code)
+        code = entry_follow(&catalog, &old->entry, &entry);
+    if (!code && writing)
+        code = sys_hold_byte(filter->presence, entry.files.id, true);
+    if (!code)
+        code = view_load(&catalog, &entry, filter->flags | more_flags, old, view);
+    catalog_close(&catalog);
+    return code;
+}
+
+static int load_for_writing(struct filter *filter, const struct view *old, struct view **view)
+{
+    for (;;) {
+        int code = load(filter, old, 0, true, view);
+        if (code)
+            return code;
+        code = begin_writing(filter->directory, *view);
+        if (!code && (*view)->writing)
+            return 0;
+        view_release(*view);
+        *view = NULL;
+        if (code)
+            return code;
+    }
+}
+
+/* Of threads that reload at once one wins, and the others try its view. */
+static void install(struct filter *filter, struct view *old, struct view *fresh)
+{
+    uint64_t id = fresh->entry.files.id;
+    struct view *expected = old;
+    if (!atomic_compare_exchange_strong(&filter->view, &expected, fresh)) {
+        view_release(fresh);
+        return;
+    }
+    if (old->entry.files.id != id && filter->presence >= 0)
+        (void)sys_hold_byte(filter->presence, old->entry.files.id, false);
+    if (wait_until_unpinned(old))           /* else it is safer to leak it */
+        atomic_fetch_sub(&old->holders, 1); /* not the last: the caller holds it too */
+}
+
+static int reload(struct filter *filter, struct view *old, bool writing)
+{
+    struct view *fresh = NULL;
+    int code =
+        writing ? load_for_writing(filter, old, &fresh) : load(filter, old, 0, false, &fresh);
+    if (code == EVB_DROPPED && old->count) /* gives the disk space back */
+        (void)view_dropped(&old->entry, &fresh);
+    if (fresh)
+        install(filter, old, fresh);
+    return code;
+}
+
+int filter_enter(struct filter *filter, bool writing, struct view **view)
+{
+    struct thread *thread = thread_state();
+    if (!thread)
+        return fail_memory();
+    for (;;) {
+        struct view *found = pin(thread, &filter->view);
+        if (view_current(found) && (found->writing || !writing)) {
+            *view = found;
+            return 0;
+        }
+        view_hold(found);
+        unpin(thread);
+        int code = reload(filter, found, writing);
+        view_release(found);
+        if (code)
+            return code;
+    }
+}
+
+int filter_hold(struct filter *filter, bool writing, struct view **view)
+{
+    int code = filter_enter(filter, writing, view);
+    if (!code) {
+        view_hold(*view);
+        filter_leave();
+    }
+    return code;
+}
+
+static bool same_segments(const struct view *one, const struct view *other)
+{
+    bool same = one->count == other->count;
+    for (unsigned i = 0; same && i < one->count; i++)
+        same = one->segments[i] == other->segments[i];
+    return same;
+}
+
+int filter_snapshot(struct filter *filter, unsigned more_flags, struct view **view)
+{
+    struct view *old = NULL;
+    *view = NULL;
+    int code = filter_hold(filter, false, &old);
+    if (!code)
+        code = load(filter, old, more_flags, false, view);
+    if (!code && view_current(old) && !same_segments(old, *view)) {
+        view_release(*view);
+        *view = NULL;
+        code = fail_orphaned();
+    }
+    view_release(old);
+    return code;
+}
+
+int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity)
+{
+    struct view *view = NULL;
+    int code = filter_enter(local(handle), false, &view);
+    if (code)
+        return filter_failure(local(handle), code);
+    *count = view_count(view, view_now(view), over_capacity);
+    filter_leave();
+    return 0;
+}
+
+int filter_describe(evb_filter *handle, unsigned flags, evb_info **info)
+{
+    struct filter *filter = local(handle);
+    struct view *view = NULL;
+    int code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
+    if (!code)
+        code = view_describe(view, filter->directory, flags, info);
+    view_release(view);
+    return filter_failure(filter, code);
+}
+
+int evb_warm(evb_filter *filter)
+{
+    if (filter && filter->backend != &local_backend)
+        return 0; /* a server has it in memory */
+    struct view *view = NULL;
+    int code = require_local_filter(filter, "warm", false);
+    if (!code)
+        code = filter_failure(local(filter), filter_hold(local(filter), false, &view));
+    if (code)
+        return code;
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < view->count; i++)
+        bytes += file_bytes(&view->segments[i]->table.geometry);
+    for (unsigned i = 0; i < view->count && bytes < machine_memory_bytes() / 8 * 7; i++)
+        segment_warm(view->segments[i]);
+    view_release(view);
+    return 0;
+}

@@ -1,0 +1,44 @@
+/* A handle on a local filter: the view that its calls work in, and how that is kept current. */
+#ifndef EVB_FILTER_H
+#define EVB_FILTER_H
+
+#include "backend/backend.h"
+#include "base/thread.h"
+#include "local/handle/view.h"
+
+struct filter {
+    struct evb_filter base;
+    _Atomic(struct view *) view;
+    unsigned flags;
+    int presence; /* the directory; forked children share it, and so count as the same writer */
+    char directory[];
+};
+
+static inline struct filter *local(evb_filter *filter)
+{
+    return (struct filter *)filter;
+}
+
+int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
+int filter_close(evb_filter *handle);
+int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity);
+int filter_describe(evb_filter *handle, unsigned flags, evb_info **info);
+
+/* Pins a current view, for short work that takes no lock. End it with filter_leave(). */
+int filter_enter(struct filter *filter, bool writing, struct view **view);
+
+static inline void filter_leave(void)
+{
+    unpin(this_thread);
+}
+
+/* A current view for longer work. End it with view_release(). */
+int filter_hold(struct filter *filter, bool writing, struct view **view);
+
+/* The same, read afresh, as marks and `unclean` change without moving the revision. */
+int filter_snapshot(struct filter *filter, unsigned more_flags, struct view **view);
+
+/* Puts the name that the filter has now before the message of a failure; passes 0 through. */
+int filter_failure(struct filter *filter, int code);
+
+#endif

@@ -1,0 +1,76 @@
+/* A filter as it was at one commit: its entry, its mapped segments and its allow-list. */
+#ifndef EVB_VIEW_H
+#define EVB_VIEW_H
+
+#include "local/handle/allow_index.h"
+#include "local/storage/entry.h"
+#include "local/storage/segment.h"
+
+/* Beside the flags of segment_open(): for a view that answers for no key. */
+#define OPEN_WITHOUT_ALLOWED 0x20000U
+
+/* Never changed once another thread can see it. */
+struct view {
+    const shared_word *revision_at;
+    uint64_t revision;
+    struct segment *newest;
+    struct hasher hasher;
+    bool direct_check; /* the one segment's answer is the filter's */
+    bool direct_add;
+    bool writing;   /* the catalog knows that this process may add */
+    bool labelled;  /* every file's label is up to date */
+    unsigned count; /* 0 once the filter is dropped */
+    struct allow_index allowed;
+    struct segment *segments[MAX_SEGMENTS];
+    struct entry entry;
+    atomic_uint holders;
+};
+
+/* Needs the catalog lock. Shares the maps of `previous`, which may be NULL. */
+int view_load(const struct catalog *catalog, const struct entry *entry, unsigned flags,
+              const struct view *previous, struct view **view);
+/* A view without files, that is never current. */
+int view_dropped(const struct entry *entry, struct view **view);
+void view_release(struct view *view);
+
+static inline bool view_current(const struct view *view)
+{
+    return revision_load(view->revision_at) == view->revision;
+}
+
+/* For a view that is current although the catalog has moved on: a deleted file hears no news. */
+int fail_orphaned(void);
+
+static inline void view_hold(struct view *view)
+{
+    atomic_fetch_add(&view->holders, 1);
+}
+
+static inline bool view_is(const struct view *view, evb_kind kind)
+{
+    return view->entry.params.kind == (uint32_t)kind;
+}
+
+/* The time, if this kind of filter cares. */
+static inline uint64_t view_now(const struct view *view)
+{
+    return view_is(view, EVB_EXPIRING) ? sys_now_ms() : 0;
+}
+
+/* Lets a single key's cache misses in the older segments overlap. */
+static inline void view_prefetch(const struct view *view, struct hash hash)
+{
+    uint64_t choice = choice_for_part(hash, 0);
+    for (unsigned i = 0; i + 1 < view->count; i++) {
+        const struct table *table = &view->segments[i]->table;
+        __builtin_prefetch((const void *)(segment_page(view->segments[i], page_of(table, hash)) +
+                                          line_offset(table, choice, 0)));
+    }
+}
+
+/* The keys that take up room in a segment. */
+uint64_t view_load_of(const struct view *view, const struct segment *segment);
+uint64_t view_count(const struct view *view, uint64_t now_ms, bool *over_capacity);
+int view_describe(const struct view *view, const char *directory, unsigned flags, evb_info **info);
+
+#endif

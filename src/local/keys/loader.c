@@ -1,0 +1,271 @@
+/*
+ * The bulk loader. Hashes are gathered in buckets, each for a run of pages, and written bucket by
+ * bucket, so that a pass dirties each page once however many keys it gets.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "local/keys/keys.h"
+
+enum {
+    LEAST_BUFFER = 1 << 20,
+    MAX_BUCKET_BITS = 11, /* more buckets than this would not stay in the TLB while they fill */
+    BUCKET_PAGES = 128,   /* a run this short stays in the processor's cache */
+    DENSE_KEYS = 16,      /* a page, above which it pays to work on a private copy */
+};
+
+struct evb_loader {
+    struct filter *filter;
+    struct view *view; /* NULL if keys go straight to the filter */
+    unsigned bucket_bits;
+    unsigned width;     /* words in a hash */
+    size_t bucket_room; /* in words */
+    uint64_t *buckets;
+    uint64_t map_bytes;
+    shared_word *copy; /* of one bucket's pages */
+    uint64_t gathered;
+    uint64_t pages_written;
+    size_t filled[1 << MAX_BUCKET_BITS];
+};
+
+static size_t bucket_count(const evb_loader *loader)
+{
+    return (size_t)1 << loader->bucket_bits;
+}
+
+/* Neighbours may share a page. */
+static uint64_t first_page(const evb_loader *loader, size_t bucket)
+{
+    return bucket * segment_pages(loader->view->newest) >> loader->bucket_bits;
+}
+
+static int allocate(evb_loader *loader, uint64_t buffer_bytes)
+{
+    const struct segment *segment = loader->view->newest;
+    uint64_t pages = segment_pages(segment);
+    while (loader->bucket_bits < MAX_BUCKET_BITS && pages >> loader->bucket_bits > BUCKET_PAGES &&
+           buffer_bytes >> loader->bucket_bits > UINT64_C(4) * PAGE_BYTES)
+        loader->bucket_bits++;
+    loader->width = loader->view->hasher.wide ? 2 : 1;
+    uint64_t copy_bytes = ((pages >> loader->bucket_bits) + 2) * PAGE_BYTES;
+    if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_alone)
+        copy_bytes = 0;
+    uint64_t useful =
+        2 * segment->fixed.shape.room * loader->width * sizeof(uint64_t) + LEAST_BUFFER;
+    uint64_t bytes = buffer_bytes - copy_bytes < useful ? buffer_bytes - copy_bytes : useful;
+    /* An odd number of cache lines, so that the buckets' ends do not all compete for one set. */
+    uint64_t lines = (bytes >> loader->bucket_bits) / (LINE_WORDS * sizeof(uint64_t));
+    loader->bucket_room = ((lines - 1) | 1) * LINE_WORDS;
+    void *map = NULL;
+    int code = sys_map_private(copy_bytes + bytes, &map);
+    if (code)
+        return code;
+    sys_advise(map, copy_bytes, MADV_HUGEPAGE);
+    loader->map_bytes = copy_bytes + bytes;
+    loader->copy = copy_bytes ? map : NULL;
+    loader->buckets = (uint64_t *)map + copy_bytes / sizeof(uint64_t);
+    return 0;
+}
+
+static void free_loader(evb_loader *loader)
+{
+    if (loader->buckets)
+        sys_unmap(loader->copy ? (void *)loader->copy : loader->buckets, loader->map_bytes);
+    view_release(loader->view);
+    free(loader);
+}
+
+int evb_loader_open(evb_filter *filter, uint64_t buffer_bytes, evb_loader **loader)
+{
+    if (!loader)
+        return fail(EVB_INVALID, "the argument for the result is NULL");
+    *loader = NULL;
+    if (buffer_bytes && buffer_bytes < LEAST_BUFFER)
+        return fail(EVB_INVALID, "a loader's buffer must be at least 1 MiB");
+    int code = evb_add_many(filter, NULL, 0, NULL); /* refuses a handle that may not add */
+    evb_loader *made = code ? NULL : calloc(1, sizeof *made);
+    if (!made)
+        return code ? code : fail_memory();
+    made->filter = local(filter);
+    if (filter->backend == &local_backend) {
+        code = filter_hold(made->filter, true, &made->view);
+        if (!code && (view_is(made->view, EVB_FIXED) || view_is(made->view, EVB_COUNTING))) {
+            code = allocate(made, buffer_bytes ? buffer_bytes : machine_memory_bytes() / 4);
+        } else {
+            view_release(made->view);
+            made->view = NULL;
+        }
+        code = filter_failure(made->filter, code);
+    }
+    if (code)
+        free_loader(made);
+    else
+        *loader = made;
+    return code;
+}
+
+/* Gathered hashes belong to one filter's files, and cannot follow a swap. */
+static int refresh(evb_loader *loader)
+{
+    if (view_current(loader->view))
+        return 0;
+    struct view *view = NULL;
+    int code = filter_hold(loader->filter, true, &view);
+    if (!code && view->entry.files.id != loader->view->entry.files.id)
+        code = fail(EVB_DROPPED, "it was cleared or replaced during the load");
+    view_release(code ? view : loader->view);
+    if (!code)
+        loader->view = view;
+    return filter_failure(loader->filter, code);
+}
+
+static size_t unpack(const evb_loader *loader, size_t bucket, size_t *at, struct hash *hashes)
+{
+    const uint64_t *words = loader->buckets + bucket * loader->bucket_room;
+    size_t count = chunk_size((loader->filled[bucket] - *at) / loader->width);
+    for (size_t i = 0; i < count; i++, *at += loader->width)
+        hashes[i] = (struct hash){words[*at], words[*at + loader->width - 1]};
+    return count;
+}
+
+/* Adds to a copy with plain stores, then ORs each page in once. Returns the keys to count. */
+static uint64_t write_dense(evb_loader *loader, size_t bucket, uint64_t first, uint64_t pages)
+{
+    const struct segment *segment = loader->view->newest;
+    const shared_word *from = segment_page(segment, first);
+    for (size_t i = 0; i < pages * PAGE_WORDS; i++)
+        word_copy(loader->copy + i, word_load(from + i));
+    struct hash hashes[CHUNK];
+    uint64_t won = 0;
+    for (size_t at = 0; at < loader->filled[bucket];) {
+        size_t count = unpack(loader, bucket, &at, hashes);
+        won += segment->probe->add_alone(&segment->table, loader->copy, first, hashes, count);
+    }
+    for (uint64_t i = 0; i < pages; i++)
+        loader->pages_written +=
+            page_absorb(segment_page(segment, first + i), loader->copy + i * PAGE_WORDS);
+    return won;
+}
+
+static uint64_t write_sparse(evb_loader *loader, size_t bucket, uint64_t first, uint64_t pages)
+{
+    enum {
+        TRACKED = 1 << 16
+    }; /* a longer run shares these, and is counted low */
+    const struct segment *segment = loader->view->newest;
+    uint64_t changed[TRACKED / 64];
+    memset(changed, 0, ((pages < TRACKED ? pages : TRACKED) + 63) / 64 * sizeof *changed);
+    struct hash hashes[CHUNK];
+    bool won[CHUNK];
+    uint64_t counted = 0;
+    for (size_t at = 0; at < loader->filled[bucket];) {
+        size_t count = unpack(loader, bucket, &at, hashes);
+        segment_add(segment, hashes, count, won);
+        for (size_t i = 0; i < count; i++) {
+            if (!won[i] && !view_is(loader->view, EVB_COUNTING))
+                continue;
+            uint64_t page = (page_of(&segment->table, hashes[i]) - first) % TRACKED;
+            loader->pages_written += !(changed[page / 64] >> page % 64 & 1);
+            changed[page / 64] |= UINT64_C(1) << page % 64;
+            counted++;
+        }
+    }
+    return counted;
+}
+
+static int write_pass(evb_loader *loader)
+{
+    int code = refresh(loader);
+    if (code || !loader->gathered)
+        return code;
+    const struct segment *segment = loader->view->newest;
+    uint64_t all_pages = segment_pages(segment);
+    bool every_page = loader->gathered >= all_pages;
+    word_add(&segment->header->uneven, loader->gathered);
+    if (every_page)
+        segment_begin_bulk(segment);
+    for (size_t bucket = 0; bucket < bucket_count(loader); bucket++) {
+        uint64_t first = first_page(loader, bucket);
+        uint64_t end = first_page(loader, bucket + 1) + 1;
+        uint64_t pages = (end < all_pages ? end : all_pages) - first;
+        bool dense = loader->copy && loader->filled[bucket] >= pages * DENSE_KEYS * loader->width;
+        uint64_t counted = (dense ? write_dense : write_sparse)(loader, bucket, first, pages);
+        if (counted) /* now, as the rerun of a killed load will find these keys old */
+            header_add_count(segment->header, 0, counted);
+        loader->filled[bucket] = 0;
+    }
+    if (every_page)
+        segment_end_bulk(segment);
+    word_add(&segment->header->uneven, -loader->gathered);
+    loader->gathered = 0;
+    return refresh(loader);
+}
+
+static int gather(evb_loader *loader, struct hash hash)
+{
+    size_t bucket = hash.page >> 1 >> (63 - loader->bucket_bits);
+    size_t *filled = &loader->filled[bucket];
+    int code = *filled == loader->bucket_room ? write_pass(loader) : 0;
+    if (code)
+        return code;
+    uint64_t *slot = loader->buckets + bucket * loader->bucket_room + *filled;
+    /* One very common key would fill its bucket long before the others. */
+    if (*filled && slot[-1] == hash.cells && slot[-(int)loader->width] == hash.page &&
+        !view_is(loader->view, EVB_COUNTING))
+        return 0;
+    __builtin_prefetch(slot + LINE_WORDS, 1);
+    slot[0] = hash.page;
+    slot[loader->width - 1] = hash.cells;
+    *filled += loader->width;
+    loader->gathered++;
+    return 0;
+}
+
+static int gather_chunk(evb_loader *loader, const evb_key *keys, size_t count)
+{
+    struct hash hashes[CHUNK];
+    evb_key listed[CHUNK];
+    size_t listed_count = 0;
+    int code = refresh(loader);
+    loader->view->newest->probe->hash_keys(&loader->view->hasher, keys, count, hashes);
+    for (size_t i = 0; !code && i < count; i++) {
+        if (allow_index_has(&loader->view->allowed, &loader->view->hasher, hashes[i], keys[i]))
+            listed[listed_count++] = keys[i]; /* taking it off the list needs the key itself */
+        else
+            code = gather(loader, hashes[i]);
+    }
+    return code ? code : evb_add_many(&loader->filter->base, listed, listed_count, NULL);
+}
+
+int evb_loader_add(evb_loader *loader, const evb_key *keys, size_t count)
+{
+    if (!loader)
+        return fail(EVB_INVALID, "cannot load: the loader is NULL");
+    if (!loader->view)
+        return evb_add_many(&loader->filter->base, keys, count, NULL);
+    int code = require_keys(keys, count);
+    for (size_t done = 0; !code && done < count; done += CHUNK)
+        code = gather_chunk(loader, keys + done, chunk_size(count - done));
+    return code;
+}
+
+int evb_loader_flush(evb_loader *loader, uint64_t *bytes_written)
+{
+    if (!loader)
+        return fail(EVB_INVALID, "cannot flush: the loader is NULL");
+    int code = loader->view ? write_pass(loader) : 0;
+    if (bytes_written)
+        *bytes_written = loader->pages_written * PAGE_BYTES;
+    return code;
+}
+
+int evb_loader_close(evb_loader *loader)
+{
+    if (!loader)
+        return 0;
+    int code = evb_loader_flush(loader, NULL);
+    free_loader(loader);
+    return code;
+}

@@ -1,0 +1,67 @@
+/* Taking keys out of a counting filter. */
+#include <string.h>
+
+#include "base/error.h"
+#include "local/keys/keys.h"
+
+static void remove_chunk(const struct view *view, const evb_key *keys, size_t count, bool *removed)
+{
+    const struct segment *segment = view->newest;
+    struct hash hashes[CHUNK];
+    segment->probe->hash_keys(&view->hasher, keys, count, hashes);
+    segment_check(segment, hashes, count, removed); /* also brings the lines into the cache */
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* A listed key is a known false positive: its counters belong to other keys. */
+        removed[i] = removed[i] &&
+                     !allow_index_has(&view->allowed, &view->hasher, hashes[i], keys[i]) &&
+                     counters_remove(&segment->table, hashes[i]);
+        total += removed[i];
+    }
+    if (total)
+        header_add_count(segment->header, this_thread->stripe, -total);
+}
+
+/* A remove that a swap overtakes is not repeated: the new files may never have had the key. */
+static int remove_keys(struct filter *filter, const evb_key *keys, size_t count, bool *removed)
+{
+    bool unwanted[CHUNK];
+    size_t done = 0;
+    do {
+        struct view *view = NULL;
+        int code = filter_enter(filter, false, &view);
+        if (!code && view_is(view, EVB_COUNTING) && count && !view->writing) {
+            filter_leave();
+            code = filter_enter(filter, true, &view);
+        }
+        if (code)
+            return code;
+        evb_kind kind = (evb_kind)view->entry.params.kind;
+        if (kind == EVB_COUNTING && count)
+            remove_chunk(view, keys + done, chunk_size(count - done),
+                         removed ? removed + done : unwanted);
+        filter_leave();
+        if (kind != EVB_COUNTING)
+            return fail(EVB_UNSUPPORTED,
+                        "its kind is %s, and only a counting filter can remove keys",
+                        evb_kind_name(kind));
+        done += CHUNK;
+    } while (done < count);
+    return 0;
+}
+
+int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t count, bool *removed)
+{
+    if (removed)
+        memset(removed, 0, count);
+    int code = require_local_filter(filter, "remove keys", true);
+    if (!code)
+        code = require_keys(keys, count);
+    return code ? code
+                : filter_failure(local(filter), remove_keys(local(filter), keys, count, removed));
+}
+
+int evb_remove(evb_filter *filter, const void *key, size_t size, bool *removed)
+{
+    return evb_remove_many(filter, &(evb_key){key, size}, 1, removed);
+}

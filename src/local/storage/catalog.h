@@ -1,0 +1,80 @@
+/*
+ * The LMDB file, open for one transaction at a time under flock(2) on the store's directory.
+ * LMDB's own locks fail between containers, across fork, and when a process opens a file twice.
+ */
+#ifndef EVB_CATALOG_H
+#define EVB_CATALOG_H
+
+#include <lmdb.h>
+
+#include "base/lock.h"
+#include "format/header.h"
+#include "local/storage/history.h"
+
+#define CATALOG_FILE "catalog.mdb"
+#define CATALOG_DRAFT "catalog.tmp"
+
+/* The record about the store as a whole. Stored as it is, without the unused epochs. */
+struct store_record {
+    uint64_t version;
+    uint64_t file_bytes; /* the catalog is at least this long */
+    struct span garbage; /* files that a change gave up, and may not have lived to delete */
+    struct history history;
+};
+
+enum {
+    MAX_TRASH = 2 * MAX_SEGMENTS
+};
+
+struct catalog {
+    const char *directory;
+    struct lock lock;
+    struct path path;
+    MDB_env *env;
+    MDB_txn *txn; /* NULL if the store does not exist, which reads as an empty one */
+    MDB_dbi dbi;
+    struct store_record store;
+    uint64_t identity; /* of this file, which no copy of it shares */
+    bool is_draft;
+    bool for_mirror;
+    /* Deleted files, held open: freeing a large one can take minutes, so it waits for unlock. */
+    int trash[MAX_TRASH];
+    unsigned trash_count;
+};
+
+/* Call catalog_close() after any of these three, whatever the result. */
+int catalog_read(struct catalog *catalog, const char *directory);
+/* `growth` is the size of the records to be added, if it may be large. */
+int catalog_write(struct catalog *catalog, const char *directory, uint64_t growth);
+int catalog_lock(struct catalog *catalog, const char *directory, bool exclusive);
+
+/* After catalog_lock(): a transaction, or a new empty catalog that its commit puts in place. */
+int catalog_begin(struct catalog *catalog, bool write, uint64_t growth);
+int catalog_begin_afresh(struct catalog *catalog, uint64_t growth);
+
+/* Has the next catalog checked in full, even if it seems unchanged. */
+void catalog_distrust(void);
+
+/* Makes the directory and the catalog, if they are missing. */
+int catalog_ensure(const char *directory);
+
+/* EVB_BUSY if a mirror pass is writing the store. */
+int catalog_require_idle(const struct catalog *catalog);
+/* Allocates room for later commits, so that a filter can be dropped from a full disk. */
+int catalog_reserve(struct catalog *catalog);
+/* Keeps the lock. After a failure the change may or may not have been made. */
+int catalog_commit(struct catalog *catalog);
+void catalog_close(struct catalog *catalog);
+
+/* Records, without their checksums. Values last until the next change. */
+int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool *found);
+int record_put(struct catalog *catalog, evb_key key, evb_key value);
+int record_delete(struct catalog *catalog, evb_key key, bool *found);
+int record_delete_all(struct catalog *catalog, evb_key prefix);
+/* In order of their keys. Stops at, and returns, the first result other than 0. */
+typedef int record_fn(void *context, evb_key key, evb_key value);
+int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context);
+
+int fail_record(const struct catalog *catalog);
+
+#endif

@@ -1,0 +1,172 @@
+#include "local/storage/change.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+/* Leaves `file` closed, and succeeds, if there is none: a damaged filter can still be dropped. */
+static int open_segment(const struct catalog *catalog, uint64_t id, uint64_t ordinal,
+                        struct file *file)
+{
+    struct path path = segment_path(catalog->directory, id, ordinal, SEGMENT_SUFFIX);
+    int code = sys_open(file, path, O_RDWR | O_DSYNC); /* syncs the label and none of the bits */
+    return code && errno == ENOENT ? 0 : code;
+}
+
+int announce(const struct catalog *catalog, struct span files)
+{
+    struct file file;
+    struct stat status;
+    int code = open_segment(catalog, files.id, files.last, &file);
+    if (file.fd < 0)
+        return code;
+    void *map = NULL;
+    code = sys_stat_file(&file, &status);
+    if (!code && status.st_size >= PAGE_BYTES)
+        code = sys_map(&file, PAGE_BYTES, true, &map);
+    if (!code && map) {
+        sys_advise(map, PAGE_BYTES, MADV_RANDOM);
+        word_add(&((struct header *)map)->revision, 1);
+        sys_unmap(map, PAGE_BYTES);
+    }
+    sys_close(&file.fd);
+    return code;
+}
+
+bool label_matches(const struct label *label, const struct entry *entry)
+{
+    return label && !label->retired && label->generation == entry->generation &&
+           label->lineage == entry->lineage && label->first == entry->files.first &&
+           label->last == entry->files.last && strcmp(label->name, entry->name) == 0;
+}
+
+/*
+ * Labels one file as `entry`'s or, without one, as retired by commit `generation`. A label is
+ * never ahead of the catalog, so one that is shows that the catalog was rolled back.
+ */
+static int write_label(const struct file *file, uint64_t id, uint64_t ordinal,
+                       const struct entry *entry, uint64_t generation)
+{
+    struct header header;
+    int code = header_read(file, id, ordinal, &header);
+    if (code)
+        return code == EVB_DAMAGED ? 0 : code;
+    const struct label *present = header_label(&header);
+    struct label label = {.generation = generation, .retired = !entry};
+    if (entry ? label_matches(present, entry)
+              : present && present->retired && present->generation >= generation)
+        return 0;
+    if (entry) {
+        label.lineage = entry->lineage;
+        label.first = entry->files.first;
+        label.last = entry->files.last;
+        memcpy(label.name, entry->name, strlen(entry->name));
+    }
+    size_t offset = header_seal_label(&header, &label);
+    return sys_write_at(file, &label, offsetof(struct label, checksum) + sizeof label.checksum,
+                        offset);
+}
+
+static int write_labels(const struct catalog *catalog, struct span files, const struct entry *entry,
+                        uint64_t generation)
+{
+    int code = 0;
+    for (uint64_t ordinal = files.first; !code && ordinal <= files.last; ordinal++) {
+        struct file file;
+        code = open_segment(catalog, files.id, ordinal, &file);
+        if (file.fd >= 0)
+            code = write_label(&file, files.id, ordinal, entry, generation);
+        sys_close(&file.fd);
+    }
+    return code;
+}
+
+int label_files(const struct catalog *catalog, const struct entry *entry)
+{
+    return write_labels(catalog, entry->files, entry, entry->generation);
+}
+
+static int throw_away(struct catalog *catalog, struct path path)
+{
+    struct file file;
+    if (sys_open_quietly(&file, path, O_RDONLY) && errno == ENOENT)
+        return 0;
+    int code = sys_unlink(path.text) ? fail_errno("cannot delete %s", path.text) : 0;
+    if (file.fd >= 0 && catalog->trash_count < MAX_TRASH)
+        catalog->trash[catalog->trash_count++] = file.fd;
+    else
+        sys_close(&file.fd);
+    return code;
+}
+
+int discard_dead_draft(struct catalog *catalog, uint64_t id, uint64_t ordinal, bool *deleted)
+{
+    bool alive = true;
+    int code = sys_byte_held(catalog->lock.file.fd, id, &alive);
+    if (!code && !alive)
+        code = throw_away(catalog, segment_path(catalog->directory, id, ordinal, DRAFT_SUFFIX));
+    *deleted = !code && !alive;
+    return code;
+}
+
+int discard_files(struct catalog *catalog, struct span files)
+{
+    uint64_t generation = history_commits(&catalog->store.history);
+    int code = files.id ? write_labels(catalog, files, NULL, generation) : 0;
+    for (uint64_t i = files.first; files.id && !code && i <= files.last; i++)
+        code = throw_away(catalog, segment_path(catalog->directory, files.id, i, SEGMENT_SUFFIX));
+    return code;
+}
+
+static struct span given_up(struct change change)
+{
+    if (change.replaced)
+        return change.replaced->files;
+    if (change.before && change.before->files.first < change.after->files.first)
+        return (struct span){change.before->files.id, change.before->files.first,
+                             change.after->files.first - 1};
+    return (struct span){0};
+}
+
+static int write_records(struct catalog *catalog, struct change change)
+{
+    int code = change.before ? entry_delete(catalog, change.before->name) : 0;
+    if (!code && change.replaced)
+        code = entry_delete(catalog, change.replaced->name);
+    if (!code && change.replaced)
+        code = allowed_delete_all(catalog, change.replaced->files.id);
+    if (code || !change.after)
+        return code;
+    change.after->generation = history_commits(&catalog->store.history) + 1;
+    return entry_put(catalog, change.after);
+}
+
+int change_commit(struct catalog *catalog, struct change change)
+{
+    int code = write_records(catalog, change);
+    /* The catalog remembers one run of garbage, so the last must be gone before the next. */
+    struct span garbage = given_up(change);
+    if (!code && garbage.id) {
+        code = discard_files(catalog, catalog->store.garbage);
+        catalog->store.garbage = garbage;
+    }
+    if (!code && change.draft)
+        code = catalog_reserve(catalog);
+    if (!code && change.before)
+        code = announce(catalog, change.before->files);
+    if (!code && change.replaced)
+        code = announce(catalog, change.replaced->files);
+    /* No successor's label will outrank a dropped filter's, so it is retired beforehand. */
+    if (!code && change.replaced && !change.after)
+        code = write_labels(catalog, garbage, NULL, change.replaced->generation);
+    if (!code && change.draft)
+        code = draft_publish(change.draft);
+    if (!code)
+        code = catalog_commit(catalog);
+    if (code)
+        return code;
+    /* The change is made, so a failure from here on is the next writer's to meet. */
+    if (!change.after || label_files(catalog, change.after) == 0)
+        (void)discard_files(catalog, catalog->store.garbage);
+    return 0;
+}

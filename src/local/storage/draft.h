@@ -1,0 +1,29 @@
+/* New segment files. They are made outside the catalog lock, under names that nobody opens. */
+#ifndef EVB_DRAFT_H
+#define EVB_DRAFT_H
+
+#include "base/lock.h"
+#include "format/header.h"
+
+struct draft {
+    const char *directory;
+    struct lock presence; /* tells repair that these files are a live process's work */
+    struct file file;     /* the segment being written */
+    struct span files;    /* an id of 0 until there is one */
+    uint64_t id;
+};
+
+/* An `id` of 0 draws a new one. Call draft_close() whatever the result. */
+int draft_open(struct draft *draft, const char *directory, uint64_t id);
+
+/* Allocates the next segment, which stays open for writing its pages until it is sealed. */
+int draft_begin_segment(struct draft *draft, const struct header *header);
+int draft_seal_segment(struct draft *draft, const struct header *header);
+int draft_empty_segment(struct draft *draft, uint64_t ordinal, const struct params *params,
+                        const struct shape *shape);
+
+/* Gives the files their real names, durably. From then on draft_close() leaves them. */
+int draft_publish(struct draft *draft);
+void draft_close(struct draft *draft);
+
+#endif

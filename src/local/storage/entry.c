@@ -1,0 +1,224 @@
+#include "local/storage/entry.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "layout/hash.h"
+
+enum {
+    ENTRY_TAG = 'f',
+    ALLOWED_TAG = 'a',
+    FIXED_BYTES = offsetof(struct entry, mark)
+};
+
+static const evb_key ALL_ENTRIES = {(const char[]){ENTRY_TAG}, 1};
+
+struct entry_key {
+    char bytes[1 + EVB_MAX_NAME + 1];
+};
+
+struct __attribute__((packed)) allowed_key {
+    char tag;
+    uint64_t id;
+    struct hash hash;
+};
+
+void entry_init(struct entry *entry, const char *name, struct span files,
+                const struct params *params)
+{
+    *entry = (struct entry){.files = files, .lineage = files.id, .params = *params};
+    memcpy(entry->name, name, strlen(name) + 1);
+}
+
+void entry_set_mark(struct entry *entry, const char *mark)
+{
+    entry->has_mark = true;
+    memcpy(entry->mark, mark, strlen(mark) + 1);
+}
+
+bool entry_valid(const struct entry *entry)
+{
+    const struct span *files = &entry->files;
+    bool many = entry->params.kind == EVB_GROWING || entry->params.kind == EVB_EXPIRING;
+    return files->id >= 1 && files->id <= MAX_ID && files->last <= MAX_ID &&
+           files->first <= files->last && files->last - files->first < (many ? MAX_SEGMENTS : 1) &&
+           entry->lineage && params_valid(&entry->params) && !require_name(entry->name) &&
+           !require_mark(entry->mark);
+}
+
+static evb_key key_for_name(struct entry_key *key, const char *name)
+{
+    key->bytes[0] = ENTRY_TAG;
+    memcpy(key->bytes + 1, name, strlen(name) + 1);
+    return (evb_key){key->bytes, 1 + strlen(name)};
+}
+
+static int parse(const struct catalog *catalog, evb_key key, evb_key value, struct entry *entry)
+{
+    *entry = (struct entry){0};
+    if (key.size - 1 > EVB_MAX_NAME || value.size < FIXED_BYTES ||
+        value.size - FIXED_BYTES > EVB_MAX_MARK)
+        return fail_record(catalog);
+    memcpy(entry, value.data, value.size);
+    memcpy(entry->name, (const char *)key.data + 1, key.size - 1);
+    return strlen(entry->name) == key.size - 1 && entry_valid(entry) ? 0 : fail_record(catalog);
+}
+
+int entry_get(const struct catalog *catalog, const char *name, struct entry *entry)
+{
+    struct entry_key bytes;
+    evb_key key = key_for_name(&bytes, name);
+    evb_key value;
+    bool found = false;
+    int code = record_get(catalog, key, &value, &found);
+    if (!code && !found)
+        return fail(EVB_NOT_FOUND, "no such filter in %s", catalog->directory);
+    return code ? code : parse(catalog, key, value, entry);
+}
+
+static bool continues(const struct entry *entry, const struct entry *known)
+{
+    bool same = entry->lineage == known->lineage || entry->files.id == known->files.id;
+    for (unsigned i = 0; i < MAX_ALIASES; i++)
+        same |= entry->aliases[i] == known->lineage;
+    return same;
+}
+
+struct search {
+    const struct catalog *catalog;
+    const struct entry *known;
+    struct entry *entry;
+};
+
+enum {
+    FOUND = -1
+};
+
+static int try_entry(void *context, evb_key key, evb_key value)
+{
+    struct search *search = context;
+    int code = parse(search->catalog, key, value, search->entry);
+    return !code && continues(search->entry, search->known) ? FOUND : code;
+}
+
+int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry)
+{
+    int code = entry_get(catalog, known->name, entry);
+    if (code ? code != EVB_NOT_FOUND : continues(entry, known))
+        return code;
+    code = record_each(catalog, ALL_ENTRIES, try_entry, &(struct search){catalog, known, entry});
+    if (code)
+        return code == FOUND ? 0 : code;
+    return fail(EVB_DROPPED, "it was dropped");
+}
+
+int entry_put(struct catalog *catalog, const struct entry *entry)
+{
+    struct entry_key key;
+    return record_put(catalog, key_for_name(&key, entry->name),
+                      (evb_key){entry, FIXED_BYTES + strlen(entry->mark)});
+}
+
+int entry_delete(struct catalog *catalog, const char *name)
+{
+    struct entry_key key;
+    bool found = false;
+    return record_delete(catalog, key_for_name(&key, name), &found);
+}
+
+struct collection {
+    const struct catalog *catalog;
+    struct entry *entries; /* NULL while counting */
+    size_t count;
+};
+
+static int collect(void *context, evb_key key, evb_key value)
+{
+    struct collection *all = context;
+    size_t index = all->count++;
+    return all->entries ? parse(all->catalog, key, value, &all->entries[index]) : 0;
+}
+
+int entry_all(const struct catalog *catalog, struct entry **entries, size_t *count)
+{
+    struct collection all = {catalog, NULL, 0};
+    *entries = NULL;
+    *count = 0;
+    int code = record_each(catalog, ALL_ENTRIES, collect, &all);
+    if (code)
+        return code;
+    all = (struct collection){catalog, malloc((all.count + 1) * sizeof **entries), 0};
+    code = all.entries ? record_each(catalog, ALL_ENTRIES, collect, &all) : fail_memory();
+    *entries = all.entries;
+    *count = code ? 0 : all.count;
+    return code;
+}
+
+static struct allowed_key key_for_allowed(const struct entry *entry, evb_key key)
+{
+    struct hasher hasher = params_hasher(&entry->params);
+    hasher.wide = true;
+    return (struct allowed_key){ALLOWED_TAG, entry->files.id,
+                                hash_any_key(&hasher, key.data, key.size)};
+}
+
+int allowed_put(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed)
+{
+    struct allowed_key bytes = key_for_allowed(entry, key);
+    evb_key name = {&bytes, sizeof bytes};
+    evb_key value;
+    bool found = false;
+    int code = record_get(catalog, name, &value, &found);
+    *changed = !code && !found;
+    entry->allowed += *changed;
+    return *changed ? record_put(catalog, name, key) : code;
+}
+
+int allowed_delete(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed)
+{
+    struct allowed_key bytes = key_for_allowed(entry, key);
+    int code = record_delete(catalog, (evb_key){&bytes, sizeof bytes}, changed);
+    entry->allowed -= *changed;
+    return code;
+}
+
+int allowed_put_all(struct catalog *catalog, struct entry *entry, const struct keylist *keys)
+{
+    int code = 0;
+    bool changed = false;
+    for (size_t at = 0; !code && at < keys->size;)
+        code = allowed_put(catalog, entry, keylist_next(keys, &at), &changed);
+    return code;
+}
+
+int allowed_delete_all(struct catalog *catalog, uint64_t id)
+{
+    struct allowed_key prefix = {.tag = ALLOWED_TAG, .id = id};
+    return record_delete_all(catalog, (evb_key){&prefix, offsetof(struct allowed_key, hash)});
+}
+
+struct gathering {
+    const struct catalog *catalog;
+    const struct entry *entry;
+    struct keylist *keys;
+};
+
+/* A key that is filed under another's hash could never be taken off the list. */
+static int append_allowed(void *context, evb_key key, evb_key value)
+{
+    const struct gathering *all = context;
+    struct allowed_key expected = key_for_allowed(all->entry, value);
+    if (key.size != sizeof expected || memcmp(key.data, &expected, sizeof expected) != 0)
+        return fail_record(all->catalog);
+    return keylist_append(all->keys, value);
+}
+
+int allowed_get_all(const struct catalog *catalog, const struct entry *entry, struct keylist *keys)
+{
+    struct allowed_key prefix = {.tag = ALLOWED_TAG, .id = entry->files.id};
+    int code = record_each(catalog, (evb_key){&prefix, offsetof(struct allowed_key, hash)},
+                           append_allowed, &(struct gathering){catalog, entry, keys});
+    return !code && keys->count != entry->allowed ? fail_record(catalog) : code;
+}

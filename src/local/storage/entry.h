@@ -1,0 +1,66 @@
+/* A filter's records in the catalog: its entry, and its allow-list. */
+#ifndef EVB_ENTRY_H
+#define EVB_ENTRY_H
+
+#include "base/keylist.h"
+#include "local/storage/catalog.h"
+
+enum {
+    MAX_ALIASES = 8
+};
+
+/* Real boots are odd numbers. */
+enum {
+    NO_WRITER = 0,
+    UNKNOWN_BOOT = 2
+};
+
+/* Stored as it is, up to the end of the mark's text. */
+struct entry {
+    struct span files;
+    uint64_t lineage;              /* what handles follow; it outlives a swap of the files */
+    uint64_t aliases[MAX_ALIASES]; /* lineages of the filters that were renamed onto this one */
+    uint64_t generation;           /* the commit that last changed what handles see */
+    uint64_t allowed;
+    uint64_t writer_boot; /* in which there may be adds that are not on disk */
+    struct params params;
+    uint8_t unclean;
+    uint8_t sync_failed;
+    uint8_t has_mark;
+    uint8_t unused[5];
+    char mark[EVB_MAX_MARK + 1];
+    char name[EVB_MAX_NAME + 1];
+};
+
+_Static_assert(offsetof(struct entry, mark) == 168, "file format");
+
+/* For a filter that is new, with nothing in it that came from another. */
+void entry_init(struct entry *entry, const char *name, struct span files,
+                const struct params *params);
+void entry_set_mark(struct entry *entry, const char *mark);
+bool entry_valid(const struct entry *entry);
+
+/* 0 or EVB_NOT_FOUND. */
+int entry_get(const struct catalog *catalog, const char *name, struct entry *entry);
+/* What has become of `known`, under whatever name. 0 or EVB_DROPPED. */
+int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry);
+int entry_put(struct catalog *catalog, const struct entry *entry);
+int entry_delete(struct catalog *catalog, const char *name);
+
+/* All of them, in order of their names. Free `*entries`. */
+int entry_all(const struct catalog *catalog, struct entry **entries, size_t *count);
+
+/* These two keep `allowed` up to date, and the caller then puts the entry. */
+int allowed_put(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed);
+int allowed_delete(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed);
+int allowed_put_all(struct catalog *catalog, struct entry *entry, const struct keylist *keys);
+int allowed_delete_all(struct catalog *catalog, uint64_t id);
+int allowed_get_all(const struct catalog *catalog, const struct entry *entry, struct keylist *keys);
+
+/* What allow-listed keys add to the catalog, at most. */
+static inline uint64_t allowed_growth(size_t count, size_t bytes)
+{
+    return 64 * count + bytes;
+}
+
+#endif

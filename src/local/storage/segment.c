@@ -1,0 +1,234 @@
+#include "local/storage/segment.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse it, which does no harm */
+#endif
+
+enum {
+    HUGE_PAGE_BYTES = 2 << 20,
+    READ_PAGES = 32,    /* the most that MADV_WILLNEED is sure to read in one call */
+    AHEAD_PAGES = 4096, /* how far a scan reads ahead */
+    RESIDENCY_SAMPLES = 8,
+};
+
+static uint64_t body_bytes(const struct segment *segment)
+{
+    return segment_pages(segment) * PAGE_BYTES;
+}
+
+static void advise_body(const struct segment *segment, int advice)
+{
+    sys_advise((void *)segment->table.words, body_bytes(segment), advice);
+}
+
+/*
+ * Huge pages spare TLB misses, but are read and written whole, which only pays while the kernel
+ * lets the file stay dirty.
+ */
+static void choose_paging(struct segment *segment)
+{
+    segment->page_by_page = segment->past_cliff || segment->flags & EVB_OPEN_SMALL_PAGES;
+    if (segment->page_by_page) {
+        sys_advise(segment->header, PAGE_BYTES + body_bytes(segment), MADV_RANDOM);
+    } else if (body_bytes(segment) >= HUGE_PAGE_BYTES) {
+        sys_advise(segment->header, PAGE_BYTES, MADV_RANDOM);
+        advise_body(segment, MADV_HUGEPAGE);
+    }
+}
+
+static int attach(struct segment *segment, const struct file *file, const struct header *seen)
+{
+    const struct geometry *geometry = &segment->fixed.shape.geometry;
+    if (segment->flags & OPEN_HEADER_ONLY) {
+        segment->header = aligned_alloc(alignof(struct header), sizeof *seen);
+        if (!segment->header)
+            return fail_memory();
+        memcpy(segment->header, seen, sizeof *seen);
+        table_init(&segment->table, geometry, NULL);
+        return 0;
+    }
+    void *map = NULL;
+    int code = sys_map(file, file_bytes(geometry), !(segment->flags & EVB_OPEN_READ_ONLY), &map);
+    if (code)
+        return code;
+    segment->header = map;
+    segment->probe = choose_probe(geometry, segment->flags & EVB_OPEN_PLAIN_C);
+    table_init(&segment->table, geometry, (char *)map + PAGE_BYTES);
+    choose_paging(segment);
+    return 0;
+}
+
+static int open_checked(const struct file *file, unsigned flags, struct segment *known,
+                        const struct header *seen, struct segment **segment)
+{
+    struct stat status;
+    int code = sys_stat_file(file, &status);
+    if (code)
+        return code;
+    uint64_t size = (uint64_t)status.st_size;
+    uint64_t expected = file_bytes(&seen->fixed.shape.geometry);
+    if (size != expected)
+        return fail(EVB_DAMAGED, "%s is %s: it has %" PRIu64 " bytes, not %" PRIu64,
+                    file->path.text, size < expected ? "cut short" : "too long", size, expected);
+    if (known && known->inode == status.st_ino) {
+        atomic_fetch_add(&known->holders, 1);
+        *segment = known;
+        return 0;
+    }
+    /* cp and tar may leave holes, and a store into one on a full disk raises SIGBUS. */
+    if (!(flags & EVB_OPEN_READ_ONLY) && (uint64_t)status.st_blocks * 512 < size)
+        code = sys_fill_holes(file, size);
+    if (code)
+        return code;
+    struct segment *made = malloc(sizeof *made);
+    if (!made)
+        return fail_memory();
+    *made = (struct segment){
+        .fixed = seen->fixed,
+        .flags = flags,
+        .past_cliff = size > machine_cliff_bytes() && !sys_in_memory(file),
+        .inode = status.st_ino,
+        .holders = 1,
+    };
+    code = attach(made, file, seen);
+    if (code)
+        free(made);
+    else
+        *segment = made;
+    return code;
+}
+
+int segment_open(const struct path *path, uint64_t id, uint64_t ordinal, unsigned flags,
+                 struct segment *known, struct header *seen, struct segment **segment)
+{
+    *segment = NULL;
+    struct file file;
+    int code = sys_open(&file, *path, flags & EVB_OPEN_READ_ONLY ? O_RDONLY : O_RDWR);
+    if (code)
+        return errno == ENOENT ? fail(EVB_DAMAGED, "%s is missing", path->text) : code;
+    code = header_read(&file, id, ordinal, seen);
+    if (!code)
+        code = open_checked(&file, flags, known, seen, segment);
+    sys_close(&file.fd);
+    return code;
+}
+
+void segment_release(struct segment *segment)
+{
+    if (!segment || atomic_fetch_sub(&segment->holders, 1) > 1)
+        return;
+    if (segment->flags & OPEN_HEADER_ONLY)
+        free(segment->header);
+    else
+        sys_unmap(segment->header, PAGE_BYTES + body_bytes(segment));
+    free(segment);
+}
+
+static void *page_for(const struct segment *segment, struct hash hash)
+{
+    return (void *)segment_page(segment, page_of(&segment->table, hash));
+}
+
+/* Faults would wait for the disk one at a time. A call for each key is wasted on a warm file. */
+static void start_reads(const struct segment *segment, const struct hash *hashes, size_t count)
+{
+    if (!segment->page_by_page || count < 2)
+        return;
+    bool cold = body_bytes(segment) > machine_memory_bytes();
+    size_t stride = count / RESIDENCY_SAMPLES + RESIDENCY_SAMPLES;
+    for (size_t i = 0; i < count && !cold; i += stride)
+        cold = !sys_resident(page_for(segment, hashes[i]));
+    for (size_t i = 0; i < count && cold; i++)
+        sys_advise(page_for(segment, hashes[i]), PAGE_BYTES, MADV_WILLNEED);
+}
+
+void segment_check(const struct segment *segment, const struct hash *hashes, size_t count,
+                   bool *present)
+{
+    start_reads(segment, hashes, count);
+    segment->probe->check(&segment->table, hashes, count, present);
+}
+
+void segment_add(const struct segment *segment, const struct hash *hashes, size_t count, bool *won)
+{
+    start_reads(segment, hashes, count);
+    segment->probe->add(&segment->table, hashes, count, won);
+}
+
+shared_word *segment_scan(const struct segment *segment, uint64_t page)
+{
+    uint64_t pages = segment_pages(segment);
+    if (segment->page_by_page && page % READ_PAGES == 0)
+        for (uint64_t next = page ? page + AHEAD_PAGES : 0;
+             next <= page + AHEAD_PAGES && next < pages; next += READ_PAGES)
+            sys_advise((void *)segment_page(segment, next),
+                       (pages - next < READ_PAGES ? pages - next : READ_PAGES) * PAGE_BYTES,
+                       MADV_WILLNEED);
+    return segment_page(segment, page);
+}
+
+void segment_begin_bulk(const struct segment *segment)
+{
+    if (!segment->page_by_page)
+        return;
+    advise_body(segment, MADV_SEQUENTIAL);
+    if (!(segment->flags & EVB_OPEN_SMALL_PAGES))
+        advise_body(segment, MADV_HUGEPAGE);
+}
+
+void segment_end_bulk(const struct segment *segment)
+{
+    if (!segment->page_by_page)
+        return;
+    advise_body(segment, MADV_NOHUGEPAGE);
+    advise_body(segment, MADV_RANDOM);
+}
+
+void segment_warm(const struct segment *segment)
+{
+    /* Small pages only help a writer, whose adds would each dirty a huge one. */
+    bool huge =
+        (segment->flags & (EVB_OPEN_READ_ONLY | EVB_OPEN_SMALL_PAGES)) == EVB_OPEN_READ_ONLY;
+    if (huge)
+        segment_begin_bulk(segment);
+    for (uint64_t page = 0; !huge && page < segment_pages(segment); page += READ_PAGES)
+        (void)word_load(segment_scan(segment, page));
+    advise_body(segment, MADV_POPULATE_READ);
+    if (huge && segment->page_by_page)
+        advise_body(segment, MADV_RANDOM);
+}
+
+struct census segment_census(const struct segment *segment)
+{
+    struct census census = {0};
+    for (uint64_t page = 0; page < segment_pages(segment); page++)
+        census_add(&census, &segment->table.geometry, segment_scan(segment, page), 1);
+    return census;
+}
+
+int segment_sync(const struct segment *segment, const char *directory)
+{
+    struct path path =
+        segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
+    return sys_sync_map(segment->header, PAGE_BYTES + body_bytes(segment), path.text);
+}
+
+bool page_absorb(shared_word *page, const shared_word *words)
+{
+    bool changed = false;
+    for (unsigned i = 0; i < PAGE_WORDS; i++) {
+        uint64_t lacking = word_load(words + i) & ~word_load(page + i);
+        if (lacking) {
+            word_or(page + i, lacking);
+            changed = true;
+        }
+    }
+    return changed;
+}

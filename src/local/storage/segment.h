@@ -1,0 +1,60 @@
+/* One mapped file of a filter, and how its pages are best brought into memory. */
+#ifndef EVB_SEGMENT_H
+#define EVB_SEGMENT_H
+
+#include "format/header.h"
+#include "layout/fill_stats.h"
+#include "layout/probe.h"
+
+/* Beside the EVB_OPEN_ flags: copy the header and map nothing. */
+#define OPEN_HEADER_ONLY 0x10000U
+
+struct segment {
+    struct table table;
+    const struct probe *probe;
+    struct header *header;
+    struct fixed_header fixed; /* a private copy, which no other program can change */
+    unsigned flags;
+    bool page_by_page; /* a fault reads one page and no more */
+    bool past_cliff;
+    ino_t inode;
+    atomic_uint holders;
+};
+
+/*
+ * Checks the header and the size; a missing file is damage. If `known` is this same file it is
+ * shared rather than mapped again. `seen` receives the header as it was read.
+ */
+int segment_open(const struct path *path, uint64_t id, uint64_t ordinal, unsigned flags,
+                 struct segment *known, struct header *seen, struct segment **segment);
+void segment_release(struct segment *segment);
+
+static inline uint64_t segment_pages(const struct segment *segment)
+{
+    return segment->table.geometry.pages;
+}
+
+static inline shared_word *segment_page(const struct segment *segment, uint64_t page)
+{
+    return segment->table.words + page * PAGE_WORDS;
+}
+
+/* The probe's batch calls, with any disk reads started together. */
+void segment_check(const struct segment *segment, const struct hash *hashes, size_t count,
+                   bool *present);
+void segment_add(const struct segment *segment, const struct hash *hashes, size_t count, bool *won);
+
+/* segment_page() for a scan from the first page to the last, which it reads ahead for. */
+shared_word *segment_scan(const struct segment *segment, uint64_t page);
+/* Between these two calls the segment is read and written in huge pages. */
+void segment_begin_bulk(const struct segment *segment);
+void segment_end_bulk(const struct segment *segment);
+void segment_warm(const struct segment *segment);
+
+struct census segment_census(const struct segment *segment);
+int segment_sync(const struct segment *segment, const char *directory);
+
+/* ORs `words` into a page, and tells whether it changed. One that would not stays clean. */
+bool page_absorb(shared_word *page, const shared_word *words);
+
+#endif

@@ -1,0 +1,213 @@
+#include "redis/net/node.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+
+/* hiredis moves its whole buffer down as it parses, so larger reads are slower. */
+enum {
+    READ_BYTES = 16384,
+    KEPT_OUT_BYTES = 1 << 20
+};
+
+int64_t steady_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+bool is_refusal(const redisReply *reply, const char *kind)
+{
+    size_t length = strlen(kind);
+    return reply->type == REDIS_REPLY_ERROR && strncmp(reply->str, kind, length) == 0 &&
+           (reply->str[length] == ' ' || !reply->str[length]);
+}
+
+int node_refused(const struct node *node, const redisReply *reply)
+{
+    static const struct {
+        const char *kind;
+        int code;
+    } refusals[] = {
+        {"TRYAGAIN", EVB_UNAVAILABLE}, {"CLUSTERDOWN", EVB_UNAVAILABLE},
+        {"LOADING", EVB_UNAVAILABLE},  {"MASTERDOWN", EVB_UNAVAILABLE},
+        {"BUSY", EVB_UNAVAILABLE},     {"NOREPLICAS", EVB_UNAVAILABLE},
+        {"READONLY", EVB_UNAVAILABLE}, {"UNBLOCKED", EVB_UNAVAILABLE},
+        {"OOM", EVB_NO_SPACE},         {"NOPERM", EVB_READ_ONLY},
+        {"NOAUTH", EVB_READ_ONLY},     {"WRONGTYPE", EVB_DAMAGED},
+    };
+    int code = EVB_IO;
+    for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++)
+        if (is_refusal(reply, refusals[i].kind))
+            code = refusals[i].code;
+    return fail_at(node, code, "the server says: %s", reply->str);
+}
+
+/* Only closes the descriptor, so a forked child may do this to its parent's connection. */
+void node_close(struct node *node)
+{
+    redisFree(node->context);
+    node->context = NULL;
+    wire_free(&node->out);
+    node->out_sent = 0;
+    if (node->writes == WRITES_MADE)
+        node->writes = WRITES_CUT_OFF;
+}
+
+int node_send(struct node *node)
+{
+    if (node->out.failed)
+        return fail_memory();
+    if (!node->out.size)
+        return 0;
+    ssize_t put = send(node->context->fd, node->out.bytes + node->out_sent,
+                       node->out.size - node->out_sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (put < 0)
+        return errno == EAGAIN ? 0 : fail_at(node, EVB_UNAVAILABLE, "cannot send: %m");
+    node->sent += (uint64_t)put;
+    node->out_sent += (size_t)put;
+    if (node->out_sent == node->out.size) {
+        node->out_sent = node->out.size = 0;
+        if (node->out.capacity > KEPT_OUT_BYTES)
+            wire_free(&node->out);
+    }
+    return 0;
+}
+
+int node_receive(struct node *node, redisReply **reply)
+{
+    redisReader *reader = node->context->reader;
+    *reply = NULL;
+    while (redisReaderGetReply(reader, (void **)reply) == REDIS_OK) {
+        if (*reply)
+            return 0;
+        char bytes[READ_BYTES];
+        ssize_t got = recv(node->context->fd, bytes, sizeof bytes, MSG_DONTWAIT);
+        if (got < 0)
+            return errno == EAGAIN ? 0 : fail_at(node, EVB_UNAVAILABLE, "cannot receive: %m");
+        if (got == 0)
+            return fail_at(node, EVB_UNAVAILABLE, "the server closed the connection");
+        redisReaderFeed(reader, bytes, (size_t)got);
+    }
+    if (reader->err == REDIS_ERR_OOM)
+        return fail_memory();
+    return fail_at(node, EVB_IO, "the answer is not in the Redis protocol");
+}
+
+short node_events(const struct node *node)
+{
+    return node->out.size ? POLLIN | POLLOUT : POLLIN;
+}
+
+static int exchange(struct node *node, int wait_ms, redisReply **reply)
+{
+    int64_t deadline = steady_ms() + wait_ms;
+    for (;;) {
+        int code = node_send(node);
+        if (!code)
+            code = node_receive(node, reply);
+        if (!code && *reply)
+            return 0;
+        int64_t left = deadline - steady_ms();
+        if (!code && left <= 0)
+            code = fail_at(node, EVB_UNAVAILABLE, "the server does not answer");
+        if (code) {
+            node_close(node);
+            return code;
+        }
+        poll(&(struct pollfd){node->context->fd, node_events(node), 0}, 1, (int)left);
+    }
+}
+
+int node_call(struct node *node, int wait_ms, redisReply **reply)
+{
+    *reply = NULL;
+    int code = exchange(node, wait_ms, reply);
+    if (!code && (*reply)->type == REDIS_REPLY_ERROR) {
+        code = node_refused(node, *reply);
+        freeReplyObject(*reply);
+        *reply = NULL;
+    }
+    return code;
+}
+
+static bool hello_says(const redisReply *hello, const char *field, const char *value)
+{
+    for (size_t i = 0; i + 1 < hello->elements; i += 2)
+        if (hello->element[i]->str && strcmp(hello->element[i]->str, field) == 0)
+            return hello->element[i + 1]->str && strcmp(hello->element[i + 1]->str, value) == 0;
+    return false;
+}
+
+/* An error about HELLO may quote its arguments, so it is passed on only if they hold no secret. */
+static int judge_hello(struct node *node, const struct url *url, const redisReply *hello)
+{
+    if (is_refusal(hello, "NOAUTH"))
+        return fail_at(node, EVB_READ_ONLY,
+                       "the server wants a password, in the URL or in EVERBLOOM_REDIS_PASSWORD");
+    if (is_refusal(hello, "WRONGPASS"))
+        return fail_at(node, EVB_READ_ONLY, "the server refused the user name or the password");
+    if (is_refusal(hello, "ERR max number of clients"))
+        return fail_at(node, EVB_UNAVAILABLE, "the server has too many clients");
+    if (is_refusal(hello, "ERR unknown command"))
+        return fail_at(node, EVB_UNSUPPORTED, "the server must be Valkey, or Redis 6.2 or later");
+    if (hello->type == REDIS_REPLY_ERROR && !url->password)
+        return node_refused(node, hello);
+    if (hello->type != REDIS_REPLY_ARRAY)
+        return fail_at(node, EVB_IO, "the server refused the connection");
+    node->in_cluster = hello_says(hello, "mode", "cluster");
+    /* A cluster's replica redirects, but a lone one would answer "absent" from old bits. */
+    if (!node->in_cluster && !hello_says(hello, "role", "master"))
+        return fail_at(node, EVB_UNAVAILABLE, "the server is a replica or a sentinel, no master");
+    return 0;
+}
+
+static int log_in(struct node *node, const struct url *url, int wait_ms)
+{
+    if (url->user || url->password)
+        wire_words(&node->out, "HELLO", "2", "AUTH", url->user ? url->user : "default",
+                   url->password ? url->password : "");
+    else
+        wire_words(&node->out, "HELLO", "2");
+    redisReply *hello = NULL;
+    int code = exchange(node, wait_ms, &hello);
+    if (!code)
+        code = judge_hello(node, url, hello);
+    freeReplyObject(hello);
+    return code;
+}
+
+/* Servers close idle connections. Finding that out by sending adds would leave them in doubt. */
+static bool still_open(const struct node *node)
+{
+    char byte = 0;
+    return recv(node->context->fd, &byte, 1, MSG_DONTWAIT | MSG_PEEK) < 0 && errno == EAGAIN;
+}
+
+int node_open(struct node *node, const struct url *url, int wait_ms)
+{
+    if (node->context && still_open(node))
+        return 0;
+    struct timeval wait = {wait_ms / 1000, wait_ms % 1000 * 1000L};
+    do {
+        node_close(node);
+        errno = 0;
+        node->context = redisConnectWithTimeout(node->address.host, node->address.port, wait);
+    } while (node->context && node->context->err && errno == EINTR);
+    if (!node->context)
+        return fail_memory();
+    int code = 0;
+    if (node->context->err) {
+        code = fail_at(node, EVB_UNAVAILABLE, "cannot connect: %s", node->context->errstr);
+    } else {
+        fcntl(node->context->fd, F_SETFD, FD_CLOEXEC);
+        redisEnableKeepAlive(node->context);
+        code = log_in(node, url, wait_ms);
+    }
+    if (code)
+        node_close(node);
+    return code;
+}

@@ -1,0 +1,68 @@
+/*
+ * One connection to one server. hiredis connects and parses; the bytes go through our own send(),
+ * because hiredis's write() would raise SIGPIPE in the host program.
+ *
+ * EVB_UNAVAILABLE from these functions means that trying again may help.
+ */
+#ifndef EVB_REDIS_NODE_H
+#define EVB_REDIS_NODE_H
+
+#include <hiredis.h>
+
+#include "base/error.h"
+#include "redis/net/url.h"
+#include "redis/net/wire.h"
+
+/* WAIT speaks only for writes that were made on the same connection. */
+enum writes {
+    NO_WRITES,
+    WRITES_MADE,
+    WRITES_CUT_OFF
+};
+
+struct job;
+
+struct node {
+    struct address address;
+    redisContext *context; /* NULL while closed */
+    bool in_cluster;
+    unsigned replicas; /* those that the cluster takes to be alive */
+    enum writes writes;
+
+    struct wire out;
+    size_t out_sent; /* the part of `out` that has left */
+    uint64_t sent;   /* all bytes that ever left */
+
+    /* The pipeline's: the commands that await replies, oldest first. */
+    struct job *first, *last;
+    uint64_t round;
+    unsigned queued;
+};
+
+#define fail_at(node, code, format, ...)                                                           \
+    fail(code, "%s:%d: " format, (node)->address.host, (node)->address.port, ##__VA_ARGS__)
+
+/* Connects and logs in, unless the connection is open and the server has not hung up. */
+int node_open(struct node *node, const struct url *url, int wait_ms);
+void node_close(struct node *node);
+
+/* These two never block. `reply` is NULL if none is complete yet. */
+int node_send(struct node *node);
+int node_receive(struct node *node, redisReply **reply);
+
+/* The poll() events that would let them go on. */
+short node_events(const struct node *node);
+
+/* Sends the one command in `out` and waits for a reply that is no error. */
+int node_call(struct node *node, int wait_ms, redisReply **reply);
+
+/* Whether the reply is an error whose first word is `kind`. */
+bool is_refusal(const redisReply *reply, const char *kind);
+
+/* The code and message for an error reply. */
+int node_refused(const struct node *node, const redisReply *reply);
+
+/* Milliseconds on a clock that never jumps. */
+int64_t steady_ms(void);
+
+#endif

@@ -1,0 +1,140 @@
+#include "redis/store/admin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/info.h"
+#include "base/sys.h"
+#include "format/export_format.h"
+#include "redis/store/masters.h"
+#include "redis/store/shards.h"
+
+static int fail_withdrawn(void)
+{
+    return fail(EVB_DAMAGED, "its catalog entry has changed");
+}
+
+static int read_current(struct client *client, const char *name, const struct layout *layout,
+                        struct record *record)
+{
+    struct layout now;
+    int code = registry_find(client, name, record, &now);
+    return code == EVB_NOT_FOUND || (!code && now.id != layout->id) ? fail_withdrawn() : code;
+}
+
+/* The mark is read first, so that the count and the bits hold all that it speaks of. */
+static int read_state(struct client *client, const char *name, const struct layout *layout,
+                      bool surveys, struct record *record, uint64_t *count)
+{
+    int code = read_current(client, name, layout, record);
+    return code ? code : (surveys ? shards_survey : shards_count)(client, layout, count);
+}
+
+struct measure {
+    const struct geometry *geometry;
+    struct census census;
+};
+
+static int measure_pages(void *context, const void *pages, size_t bytes)
+{
+    struct measure *measure = context;
+    census_add(&measure->census, measure->geometry, pages, bytes / PAGE_BYTES);
+    return 0;
+}
+
+int whole_describe(struct client *client, const char *name, const struct layout *layout,
+                   unsigned flags, evb_info **info)
+{
+    struct record record;
+    uint64_t count = 0;
+    struct measure measure = {.geometry = &layout->shape.geometry};
+    int code = read_state(client, name, layout, flags & SURVEY_SHARDS, &record, &count);
+    if (!code && flags & EVB_READ_BITS)
+        code = shards_read(client, layout, measure_pages, &measure);
+    if (!code)
+        code = info_new(&layout->params, name, record_mark(&record), info);
+    if (code)
+        return code;
+    info_add_size(*info, measure.geometry);
+    info_add_contents(*info, measure.geometry, count,
+                      flags & EVB_READ_BITS ? &measure.census : NULL);
+    (*info)->count = count;
+    (*info)->over_capacity = count > layout->params.capacity;
+    (*info)->unclean = record.fields[FIELD_UNCLEAN].size;
+    (*info)->last_sync_ms = strtoull(record.fields[FIELD_SYNCED].bytes, NULL, 10);
+    return 0;
+}
+
+struct sync {
+    const char *name;
+    const struct layout *layout;
+    const char *mark;
+    bool recovered;
+    uint64_t began_ms;
+};
+
+static int touch_shards(struct client *client, void *context)
+{
+    return shards_touch(client, ((const struct sync *)context)->layout);
+}
+
+static int record_sync(struct client *client, void *context)
+{
+    const struct sync *sync = context;
+    struct value time;
+    struct value mark;
+    struct setting settings[3] = {number_setting(&time, FIELD_SYNCED, sync->began_ms)};
+    size_t count = 1;
+    if (sync->mark)
+        settings[count++] = mark_setting(&mark, sync->mark);
+    if (sync->recovered)
+        settings[count++] = text_setting(FIELD_UNCLEAN, "");
+    struct setting guard = layout_setting(FIELD_FILTER, sync->layout);
+    int code = registry_change(client, sync->name, guard, settings, count);
+    return code == EVB_BUSY ? fail_withdrawn() : code;
+}
+
+int whole_sync(struct client *client, const char *name, const struct layout *layout,
+               const char *mark, unsigned flags)
+{
+    struct sync sync = {name, layout, mark, flags & EVB_RECOVERED, sys_now_ms()};
+    struct record record;
+    int code = read_current(client, name, layout, &record);
+    if (!code)
+        code = masters_replicate(client, touch_shards, &sync);
+    if (code)
+        return code;
+    const char *old_mark = record_mark(&record);
+    bool moves = mark && !(old_mark && strcmp(mark, old_mark) == 0);
+    if (moves && record.fields[FIELD_UNCLEAN].size && !sync.recovered)
+        return fail(EVB_UNCLEAN, "it is unclean, so its mark cannot move: replay the adds since "
+                                 "the mark, then sync it as recovered");
+    return masters_replicate(client, record_sync, &sync);
+}
+
+static int export_pages(void *archive, const void *pages, size_t bytes)
+{
+    return archive_write(archive, pages, bytes);
+}
+
+int whole_export(struct client *client, const char *name, const struct layout *layout, int fd,
+                 bool *started)
+{
+    struct record record;
+    uint64_t count = 0;
+    int code = read_state(client, name, layout, true, &record, &count);
+    if (code)
+        return code;
+    *started = true;
+    struct archive archive;
+    struct archive_head head = {
+        .segments = 1, .params = layout->params, .unclean = record.fields[FIELD_UNCLEAN].size > 0};
+    code = archive_write_head(&archive, fd, head, record_mark(&record));
+    if (!code)
+        code = archive_write_segment(&archive, &layout->shape, count);
+    if (!code)
+        code = shards_read(client, layout, export_pages, &archive);
+    if (!code)
+        code = archive_write(&archive, &(struct archive_tail){0}, sizeof(struct archive_tail));
+    return code ? code : archive_write_end(&archive);
+}

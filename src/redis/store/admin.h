@@ -1,0 +1,19 @@
+/* Calls on all of a filter. Each gives EVB_DAMAGED if the name no longer has this layout. */
+#ifndef EVB_REDIS_ADMIN_H
+#define EVB_REDIS_ADMIN_H
+
+#include "redis/store/registry.h"
+
+/* A flag of our own for whole_describe(): check that every shard is there, without reading it. */
+#define SURVEY_SHARDS 0x100U
+
+int whole_describe(struct client *client, const char *name, const struct layout *layout,
+                   unsigned flags, evb_info **info);
+int whole_sync(struct client *client, const char *name, const struct layout *layout,
+               const char *mark, unsigned flags);
+
+/* Sets `started` before it writes anything. */
+int whole_export(struct client *client, const char *name, const struct layout *layout, int fd,
+                 bool *started);
+
+#endif

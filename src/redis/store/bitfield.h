@@ -1,0 +1,14 @@
+/* Adds and checks: one atomic command for each key. */
+#ifndef EVB_REDIS_BITFIELD_H
+#define EVB_REDIS_BITFIELD_H
+
+#include "redis/net/client.h"
+#include "redis/store/placement.h"
+
+/* Sets `is_new`, which may be NULL, for the keys that were won, and leaves the others alone. */
+int bitfield_add(struct client *client, const struct layout *layout, const evb_key *keys,
+                 size_t count, bool *is_new);
+int bitfield_check(struct client *client, const struct layout *layout, const evb_key *keys,
+                   size_t count, bool *present);
+
+#endif

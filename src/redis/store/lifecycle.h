@@ -1,0 +1,13 @@
+/* Making and deleting filters. A filter gets its name only when every shard is replicated. */
+#ifndef EVB_REDIS_LIFECYCLE_H
+#define EVB_REDIS_LIFECYCLE_H
+
+#include "redis/net/client.h"
+#include "redis/store/placement.h"
+
+int lifecycle_create(struct client *client, const char *name, const struct params *params,
+                     unsigned flags);
+int lifecycle_import(struct client *client, const char *name, int fd, unsigned flags);
+int lifecycle_drop(struct client *client, const char *name);
+
+#endif

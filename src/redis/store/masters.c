@@ -1,0 +1,148 @@
+#include "redis/store/masters.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "redis/net/pipeline.h"
+
+enum {
+    WAIT_STEP_MS = 250
+};
+
+static int ask_info(struct client *client, struct node *node, const char *section,
+                    redisReply **info)
+{
+    wire_words(&node->out, "INFO", section);
+    return node_call(node, client_patience_ms(client), info);
+}
+
+/* `label` is a line's start, as in "\nmaxmemory:". A missing one gives 0. */
+static uint64_t info_number(const redisReply *info, const char *label)
+{
+    const char *line = info->str ? strstr(info->str, label) : NULL;
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+/* A server that cannot say is left to refuse the allocation. */
+static int master_has_room(struct client *client, struct node *node, uint64_t needed)
+{
+    redisReply *info = NULL;
+    if (node_open(node, client->url, client_patience_ms(client)) ||
+        ask_info(client, node, "memory", &info))
+        return 0;
+    uint64_t used = info_number(info, "\nused_memory:");
+    uint64_t limit = info_number(info, "\nmaxmemory:");
+    const char *what = limit ? "its maxmemory" : "its machine's memory";
+    if (!limit)
+        limit = info_number(info, "\ntotal_system_memory:");
+    freeReplyObject(info);
+    if (!limit || used + needed <= limit)
+        return 0;
+    return fail_at(node, EVB_NO_SPACE,
+                   "out of memory: the server needs %" PRIu64 " bytes for its shards, and %" PRIu64
+                   " of %s are free",
+                   needed, limit > used ? limit - used : 0, what);
+}
+
+int masters_have_room(struct client *client, const struct layout *layout)
+{
+    client->map_stale = true;
+    client_update_map(client);
+    uint64_t *shards = calloc(client->node_count, sizeof *shards);
+    if (!shards)
+        return fail_memory();
+    for (unsigned slot = 0; slot < SLOTS; slot++)
+        shards[client->map[slot]] += shards_in_slot(layout, slot);
+    int code = 0;
+    for (size_t i = 0; !code && i < client->node_count; i++)
+        if (shards[i])
+            code = master_has_room(client, client->nodes[i], shards[i] * shard_bytes(layout, 0));
+    free(shards);
+    return code;
+}
+
+/*
+ * The cluster may promote a replica that has lost its link, and has not always heard of a new one,
+ * so the larger of its number and the master's own is the one to wait for.
+ */
+static int count_replicas(struct client *client, struct node *node, uint64_t *replicas)
+{
+    redisReply *info = NULL;
+    int code = ask_info(client, node, "replication", &info);
+    if (code)
+        return code;
+    uint64_t connected = info_number(info, "\nconnected_slaves:");
+    *replicas = connected > node->replicas ? connected : node->replicas;
+    bool master = info->str && strstr(info->str, "\nrole:master");
+    freeReplyObject(info);
+    if (master)
+        return 0;
+    node_close(node);
+    return fail_at(node, EVB_UNAVAILABLE, "the server is no longer a master");
+}
+
+/* Waits a short while only, as the number of replicas may change. */
+static int wait_once(struct client *client, struct node *node)
+{
+    uint64_t replicas = 0;
+    int code = count_replicas(client, node, &replicas);
+    if (code || !replicas)
+        return code;
+    wire_command(&node->out, 3);
+    wire_text(&node->out, "WAIT");
+    wire_number(&node->out, replicas);
+    wire_number(&node->out, WAIT_STEP_MS);
+    redisReply *reply = NULL;
+    code = node_call(node, WAIT_STEP_MS + client_patience_ms(client), &reply);
+    if (!code && reply->integer < (long long)replicas)
+        code = fail_at(node, EVB_UNAVAILABLE, "only %lld of %" PRIu64 " replicas have caught up",
+                       reply->integer, replicas);
+    else if (code == EVB_IO) /* as from a master that has just been demoted */
+        node_close(node);
+    freeReplyObject(reply);
+    return code && !node->context ? EVB_UNAVAILABLE : code;
+}
+
+/* Nodes that have caught up are not asked again. `cut_off` means that only a new write can tell. */
+static int wait_for_all(struct client *client, bool *cut_off)
+{
+    client->map_stale = true;
+    client_update_map(client);
+    for (size_t i = 0; i < client->node_count; i++) {
+        struct node *node = client->nodes[i];
+        int code = 0;
+        if (node->writes == WRITES_CUT_OFF)
+            code = fail_at(node, EVB_UNAVAILABLE, "the connection broke");
+        else if (node->writes == WRITES_MADE)
+            code = wait_once(client, node);
+        *cut_off = node->writes == WRITES_CUT_OFF;
+        if (code)
+            return code;
+        node->writes = NO_WRITES;
+    }
+    return 0;
+}
+
+int masters_replicate(struct client *client, int (*write)(struct client *client, void *context),
+                      void *context)
+{
+    int64_t deadline = 0;
+    bool must_write = true;
+    for (unsigned tries = 0;; tries++) {
+        back_off(tries);
+        for (size_t i = 0; must_write && i < client->node_count; i++)
+            client->nodes[i]->writes = NO_WRITES;
+        int code = must_write ? write(client, context) : 0;
+        if (code)
+            return code;
+        if (!tries)
+            deadline = steady_ms() + client->url->limit_ms;
+        code = wait_for_all(client, &must_write);
+        if (code != EVB_UNAVAILABLE)
+            return code;
+        if (steady_ms() >= deadline)
+            return fail(code, "not replicated within %d s: %s", client->url->limit_ms / 1000,
+                        evb_last_error());
+    }
+}

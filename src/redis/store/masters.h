@@ -1,0 +1,21 @@
+/* What we ask of the servers themselves rather than of keys: room, and replication. */
+#ifndef EVB_REDIS_MASTERS_H
+#define EVB_REDIS_MASTERS_H
+
+#include "redis/net/client.h"
+#include "redis/store/placement.h"
+
+/*
+ * EVB_NO_SPACE if a master plainly cannot hold its shards. Finding that out by allocating could
+ * evict other people's keys, or have the kernel kill a server that has no limit.
+ */
+int masters_have_room(struct client *client, const struct layout *layout);
+
+/*
+ * Calls `write`, then waits until every replica of each master that it wrote to has caught up.
+ * Calls it again if a connection broke in between.
+ */
+int masters_replicate(struct client *client, int (*write)(struct client *client, void *context),
+                      void *context);
+
+#endif

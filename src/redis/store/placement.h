@@ -1,0 +1,62 @@
+/* What is stored about a filter, and where that puts its pages. Frozen: see docs/redis.md. */
+#ifndef EVB_REDIS_PLACEMENT_H
+#define EVB_REDIS_PLACEMENT_H
+
+#include <stddef.h>
+
+#include "kind/params.h"
+#include "redis/net/slots.h"
+
+enum {
+    LAYOUT_VERSION = 1
+};
+
+/* Stored as it is in the catalog. */
+struct layout {
+    char magic[8];
+    uint32_t version;
+    uint32_t shard_pages; /* the last shard may have fewer */
+    uint64_t id;          /* random; in the key of every shard */
+    uint64_t lineage;     /* the id of the first in a line of replacements */
+    struct params params;
+    struct shape shape;
+    uint64_t checksum;
+};
+
+_Static_assert(sizeof(struct layout) == 112, "stored format");
+
+/*
+ * A shard is its pages, then this. The server makes a missing string anew, from zeros, on any
+ * write; adds never set the marker, so every reply can show whether the shard is the real one.
+ */
+struct trailer {
+    uint32_t marker; /* all three are big-endian, as BITFIELD has them */
+    uint32_t syncs;  /* only there to give a sync something to write */
+    uint64_t count;  /* a part of the filter's count */
+};
+
+enum {
+    SHARD_MARKER = 0x45564231 /* "EVB1" */,
+    COUNT_STRIPES = 16
+};
+
+/* With a new id. `replaced` may be NULL. */
+int layout_new(const struct params *params, const struct shape *shape,
+               const struct layout *replaced, struct layout *layout);
+
+/* 0, EVB_DAMAGED or EVB_NEWER_FORMAT. */
+int layout_parse(const void *bytes, size_t size, struct layout *layout);
+
+uint64_t shard_count(const struct layout *layout);
+struct key shard_key(const struct layout *layout, uint64_t shard);
+
+/* The size of its pages, which is also the offset of its trailer. */
+size_t shard_bytes(const struct layout *layout, uint64_t shard);
+
+uint64_t shards_in_slot(const struct layout *layout, unsigned slot);
+
+/* The count is kept in a few shards only, so that it is cheap to read. */
+uint64_t stripe_count(const struct layout *layout);
+uint64_t stripe_shard(const struct layout *layout, uint64_t stripe);
+
+#endif

@@ -1,0 +1,262 @@
+#include "redis/store/registry.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "redis/net/pipeline.h"
+
+enum {
+    CATALOG = 0,
+    FIRST_COPY = 1,
+    HASHES = 3
+};
+
+static const char *const PREFIXES[FIELD_COUNT] = {
+    "filter:", "mark:", "synced:", "unclean:", "owner:", "beat:", "spare:"};
+
+/*
+ * A server that is out of memory lets a script go on once it has written, and lets it delete.
+ * So HDEL comes first, or a full server could not drop a filter.
+ */
+static const char CHANGE_SCRIPT[] =
+    "if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end "
+    "for i = 3, #ARGV, 2 do "
+    "redis.call('HDEL', KEYS[1], ARGV[i]) "
+    "if ARGV[i + 1] ~= '' then redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end "
+    "end return 1";
+
+struct setting text_setting(enum field field, const char *text)
+{
+    return (struct setting){field, text, strlen(text)};
+}
+
+struct setting layout_setting(enum field field, const struct layout *layout)
+{
+    return (struct setting){field, layout, layout ? sizeof *layout : 0};
+}
+
+struct setting mark_setting(struct value *value, const char *mark)
+{
+    (void)snprintf(value->bytes, sizeof value->bytes, "=%s", mark ? mark : "");
+    return text_setting(FIELD_MARK, mark ? value->bytes : "");
+}
+
+struct setting number_setting(struct value *value, enum field field, uint64_t number)
+{
+    (void)snprintf(value->bytes, sizeof value->bytes, "%" PRIu64, number);
+    return text_setting(field, value->bytes);
+}
+
+static bool holds(const struct value *value, const void *bytes, size_t size)
+{
+    return value->size == size && memcmp(value->bytes, bytes, size) == 0;
+}
+
+bool holds_layout(const struct value *value, const struct layout *layout)
+{
+    return holds(value, layout, sizeof *layout);
+}
+
+const char *record_mark(const struct record *record)
+{
+    const struct value *mark = &record->fields[FIELD_MARK];
+    return mark->size ? mark->bytes + 1 : NULL;
+}
+
+/* Each in the middle of its third of the slots. */
+static struct key hash_key_of(size_t hash)
+{
+    unsigned slot = (unsigned)(2 * hash + 1) * SLOTS / (2 * HASHES);
+    return key_in_slot(slot, hash == CATALOG ? "catalog" : "copy");
+}
+
+static void put_name(struct wire *command, enum field field, const char *name)
+{
+    wire_joined(command, PREFIXES[field], strlen(PREFIXES[field]), name, strlen(name));
+}
+
+static int read_record(void *context, const redisReply *reply)
+{
+    if (reply->elements != FIELD_COUNT)
+        return fail_reply("HMGET");
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        struct value *value = &((struct record *)context)->fields[i];
+        size_t size = reply->element[i]->len;
+        value->size = size < sizeof value->bytes ? size : sizeof value->bytes - 1;
+        if (size)
+            memcpy(value->bytes, reply->element[i]->str, value->size);
+        value->bytes[value->size] = '\0';
+    }
+    return 0;
+}
+
+static int read_from(struct client *client, size_t hash, const char *name, struct record *record)
+{
+    struct key key = hash_key_of(hash);
+    struct wire command = {0};
+    wire_command(&command, 2 + FIELD_COUNT);
+    wire_text(&command, "HMGET");
+    wire_text(&command, key.text);
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        put_name(&command, field, name);
+    return pipeline_one(client, READS, key.slot, &command, read_record, record);
+}
+
+int registry_read(struct client *client, const char *name, struct record *record)
+{
+    return read_from(client, CATALOG, name, record);
+}
+
+int registry_read_copy(struct client *client, const char *name, struct value *copy)
+{
+    copy->size = 0;
+    for (size_t hash = FIRST_COPY; hash < HASHES && !copy->size; hash++) {
+        struct record record;
+        int code = read_from(client, hash, name, &record);
+        if (code)
+            return code;
+        *copy = record.fields[FIELD_FILTER];
+    }
+    return 0;
+}
+
+/* A copy that is the same before and after the catalog is read was no create or drop in passing. */
+static int require_not_lost(struct client *client, const char *name, struct record *record)
+{
+    struct value before;
+    struct value after;
+    int code = registry_read_copy(client, name, &before);
+    if (code || !before.size)
+        return code;
+    code = registry_read(client, name, record);
+    if (code || record->fields[FIELD_FILTER].size)
+        return code;
+    code = registry_read_copy(client, name, &after);
+    if (code || !holds(&after, before.bytes, before.size))
+        return code;
+    return fail(EVB_DAMAGED,
+                "its catalog entry was evicted, flushed or lost; drop it to start anew");
+}
+
+int registry_find(struct client *client, const char *name, struct record *record,
+                  struct layout *layout)
+{
+    const struct value *entry = &record->fields[FIELD_FILTER];
+    int code = registry_read(client, name, record);
+    if (!code && !entry->size)
+        code = require_not_lost(client, name, record);
+    if (code)
+        return code;
+    if (!entry->size)
+        return fail(EVB_NOT_FOUND, "no such filter in %s", client->url->shown);
+    code = layout_parse(entry->bytes, entry->size, layout);
+    if (!code && record_mark(record) && require_mark(record_mark(record)))
+        return fail(EVB_DAMAGED, "its mark is damaged");
+    return code;
+}
+
+static int read_changed(void *context, const redisReply *reply)
+{
+    (void)context;
+    return reply->integer == 1 ? 0 : fail(EVB_BUSY, "another process has changed it meanwhile");
+}
+
+static void put_setting(struct wire *command, const char *name, struct setting setting)
+{
+    put_name(command, setting.field, name);
+    wire_bytes(command, setting.bytes, setting.size);
+}
+
+static int change_in(struct client *client, size_t hash, const char *name, struct setting guard,
+                     const struct setting *settings, size_t count)
+{
+    struct key key = hash_key_of(hash);
+    struct wire command = {0};
+    wire_command(&command, 6 + 2 * count);
+    wire_text(&command, "EVAL");
+    wire_text(&command, CHANGE_SCRIPT);
+    wire_number(&command, 1);
+    wire_text(&command, key.text);
+    put_setting(&command, name, guard);
+    for (size_t i = 0; i < count; i++)
+        put_setting(&command, name, settings[i]);
+    return pipeline_one(client, WRITES, key.slot, &command, read_changed, NULL);
+}
+
+int registry_change(struct client *client, const char *name, struct setting guard,
+                    const struct setting *settings, size_t count)
+{
+    return change_in(client, CATALOG, name, guard, settings, count);
+}
+
+int registry_write_copies(struct client *client, const char *name, const struct layout *layout)
+{
+    struct setting always = text_setting(FIELD_OWNER, ""); /* copies have no owners */
+    struct setting copy = layout_setting(FIELD_FILTER, layout);
+    int code = 0;
+    for (size_t hash = FIRST_COPY; !code && hash < HASHES; hash++)
+        code = change_in(client, hash, name, always, &copy, 1);
+    return code;
+}
+
+static unsigned write_hkeys(void *context, size_t hash, struct wire *command)
+{
+    (void)context;
+    struct key key = hash_key_of(hash);
+    wire_words(command, "HKEYS", key.text);
+    return key.slot;
+}
+
+static int read_hkeys(void *context, size_t hash, const redisReply *reply)
+{
+    (void)hash;
+    struct names *names = context;
+    char **grown = realloc(names->names, (names->count + reply->elements + 1) * sizeof *grown);
+    if (!grown)
+        return fail_memory();
+    names->names = grown;
+    size_t prefix = strlen(PREFIXES[FIELD_FILTER]);
+    for (size_t i = 0; i < reply->elements; i++) {
+        const char *field = reply->element[i]->str;
+        if (!field || strncmp(field, PREFIXES[FIELD_FILTER], prefix) != 0 ||
+            require_name(field + prefix))
+            continue;
+        if (!(grown[names->count] = strdup(field + prefix)))
+            return fail_memory();
+        names->count++;
+    }
+    return 0;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+int registry_names(struct client *client, struct names *names)
+{
+    *names = (struct names){0};
+    int code = pipeline_run(client, &(struct batch){HASHES, READS, write_hkeys, read_hkeys, names});
+    if (code)
+        return code;
+    qsort(names->names, names->count, sizeof *names->names, compare_names);
+    size_t kept = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        if (kept && strcmp(names->names[kept - 1], names->names[i]) == 0)
+            free(names->names[i]);
+        else
+            names->names[kept++] = names->names[i];
+    }
+    names->count = kept;
+    return 0;
+}
+
+void registry_free_names(struct names *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free(names->names[i]);
+    free(names->names);
+}

@@ -1,0 +1,235 @@
+#include "redis/store/shards.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool span_next(struct span *span, size_t bytes)
+{
+    span->first += span->count;
+    uint64_t rest = shard_count(span->layout) - span->first;
+    uint64_t most = bytes / shard_bytes(span->layout, 0);
+    span->count = rest < most ? rest : most;
+    return span->count > 0;
+}
+
+static size_t offset_in(const struct span *span, size_t index)
+{
+    return index * shard_bytes(span->layout, 0);
+}
+
+size_t span_bytes(const struct span *span)
+{
+    return offset_in(span, span->count - 1) +
+           shard_bytes(span->layout, span->first + span->count - 1);
+}
+
+int fail_shard(const struct layout *layout, uint64_t shard)
+{
+    return fail(EVB_DAMAGED, "shard %s (1 of %" PRIu64 ") was evicted, flushed or lost",
+                shard_key(layout, shard).text, shard_count(layout));
+}
+
+static unsigned start_command(struct wire *command, const char *name, const struct layout *layout,
+                              uint64_t shard, size_t words)
+{
+    struct key key = shard_key(layout, shard);
+    wire_command(command, 2 + words);
+    wire_text(command, name);
+    wire_text(command, key.text);
+    return key.slot;
+}
+
+static void put_field(struct wire *command, const char *action, const char *type, size_t byte)
+{
+    wire_text(command, action);
+    wire_text(command, type);
+    wire_number(command, 8 * byte);
+}
+
+unsigned start_bitfield(struct wire *command, enum effect effect, const struct layout *layout,
+                        uint64_t shard, size_t words)
+{
+    const char *name = effect == READS ? "BITFIELD_RO" : "BITFIELD";
+    unsigned slot = start_command(command, name, layout, shard, 3 + words);
+    put_field(command, "GET", "u32", shard_bytes(layout, shard));
+    return slot;
+}
+
+bool bitfield_sound(const redisReply *reply, size_t fields)
+{
+    if (reply->elements != 1 + fields)
+        return false;
+    for (size_t i = 0; i <= fields; i++)
+        if (reply->element[i]->type != REDIS_REPLY_INTEGER)
+            return false;
+    return reply->element[0]->integer == SHARD_MARKER;
+}
+
+/* Writing at the far end of a missing string allocates all of it at once, with no slack. */
+static unsigned write_allocate(void *context, size_t index, struct wire *command)
+{
+    const struct span *span = context;
+    uint64_t shard = span->first + index;
+    unsigned slot = start_command(command, "SETRANGE", span->layout, shard, 2);
+    wire_number(command, shard_bytes(span->layout, shard));
+    wire_bytes(command, &(struct trailer){.marker = htobe32(SHARD_MARKER)}, sizeof(struct trailer));
+    return slot;
+}
+
+int shards_allocate(struct client *client, struct span *span)
+{
+    return pipeline_run(client, &(struct batch){span->count, WRITES, write_allocate, NULL, span});
+}
+
+static unsigned write_set(void *context, size_t index, struct wire *command)
+{
+    const struct span *span = context;
+    uint64_t shard = span->first + index;
+    size_t bytes = shard_bytes(span->layout, shard);
+    struct trailer trailer = {htobe32(SHARD_MARKER), 0, htobe64(shard ? 0 : span->keys)};
+    unsigned slot = start_command(command, "SET", span->layout, shard, 1);
+    wire_joined(command, span->pages + offset_in(span, index), bytes, &trailer, sizeof trailer);
+    return slot;
+}
+
+int shards_write(struct client *client, struct span *span)
+{
+    return pipeline_run(client, &(struct batch){span->count, WRITES, write_set, NULL, span});
+}
+
+static unsigned write_delete(void *context, size_t index, struct wire *command)
+{
+    const struct span *span = context;
+    return start_command(command, "DEL", span->layout, span->first + index, 0);
+}
+
+int shards_delete(struct client *client, struct span *span)
+{
+    return pipeline_run(client, &(struct batch){span->count, WRITES, write_delete, NULL, span});
+}
+
+static unsigned write_get(void *context, size_t index, struct wire *command)
+{
+    const struct span *span = context;
+    return start_command(command, "GET", span->layout, span->first + index, 0);
+}
+
+static int read_get(void *context, size_t index, const redisReply *reply)
+{
+    const struct span *span = context;
+    size_t bytes = shard_bytes(span->layout, span->first + index);
+    uint32_t marker = htobe32(SHARD_MARKER);
+    if (reply->len != bytes + sizeof(struct trailer) ||
+        memcmp(reply->str + bytes, &marker, sizeof marker) != 0)
+        return fail_shard(span->layout, span->first + index);
+    memcpy(span->pages + offset_in(span, index), reply->str, bytes);
+    return 0;
+}
+
+int shards_read(struct client *client, const struct layout *layout,
+                int (*visit)(void *context, const void *pages, size_t bytes), void *context)
+{
+    struct span span = {layout, .pages = malloc(COPY_SPAN_BYTES)};
+    int code = span.pages ? 0 : fail_memory();
+    while (!code && span_next(&span, COPY_SPAN_BYTES)) {
+        code = pipeline_run(client, &(struct batch){span.count, READS, write_get, read_get, &span});
+        if (!code)
+            code = visit(context, span.pages, span_bytes(&span));
+    }
+    free(span.pages);
+    return code;
+}
+
+/* A pass over the trailers that checks their markers and sums one other field. */
+struct tally {
+    const struct layout *layout;
+    bool stripes_only;
+    uint64_t sum;
+};
+
+static uint64_t shard_at(const struct tally *tally, size_t index)
+{
+    return tally->stripes_only ? stripe_shard(tally->layout, index) : index;
+}
+
+static unsigned write_get_count(void *context, size_t index, struct wire *command)
+{
+    const struct tally *tally = context;
+    uint64_t shard = shard_at(tally, index);
+    unsigned slot = start_bitfield(command, READS, tally->layout, shard, 3);
+    put_field(command, "GET", "i64",
+              shard_bytes(tally->layout, shard) + offsetof(struct trailer, count));
+    return slot;
+}
+
+static int read_field(void *context, size_t index, const redisReply *reply)
+{
+    struct tally *tally = context;
+    if (!bitfield_sound(reply, 1))
+        return fail_shard(tally->layout, shard_at(tally, index));
+    tally->sum += (uint64_t)reply->element[1]->integer;
+    return 0;
+}
+
+static int sum_counts(struct client *client, struct tally tally, size_t shards, uint64_t *count)
+{
+    int code =
+        pipeline_run(client, &(struct batch){shards, READS, write_get_count, read_field, &tally});
+    *count = tally.sum;
+    return code;
+}
+
+int shards_survey(struct client *client, const struct layout *layout, uint64_t *count)
+{
+    return sum_counts(client, (struct tally){layout, false, 0}, shard_count(layout), count);
+}
+
+int shards_count(struct client *client, const struct layout *layout, uint64_t *count)
+{
+    return sum_counts(client, (struct tally){layout, true, 0}, stripe_count(layout), count);
+}
+
+static unsigned put_increment(struct wire *command, const struct layout *layout, uint64_t shard,
+                              const char *type, size_t field, uint64_t amount)
+{
+    unsigned slot = start_bitfield(command, WRITES, layout, shard, 4);
+    put_field(command, "INCRBY", type, shard_bytes(layout, shard) + field);
+    wire_number(command, amount);
+    return slot;
+}
+
+struct increment {
+    const struct layout *layout;
+    uint64_t shard;
+};
+
+static int read_increment(void *context, const redisReply *reply)
+{
+    const struct increment *increment = context;
+    return bitfield_sound(reply, 1) ? 0 : fail_shard(increment->layout, increment->shard);
+}
+
+int shards_count_in(struct client *client, const struct layout *layout, uint64_t stripe,
+                    uint64_t keys)
+{
+    struct increment increment = {layout, stripe_shard(layout, stripe)};
+    struct wire command = {0};
+    unsigned slot = put_increment(&command, layout, increment.shard, "i64",
+                                  offsetof(struct trailer, count), keys);
+    return pipeline_one(client, WRITES_ONCE, slot, &command, read_increment, &increment);
+}
+
+static unsigned write_touch(void *context, size_t index, struct wire *command)
+{
+    const struct tally *tally = context;
+    return put_increment(command, tally->layout, index, "u32", offsetof(struct trailer, syncs), 1);
+}
+
+int shards_touch(struct client *client, const struct layout *layout)
+{
+    struct tally tally = {layout, false, 0};
+    return pipeline_run(
+        client, &(struct batch){shard_count(layout), WRITES, write_touch, read_field, &tally});
+}
