@@ -58,11 +58,11 @@ void info_add_size(evb_info *info, const struct geometry *geometry)
 }
 
 void info_add_contents(evb_info *info, const struct geometry *geometry, uint64_t keys,
-                       const struct census *census)
+                       const struct fill_stats *stats)
 {
-    double fill = census ? census_fill(census, geometry) : model_fill(geometry, (double)keys);
-    double rate = census ? census_error_rate(census) : model_error_rate(geometry, (double)keys);
-    info->estimated_count += census ? (uint64_t)llround(census_keys(census, geometry)) : keys;
+    double fill = stats ? fill_stats_fraction(stats, geometry) : model_fill(geometry, (double)keys);
+    double rate = stats ? fill_stats_error_rate(stats) : model_error_rate(geometry, (double)keys);
+    info->estimated_count += stats ? (uint64_t)llround(fill_stats_keys(stats, geometry)) : keys;
     info->fill += fill * (double)cells_in_all(geometry) / (double)info->m;
     info->current_error_rate += rate * (1 - info->current_error_rate);
 }

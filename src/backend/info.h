@@ -15,10 +15,10 @@ int info_add_file(evb_info *info, const char *path);
 void info_add_size(evb_info *info, const struct geometry *geometry);
 
 /*
- * Counts its contents in, after its size: measured if there is a census, else modelled for `keys`
+ * Counts its contents in, after its size: measured if there are `stats`, else modelled for `keys`
  * distinct keys. Not for an expired segment.
  */
 void info_add_contents(evb_info *info, const struct geometry *geometry, uint64_t keys,
-                       const struct census *census);
+                       const struct fill_stats *stats);
 
 #endif

@@ -8,69 +8,70 @@
 
 static const char MAGIC[8] = {'E', 'V', 'B', 'E', 'X', 'P', 'R', 'T'};
 
-static void start(struct archive *archive, int fd)
+static void start(struct export_stream *stream, int fd)
 {
-    archive->fd = fd;
-    XXH3_INITSTATE(&archive->sum);
-    XXH3_64bits_reset(&archive->sum);
+    stream->fd = fd;
+    XXH3_INITSTATE(&stream->sum);
+    XXH3_64bits_reset(&stream->sum);
 }
 
-int archive_write(struct archive *archive, const void *data, size_t size)
+int export_write(struct export_stream *stream, const void *data, size_t size)
 {
-    XXH3_64bits_update(&archive->sum, data, size);
-    return sys_write(archive->fd, data, size);
+    XXH3_64bits_update(&stream->sum, data, size);
+    return sys_write(stream->fd, data, size);
 }
 
-int archive_write_head(struct archive *archive, int fd, struct archive_head head, const char *mark)
+int export_write_head(struct export_stream *stream, int fd, struct export_head head,
+                      const char *mark)
 {
-    start(archive, fd);
+    start(stream, fd);
     memcpy(head.magic, MAGIC, sizeof MAGIC);
     head.version = FORMAT_VERSION;
     head.has_mark = mark != NULL;
     head.mark_bytes = mark ? (uint16_t)strlen(mark) : 0;
-    head.checksum = checksum(&head, offsetof(struct archive_head, checksum));
-    int code = archive_write(archive, &head, sizeof head);
-    return code || !mark ? code : archive_write(archive, mark, head.mark_bytes);
+    head.checksum = checksum(&head, offsetof(struct export_head, checksum));
+    int code = export_write(stream, &head, sizeof head);
+    return code || !mark ? code : export_write(stream, mark, head.mark_bytes);
 }
 
-int archive_write_segment(struct archive *archive, const struct shape *shape, uint64_t count)
+int export_write_segment(struct export_stream *stream, const struct shape *shape, uint64_t count)
 {
-    struct archive_segment segment = {*shape, count, 0};
-    segment.checksum = checksum(&segment, offsetof(struct archive_segment, checksum));
-    return archive_write(archive, &segment, sizeof segment);
+    struct export_segment segment = {*shape, count, 0};
+    segment.checksum = checksum(&segment, offsetof(struct export_segment, checksum));
+    return export_write(stream, &segment, sizeof segment);
 }
 
-int archive_write_end(struct archive *archive)
+int export_write_end(struct export_stream *stream)
 {
-    uint64_t sum = XXH3_64bits_digest(&archive->sum);
-    return sys_write(archive->fd, &sum, sizeof sum);
+    uint64_t sum = XXH3_64bits_digest(&stream->sum);
+    return sys_write(stream->fd, &sum, sizeof sum);
 }
 
-int archive_read(struct archive *archive, void *data, size_t size)
+int export_read(struct export_stream *stream, void *data, size_t size)
 {
     size_t done = 0;
-    int code = sys_read(archive->fd, data, size, &done);
+    int code = sys_read(stream->fd, data, size, &done);
     if (code)
         return code;
-    XXH3_64bits_update(&archive->sum, data, done);
+    XXH3_64bits_update(&stream->sum, data, done);
     return done < size ? fail(EVB_DAMAGED, "the export is cut short") : 0;
 }
 
-static bool head_valid(const struct archive_head *head)
+static bool head_valid(const struct export_head *head)
 {
     bool many = head->params.kind == EVB_GROWING || head->params.kind == EVB_EXPIRING;
-    return head->checksum == checksum(head, offsetof(struct archive_head, checksum)) &&
+    return head->checksum == checksum(head, offsetof(struct export_head, checksum)) &&
            head->version == FORMAT_VERSION && params_valid(&head->params) && head->segments >= 1 &&
            head->segments <= (many ? MAX_SEGMENTS : 1) &&
            head->mark_bytes <= (head->has_mark ? EVB_MAX_MARK : 0);
 }
 
-int archive_read_head(struct archive *archive, int fd, struct archive_head *head,
-                      char mark[EVB_MAX_MARK + 1])
+int export_read_head(struct export_stream *stream, int fd, struct export_head *head,
+                     char mark[EVB_MAX_MARK + 1])
 {
-    start(archive, fd);
+    start(stream, fd);
     memset(head, 0, sizeof *head);
-    int code = archive_read(archive, head, sizeof *head);
+    int code = export_read(stream, head, sizeof *head);
     if ((!code || code == EVB_DAMAGED) && memcmp(head->magic, MAGIC, sizeof MAGIC) != 0)
         return fail(EVB_DAMAGED, "the input is not an everbloom export");
     if (code)
@@ -78,38 +79,38 @@ int archive_read_head(struct archive *archive, int fd, struct archive_head *head
     if (head->version > FORMAT_VERSION)
         return fail_version("the export", head->version,
                             head->checksum ==
-                                checksum(head, offsetof(struct archive_head, checksum)));
+                                checksum(head, offsetof(struct export_head, checksum)));
     if (!head_valid(head))
         return fail(EVB_DAMAGED, "the export's header is damaged");
     mark[head->mark_bytes] = '\0';
-    code = archive_read(archive, mark, head->mark_bytes);
+    code = export_read(stream, mark, head->mark_bytes);
     if (!code && (strlen(mark) != head->mark_bytes || require_mark(mark)))
         return fail(EVB_DAMAGED, "the export's mark is damaged");
     return code;
 }
 
-int archive_read_segment(struct archive *archive, const struct params *params,
-                         struct archive_segment *segment)
+int export_read_segment(struct export_stream *stream, const struct params *params,
+                        struct export_segment *segment)
 {
-    int code = archive_read(archive, segment, sizeof *segment);
+    int code = export_read(stream, segment, sizeof *segment);
     if (code)
         return code;
-    if (segment->checksum != checksum(segment, offsetof(struct archive_segment, checksum)) ||
+    if (segment->checksum != checksum(segment, offsetof(struct export_segment, checksum)) ||
         !shape_valid(&segment->shape, params))
         return fail(EVB_DAMAGED, "the export has a damaged segment header");
     return 0;
 }
 
-int archive_read_end(struct archive *archive)
+int export_read_end(struct export_stream *stream)
 {
-    uint64_t expected = XXH3_64bits_digest(&archive->sum);
+    uint64_t expected = XXH3_64bits_digest(&stream->sum);
     uint64_t sum = 0;
-    int code = archive_read(archive, &sum, sizeof sum);
+    int code = export_read(stream, &sum, sizeof sum);
     if (code)
         return code;
     if (sum != expected)
         return fail(EVB_DAMAGED, "the export is damaged: its checksum does not match");
     size_t extra = 0;
-    code = sys_read(archive->fd, &sum, 1, &extra);
+    code = sys_read(stream->fd, &sum, 1, &extra);
     return !code && extra ? fail(EVB_DAMAGED, "the export has more data after its end") : code;
 }

@@ -15,7 +15,7 @@
 #define MAX_ID ((UINT64_C(1) << 62) - 1)
 
 /* A run of one filter's segments. An id of 0 means none. */
-struct span {
+struct segment_range {
     uint64_t id;
     uint64_t first;
     uint64_t last;
@@ -55,8 +55,11 @@ enum {
 struct header {
     struct fixed_header fixed;
     alignas(LINE_PAIR) shared_word revision;
-    /* Growing: room given out. Expiring: keys that were copied in without being new. */
-    alignas(LINE_PAIR) shared_word taken;
+    alignas(LINE_PAIR) union {
+        shared_word reserved;  /* growing: room given out */
+        shared_word renewed;   /* expiring: keys that were copied in without being new */
+        shared_word kind_word; /* for code that copies either */
+    };
     /* Keys by which the count, or one page's share, may be off for a good reason. */
     alignas(LINE_PAIR) shared_word uneven;
     shared_word synced_count;
@@ -72,7 +75,7 @@ _Static_assert(offsetof(struct fixed_header, params) == 40, "file format");
 _Static_assert(offsetof(struct fixed_header, checksum) == 120, "file format");
 _Static_assert(offsetof(struct label, checksum) == 304, "file format");
 _Static_assert(offsetof(struct header, revision) == 128, "file format");
-_Static_assert(offsetof(struct header, taken) == 256, "file format");
+_Static_assert(offsetof(struct header, reserved) == 256, "file format");
 _Static_assert(offsetof(struct header, uneven) == 384, "file format");
 _Static_assert(offsetof(struct header, labels) == 512, "file format");
 _Static_assert(offsetof(struct header, stripes) == 1536, "file format");

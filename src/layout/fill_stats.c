@@ -19,7 +19,7 @@ static inline unsigned cells_set_in(uint64_t word, unsigned cell_bits)
 }
 
 /* Counts a line's cells, and returns the chance that it holds a key that it was never given. */
-static double count_line(struct census *census, const struct geometry *geometry,
+static double count_line(struct fill_stats *stats, const struct geometry *geometry,
                          const shared_word *line)
 {
     double per_cell = geometry->cell_bits / 64.0;
@@ -30,7 +30,7 @@ static double count_line(struct census *census, const struct geometry *geometry,
         for (unsigned word = 0; word < HALF_WORDS; word++) {
             unsigned set = cells_set_in(word_load(line++), geometry->cell_bits);
             double fill = set * per_cell;
-            census->cells_set[half] += set;
+            stats->cells_set[half] += set;
             chance += fill * (cells > 1 ? fill : 1) * (cells > 2 ? fill : 1);
         }
         rate *= chance / HALF_WORDS;
@@ -38,8 +38,8 @@ static double count_line(struct census *census, const struct geometry *geometry,
     return rate;
 }
 
-void census_add(struct census *census, const struct geometry *geometry, const shared_word *words,
-                uint64_t pages)
+void fill_stats_add(struct fill_stats *stats, const struct geometry *geometry,
+                    const shared_word *words, uint64_t pages)
 {
     for (uint64_t page = 0; page < pages; page++) {
         double page_rate = 1;
@@ -47,42 +47,42 @@ void census_add(struct census *census, const struct geometry *geometry, const sh
             unsigned size = part_size(geometry, part);
             double rates = 0;
             for (unsigned line = 0; line < size; line++, words += LINE_WORDS)
-                rates += count_line(census, geometry, words);
+                rates += count_line(stats, geometry, words);
             page_rate *= rates / size;
         }
-        census->error_rates += page_rate;
+        stats->error_rates += page_rate;
     }
-    census->pages += pages;
+    stats->pages += pages;
 }
 
-static double cells_per_half(const struct census *census, const struct geometry *geometry)
+static double cells_per_half(const struct fill_stats *stats, const struct geometry *geometry)
 {
-    return (double)census->pages * (PAGE_BYTES * 8.0 / LINE_HALVES) / geometry->cell_bits;
+    return (double)stats->pages * (PAGE_BYTES * 8.0 / LINE_HALVES) / geometry->cell_bits;
 }
 
-double census_keys(const struct census *census, const struct geometry *geometry)
+double fill_stats_keys(const struct fill_stats *stats, const struct geometry *geometry)
 {
     struct geometry seen = *geometry;
-    seen.pages = census->pages;
-    double cells = cells_per_half(census, geometry);
+    seen.pages = stats->pages;
+    double cells = cells_per_half(stats, geometry);
     double keys = 0;
     for (unsigned half = 0; half < LINE_HALVES; half++) {
         /* With every cell set there is no telling; say the least that would do it. */
-        double fill = fmin((double)census->cells_set[half], cells - 0.5) / cells;
+        double fill = fmin((double)stats->cells_set[half], cells - 0.5) / cells;
         keys += log1p(-fill) / log1p(-model_cell_chance(&seen, half)) / LINE_HALVES;
     }
     return keys;
 }
 
-double census_fill(const struct census *census, const struct geometry *geometry)
+double fill_stats_fraction(const struct fill_stats *stats, const struct geometry *geometry)
 {
     double fill = 0;
     for (unsigned half = 0; half < LINE_HALVES; half++)
-        fill += (double)census->cells_set[half] / cells_per_half(census, geometry) / LINE_HALVES;
+        fill += (double)stats->cells_set[half] / cells_per_half(stats, geometry) / LINE_HALVES;
     return fill;
 }
 
-double census_error_rate(const struct census *census)
+double fill_stats_error_rate(const struct fill_stats *stats)
 {
-    return census->error_rates / (double)census->pages;
+    return stats->error_rates / (double)stats->pages;
 }

@@ -6,18 +6,18 @@
 #include "layout/geometry.h"
 
 /* Start from zeros, and feed it pages in any order. */
-struct census {
+struct fill_stats {
     uint64_t pages;
     uint64_t cells_set[LINE_HALVES]; /* apart, as a half that takes more cells fills faster */
     double error_rates;
 };
 
-void census_add(struct census *census, const struct geometry *geometry, const shared_word *words,
-                uint64_t pages);
+void fill_stats_add(struct fill_stats *stats, const struct geometry *geometry,
+                    const shared_word *words, uint64_t pages);
 
-/* These speak of the pages seen, so a census of one page gives that page's keys. */
-double census_keys(const struct census *census, const struct geometry *geometry);
-double census_fill(const struct census *census, const struct geometry *geometry);
-double census_error_rate(const struct census *census);
+/* These speak of the pages seen, so the statistics of one page give that page's keys. */
+double fill_stats_keys(const struct fill_stats *stats, const struct geometry *geometry);
+double fill_stats_fraction(const struct fill_stats *stats, const struct geometry *geometry);
+double fill_stats_error_rate(const struct fill_stats *stats);
 
 #endif

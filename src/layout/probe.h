@@ -98,8 +98,8 @@ struct probe {
     void (*check)(const struct table *, const struct hash *, size_t count, bool *present);
     void (*add)(const struct table *, const struct hash *, size_t count, bool *won);
     /* Adds to a private copy of the pages from `first` on, and counts new keys. Bits only. */
-    size_t (*add_alone)(const struct table *, shared_word *copy, uint64_t first,
-                        const struct hash *, size_t count);
+    size_t (*add_private)(const struct table *, shared_word *copy, uint64_t first,
+                          const struct hash *, size_t count);
 };
 
 extern const struct probe plain_probe;

@@ -53,7 +53,7 @@ INLINE bool line_holds(const struct table *table, const shared_word *line, uint6
     return _mm256_testc_si256(picks.words, picks.mask);
 }
 
-INLINE bool add_to_lines(const struct table *table, const struct spot *spot, unsigned lines)
+INLINE bool add_to_lines(const struct table *table, const struct key_lines *at, unsigned lines)
 {
     struct targets targets;
     targets.lacking = 0;
@@ -61,11 +61,11 @@ INLINE bool add_to_lines(const struct table *table, const struct spot *spot, uns
         __builtin_unreachable();
     UNROLLED
     for (size_t part = 0; part < lines; part++) {
-        uint64_t choice = spot->choice[part];
-        struct picks picks = load_picks(table, spot->line[part], choice);
+        uint64_t choice = at->choice[part];
+        struct picks picks = load_picks(table, at->line[part], choice);
         __m128i masks = word_masks(picks);
-        targets.word[part * LINE_HALVES] = spot->line[part] + word_of_half(choice, 0);
-        targets.word[part * LINE_HALVES + 1] = spot->line[part] + word_of_half(choice, 1);
+        targets.word[part * LINE_HALVES] = at->line[part] + word_of_half(choice, 0);
+        targets.word[part * LINE_HALVES + 1] = at->line[part] + word_of_half(choice, 1);
         _mm_storeu_si128((void *)&targets.mask[part * LINE_HALVES], masks);
         __m128i complete = _mm_cmpeq_epi64(_mm256_castsi256_si128(picks.words) & masks, masks);
         uint32_t lacking = (uint32_t)_mm_movemask_pd((__m128d)complete) ^ 3;
@@ -89,7 +89,7 @@ INLINE bool set_line(const struct table *table, shared_word *line, uint64_t choi
 const struct probe *avx2_probe(void)
 {
     static const struct probe probe = {check_key,    add_key,    check_hash, hash_keys,
-                                       check_hashes, add_hashes, add_alone};
+                                       check_hashes, add_hashes, add_private};
     __builtin_cpu_init();
     bool supported = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
                      __builtin_cpu_supports("bmi2");

@@ -39,10 +39,10 @@ INLINE bool line_holds(const struct table *table, const shared_word *line, uint6
 }
 
 /* The rule of set_bits(), except that every add counts in every word. */
-INLINE bool add_to_lines(const struct table *table, const struct spot *spot, unsigned lines)
+INLINE bool add_to_lines(const struct table *table, const struct key_lines *at, unsigned lines)
 {
     struct targets targets;
-    scalar_targets(table, spot, lines, above_zero, &targets);
+    scalar_targets(table, at, lines, above_zero, &targets);
     unsigned count = lines * LINE_HALVES;
     unsigned last = targets.lacking ? last_lacking(&targets) : count;
     for (unsigned i = 0; i < count; i++)
@@ -59,10 +59,10 @@ const struct probe counter_probe = {check_key,    add_key,    check_hash, hash_k
 bool counters_remove(const struct table *table, struct hash hash)
 {
     unsigned lines = table->geometry.lines;
-    struct spot spot;
+    struct key_lines at;
     struct targets targets;
-    find_lines(table, lines, hash, &spot);
-    scalar_targets(table, &spot, lines, above_zero, &targets);
+    find_lines(table, lines, hash, &at);
+    scalar_targets(table, &at, lines, above_zero, &targets);
     if (targets.lacking)
         return false;
     for (unsigned i = 0; i < lines * LINE_HALVES; i++)

@@ -18,11 +18,11 @@ enum {
 };
 
 /* Into the second-level cache, which can have more misses in flight than the first. */
-INLINE void prefetch_lines(const struct spot *spot, unsigned lines)
+INLINE void prefetch_lines(const struct key_lines *at, unsigned lines)
 {
     UNROLLED
     for (unsigned part = 0; part < lines; part++)
-        __builtin_prefetch((const void *)spot->line[part], 0, 2);
+        __builtin_prefetch((const void *)at->line[part], 0, 2);
 }
 
 /* Constant line counts let the compiler unroll the layouts that most filters have. */
@@ -42,19 +42,19 @@ INLINE shared_word *line_in(const struct table *table, unsigned lines, shared_wo
 }
 
 INLINE void find_lines_in(const struct table *table, unsigned lines, shared_word *page,
-                          struct hash hash, struct spot *spot)
+                          struct hash hash, struct key_lines *at)
 {
     UNROLLED
     for (unsigned part = 0; part < lines; part++) {
-        spot->choice[part] = choice_for_part(hash, part);
-        spot->line[part] = line_in(table, lines, page, spot->choice[part], part);
+        at->choice[part] = choice_for_part(hash, part);
+        at->line[part] = line_in(table, lines, page, at->choice[part], part);
     }
 }
 
 INLINE void find_lines(const struct table *table, unsigned lines, struct hash hash,
-                       struct spot *spot)
+                       struct key_lines *at)
 {
-    find_lines_in(table, lines, table->words + page_of(table, hash) * PAGE_WORDS, hash, spot);
+    find_lines_in(table, lines, table->words + page_of(table, hash) * PAGE_WORDS, hash, at);
 }
 
 INLINE bool holds_hash(const struct table *table, unsigned lines, struct hash hash)
@@ -71,27 +71,27 @@ INLINE bool holds_hash(const struct table *table, unsigned lines, struct hash ha
 
 INLINE bool add_hash(const struct table *table, unsigned lines, struct hash hash)
 {
-    struct spot spot;
-    find_lines(table, lines, hash, &spot);
-    return add_to_lines(table, &spot, lines);
+    struct key_lines at;
+    find_lines(table, lines, hash, &at);
+    return add_to_lines(table, &at, lines);
 }
 
 /* Fetches every line of every key, and never branches on the bits. */
 INLINE void check_all_lines(const struct table *table, unsigned lines, const struct hash *hashes,
                             size_t count, bool *present)
 {
-    struct spot ring[RING];
+    struct key_lines ring[RING];
     for (size_t i = 0; i < count + AHEAD; i++) {
         if (i < count) {
             find_lines(table, lines, hashes[i], &ring[i % RING]);
             prefetch_lines(&ring[i % RING], lines);
         }
         if (i >= AHEAD) {
-            const struct spot *spot = &ring[(i - AHEAD) % RING];
+            const struct key_lines *at = &ring[(i - AHEAD) % RING];
             bool holds = true;
             UNROLLED
             for (unsigned part = 0; part < lines; part++)
-                holds &= line_holds(table, spot->line[part], spot->choice[part]);
+                holds &= line_holds(table, at->line[part], at->choice[part]);
             present[i - AHEAD] = holds;
         }
     }
@@ -110,7 +110,7 @@ INLINE void check_first_lines(const struct table *table, unsigned lines, const s
 INLINE void add_all(const struct table *table, unsigned lines, const struct hash *hashes,
                     size_t count, bool *won)
 {
-    struct spot ring[RING];
+    struct key_lines ring[RING];
     for (size_t i = 0; i < count + AHEAD; i++) {
         if (i < count) {
             find_lines(table, lines, hashes[i], &ring[i % RING]);
@@ -195,7 +195,7 @@ ENTRY void add_hashes(const struct table *shared, const struct hash *hashes, siz
 INLINE size_t set_all(const struct table *table, unsigned lines, shared_word *copy, uint64_t first,
                       const struct hash *hashes, size_t count)
 {
-    struct spot ring[RING];
+    struct key_lines ring[RING];
     size_t added = 0;
     for (size_t i = 0; i < count + AHEAD; i++) {
         if (i < count) {
@@ -204,19 +204,19 @@ INLINE size_t set_all(const struct table *table, unsigned lines, shared_word *co
             prefetch_lines(&ring[i % RING], lines);
         }
         if (i >= AHEAD) {
-            const struct spot *spot = &ring[(i - AHEAD) % RING];
+            const struct key_lines *at = &ring[(i - AHEAD) % RING];
             bool changed = false;
             UNROLLED
             for (unsigned part = 0; part < lines; part++)
-                changed |= set_line(table, spot->line[part], spot->choice[part]);
+                changed |= set_line(table, at->line[part], at->choice[part]);
             added += changed;
         }
     }
     return added;
 }
 
-ENTRY size_t add_alone(const struct table *shared, shared_word *copy, uint64_t first,
-                       const struct hash *hashes, size_t count)
+ENTRY size_t add_private(const struct table *shared, shared_word *copy, uint64_t first,
+                         const struct hash *hashes, size_t count)
 {
     const struct table own = *shared;
     return FOR_LINES(&own, set_all, copy, first, hashes, count);

@@ -14,10 +14,10 @@ INLINE bool line_holds(const struct table *table, const shared_word *line, uint6
     return scalar_line_holds(table, line, choice, bits_set);
 }
 
-INLINE bool add_to_lines(const struct table *table, const struct spot *spot, unsigned lines)
+INLINE bool add_to_lines(const struct table *table, const struct key_lines *at, unsigned lines)
 {
     struct targets targets;
-    scalar_targets(table, spot, lines, bits_set, &targets);
+    scalar_targets(table, at, lines, bits_set, &targets);
     return set_bits(&targets, lines * LINE_HALVES);
 }
 
@@ -37,4 +37,4 @@ INLINE bool set_line(const struct table *table, shared_word *line, uint64_t choi
 #include "layout/probe_loops.h"
 
 const struct probe plain_probe = {check_key,    add_key,    check_hash, hash_keys,
-                                  check_hashes, add_hashes, add_alone};
+                                  check_hashes, add_hashes, add_private};

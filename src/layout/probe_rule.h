@@ -8,7 +8,7 @@
 #define UNROLLED _Pragma("GCC unroll 4")
 
 /* A key's lines. */
-struct spot {
+struct key_lines {
     shared_word *line[MAX_LINES];
     uint64_t choice[MAX_LINES];
 };
@@ -57,14 +57,14 @@ static inline bool scalar_line_holds(const struct table *table, const shared_wor
     return !missing;
 }
 
-static inline void scalar_targets(const struct table *table, const struct spot *spot,
+static inline void scalar_targets(const struct table *table, const struct key_lines *at,
                                   unsigned lines, set_cells_fn *set_cells, struct targets *targets)
 {
     targets->lacking = 0;
     UNROLLED
     for (unsigned i = 0; i < lines * LINE_HALVES; i++) {
-        uint64_t choice = spot->choice[i / LINE_HALVES];
-        targets->word[i] = spot->line[i / LINE_HALVES] + word_of_half(choice, i % LINE_HALVES);
+        uint64_t choice = at->choice[i / LINE_HALVES];
+        targets->word[i] = at->line[i / LINE_HALVES] + word_of_half(choice, i % LINE_HALVES);
         targets->mask[i] = mask_of_half(table, choice, i % LINE_HALVES);
         bool lacks = targets->mask[i] & ~set_cells(word_load(targets->word[i]));
         targets->lacking |= (uint32_t)lacks << i;

@@ -6,18 +6,18 @@
 
 static void seal_export(uint8_t *bytes, size_t size)
 {
-    struct archive_head head;
-    struct archive_segment segment;
+    struct export_head head;
+    struct export_segment segment;
     if (size < sizeof head + sizeof head.checksum)
         return;
-    seal(bytes, offsetof(struct archive_head, checksum));
+    seal(bytes, offsetof(struct export_head, checksum));
     memcpy(&head, bytes, sizeof head);
     size_t at = sizeof head + head.mark_bytes;
     for (uint32_t i = 0; i < head.segments && at + sizeof segment <= size; i++) {
-        seal(bytes + at, offsetof(struct archive_segment, checksum));
+        seal(bytes + at, offsetof(struct export_segment, checksum));
         memcpy(&segment, bytes + at, sizeof segment);
         at += sizeof segment + segment.shape.geometry.pages % size * PAGE_BYTES +
-              sizeof(struct archive_tail);
+              sizeof(struct export_tail);
     }
     seal(bytes, size - sizeof head.checksum);
 }

@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         catalog.txn = NULL;
     }
     catalog_close(&catalog);
-    catalog_distrust();
+    catalog_force_check();
     exercise(store);
     return 0;
 }

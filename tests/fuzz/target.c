@@ -45,7 +45,7 @@ evb_store *fresh_store(bool samples)
     if (samples)
         copy_files(path_in(getenv("SAMPLES"), "store").text, dirfd(listing));
     closedir(listing);
-    catalog_distrust();
+    catalog_force_check();
     evb_store *store = NULL;
     require(!evb_store_open(STORE, 0, &store), STORE);
     return store;

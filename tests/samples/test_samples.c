@@ -124,7 +124,7 @@ START_TEST(a_later_export_is_refused)
 {
     struct test_path export = scratch_path("export");
     copy_file(sample_path("fixed.evb").text, export.text);
-    raise_version(export.text, offsetof(struct archive_head, checksum));
+    raise_version(export.text, offsetof(struct export_head, checksum));
     FAILS(import_from(export.text, "fixed", 0), EVB_NEWER_FORMAT, "version 2");
     require_no_filter("fixed");
 }

@@ -17,12 +17,13 @@ static uint64_t run_pages(uint64_t left)
     return left < RUN_PAGES ? left : RUN_PAGES;
 }
 
-static int export_segment(struct archive *archive, const struct segment *segment, uint64_t *buffer)
+static int export_segment(struct export_stream *stream, const struct segment *segment,
+                          uint64_t *buffer)
 {
     const struct header *header = segment->header;
     uint64_t count = header_count(header);
     uint64_t uneven = word_load(&header->uneven);
-    int code = archive_write_segment(archive, &segment->fixed.shape, count);
+    int code = export_write_segment(stream, &segment->fixed.shape, count);
     for (uint64_t page = 0; !code && page < segment_pages(segment);) {
         /* Copied, so that writers cannot change the bits between the checksum and the write. */
         uint64_t *to = buffer;
@@ -31,30 +32,30 @@ static int export_segment(struct archive *archive, const struct segment *segment
             for (unsigned i = 0; i < PAGE_WORDS; i++)
                 *to++ = word_load(from + i);
         }
-        code = archive_write(archive, buffer, (size_t)(to - buffer) * sizeof *to);
+        code = export_write(stream, buffer, (size_t)(to - buffer) * sizeof *to);
     }
-    struct archive_tail tail = {word_load(&header->taken),
-                                header_unevenness(header, count, uneven)};
-    return code ? code : archive_write(archive, &tail, sizeof tail);
+    struct export_tail tail = {word_load(&header->kind_word),
+                               header_unevenness(header, count, uneven)};
+    return code ? code : export_write(stream, &tail, sizeof tail);
 }
 
 static int export_view(const struct view *view, int fd, uint64_t *buffer)
 {
     const struct entry *entry = &view->entry;
     struct health health;
-    struct archive archive;
+    struct export_stream stream;
     int code = view_health(view, &health);
-    struct archive_head head = {.segments = view->count,
-                                .params = entry->params,
-                                .allowed = entry->allowed,
-                                .unclean = health.unclean};
+    struct export_head head = {.segments = view->count,
+                               .params = entry->params,
+                               .allowed = entry->allowed,
+                               .unclean = health.unclean};
     if (!code)
-        code = archive_write_head(&archive, fd, head, entry->has_mark ? entry->mark : NULL);
+        code = export_write_head(&stream, fd, head, entry->has_mark ? entry->mark : NULL);
     for (unsigned i = 0; !code && i < view->count; i++)
-        code = export_segment(&archive, view->segments[i], buffer);
+        code = export_segment(&stream, view->segments[i], buffer);
     if (!code && entry->allowed)
-        code = archive_write(&archive, view->allowed.keys.bytes, view->allowed.keys.size);
-    return code ? code : archive_write_end(&archive);
+        code = export_write(&stream, view->allowed.keys.bytes, view->allowed.keys.size);
+    return code ? code : export_write_end(&stream);
 }
 
 int local_export(evb_filter *handle, int fd)
@@ -70,8 +71,8 @@ int local_export(evb_filter *handle, int fd)
 }
 
 struct import {
-    struct archive archive;
-    struct archive_head head;
+    struct export_stream stream;
+    struct export_head head;
     char mark[EVB_MAX_MARK + 1];
     struct draft draft;
     struct keylist allowed;
@@ -80,8 +81,8 @@ struct import {
 
 static int import_segment(struct import *import, uint64_t ordinal)
 {
-    struct archive_segment segment;
-    int code = archive_read_segment(&import->archive, &import->head.params, &segment);
+    struct export_segment segment;
+    int code = export_read_segment(&import->stream, &import->head.params, &segment);
     if (code)
         return code;
     struct header header;
@@ -90,18 +91,18 @@ static int import_segment(struct import *import, uint64_t ordinal)
     uint64_t pages = segment.shape.geometry.pages;
     for (uint64_t page = 0; !code && page < pages; page += RUN_PAGES) {
         size_t size = run_pages(pages - page) * PAGE_BYTES;
-        code = archive_read(&import->archive, import->buffer, size);
+        code = export_read(&import->stream, import->buffer, size);
         if (!code)
             code = sys_write_at(&import->draft.file, import->buffer, size, (page + 1) * PAGE_BYTES);
     }
-    struct archive_tail tail;
-    if (code || (code = archive_read(&import->archive, &tail, sizeof tail)))
+    struct export_tail tail;
+    if (code || (code = export_read(&import->stream, &tail, sizeof tail)))
         return code;
     header_set_count(&header, segment.count);
     /* An unclean filter may have counted keys whose bits it lost. */
     word_store(&header.synced_count, import->head.unclean ? 0 : segment.count);
     word_store(&header.last_sync_ms, sys_now_ms());
-    word_store(&header.taken, tail.taken);
+    word_store(&header.kind_word, tail.kind_word);
     word_store(&header.uneven, tail.uneven);
     return draft_seal_segment(&import->draft, &header);
 }
@@ -111,12 +112,12 @@ static int import_key(struct import *import)
 {
     uint64_t left = 0;
     size_t at = import->allowed.size;
-    int code = archive_read(&import->archive, &left, sizeof left);
+    int code = export_read(&import->stream, &left, sizeof left);
     if (!code)
         code = keylist_append(&import->allowed, (evb_key){0});
     for (size_t size = 0; !code && left; left -= size) {
         size = left < RUN_BYTES ? left : RUN_BYTES;
-        code = archive_read(&import->archive, import->buffer, size);
+        code = export_read(&import->stream, import->buffer, size);
         if (!code)
             code = keylist_extend(&import->allowed, at, (evb_key){import->buffer, size});
     }
@@ -137,7 +138,7 @@ static int commit_import(struct import *import, const char *name, unsigned flags
     int code = catalog_write(&catalog, import->draft.directory,
                              allowed_growth(import->allowed.count, import->allowed.size));
     if (!code)
-        code = find_occupant(&catalog, name, flags, &replaced, &found);
+        code = find_existing(&catalog, name, flags, &replaced, &found);
     if (!code && found)
         inherit_handles(&entry, &replaced);
     if (!code)
@@ -158,7 +159,7 @@ static int import_body(struct import *import, const char *directory, const char 
     for (uint64_t i = 0; !code && i < import->head.allowed; i++)
         code = import_key(import);
     if (!code)
-        code = archive_read_end(&import->archive);
+        code = export_read_end(&import->stream);
     if (!code)
         code = commit_import(import, name, flags);
     draft_close(&import->draft);
@@ -169,11 +170,11 @@ static int import_body(struct import *import, const char *directory, const char 
 static int require_place(const char *directory, const char *name, unsigned flags)
 {
     struct catalog catalog;
-    struct entry occupant;
+    struct entry existing;
     bool found = false;
     int code = catalog_read(&catalog, directory);
     if (!code)
-        code = find_occupant(&catalog, name, flags, &occupant, &found);
+        code = find_existing(&catalog, name, flags, &existing, &found);
     catalog_close(&catalog);
     return code;
 }
@@ -183,7 +184,7 @@ int local_import(evb_store *store, const char *name, int fd, unsigned flags)
     struct import import = {.buffer = malloc(RUN_BYTES)};
     int code = import.buffer ? require_place(store->location, name, flags) : fail_memory();
     if (!code)
-        code = archive_read_head(&import.archive, fd, &import.head, import.mark);
+        code = export_read_head(&import.stream, fd, &import.head, import.mark);
     if (!code)
         code = catalog_ensure(store->location);
     if (!code)

@@ -33,7 +33,7 @@ static int require_same_layout(const struct view *target, const struct view *sou
                 source->entry.name);
 }
 
-static void absorb_sources(const struct segment *target, struct view *const *sources, size_t count)
+static void merge_bits(const struct segment *target, struct view *const *sources, size_t count)
 {
     struct header *header = target->header;
     uint64_t before = header_count(header);
@@ -45,16 +45,16 @@ static void absorb_sources(const struct segment *target, struct view *const *sou
         largest = keys > largest ? keys : largest;
     }
     word_add(&header->uneven, incoming); /* for verify, while only some pages have them */
-    struct census census = {0};
+    struct fill_stats stats = {0};
     bool changed = false;
     for (uint64_t page = 0; page < segment_pages(target); page++) {
         shared_word *words = segment_scan(target, page);
         for (size_t i = 0; i < count; i++)
-            changed |= page_absorb(words, segment_scan(sources[i]->newest, page));
-        census_add(&census, &target->table.geometry, words, 1);
+            changed |= page_or(words, segment_scan(sources[i]->newest, page));
+        fill_stats_add(&stats, &target->table.geometry, words, 1);
     }
     /* Nothing tells how many keys the filters shared, except the bits. */
-    uint64_t estimate = (uint64_t)llround(census_keys(&census, &target->table.geometry));
+    uint64_t estimate = (uint64_t)llround(fill_stats_keys(&stats, &target->table.geometry));
     uint64_t meanwhile = header_count(header) - before;
     uint64_t most = before + incoming + meanwhile;
     if (changed || reconcile_count(before, estimate) != before)
@@ -121,10 +121,10 @@ static int merge_views(const char *directory, const struct view *target,
         unclean |= health.unclean;
     }
     if (!code && unclean) /* the union lacks whatever they lack */
-        code = latch_unclean(directory, target, false);
+        code = mark_unclean(directory, target, false);
     if (code)
         return code;
-    absorb_sources(target->newest, sources, count);
+    merge_bits(target->newest, sources, count);
     return unlist_merged(directory, target, sources, count);
 }
 

@@ -15,7 +15,7 @@
 struct pass {
     const char *source;
     const char *target;
-    struct lock claim; /* keeps others from changing the copy meanwhile */
+    struct lock copy_lock; /* keeps others from changing the copy meanwhile */
     struct history history;
     uint64_t identity;
     size_t count;
@@ -69,7 +69,7 @@ static int refuse(const struct pass *pass, const char *reason)
     return fail(EVB_MISMATCH, "will not mirror %s onto %s: %s", pass->source, pass->target, reason);
 }
 
-static int require_descent(struct pass *pass, const struct catalog *copy)
+static int require_older_copy(struct pass *pass, const struct catalog *copy)
 {
     struct entry *entries = NULL;
     size_t count = 0;
@@ -84,14 +84,14 @@ static int require_descent(struct pass *pass, const struct catalog *copy)
         return refuse(pass, "they are one store");
     if (count && !pass->count)
         return refuse(pass, "this store is empty, and the copy is not");
-    const char *reason = history_hand_on(&pass->history, pass->identity,
-                                         count ? &copy->store.history : &(struct history){0});
+    const char *reason = history_for_copy(&pass->history, pass->identity,
+                                          count ? &copy->store.history : &(struct history){0});
     if (!reason && written)
         reason = "a process is adding to it";
     return reason ? refuse(pass, reason) : 0;
 }
 
-static int claim_target(struct pass *pass)
+static int lock_target(struct pass *pass)
 {
     int code = catalog_ensure(pass->target);
     if (code)
@@ -99,22 +99,22 @@ static int claim_target(struct pass *pass)
     struct catalog copy;
     code = catalog_write(&copy, pass->target, 0);
     if (!code)
-        code = require_descent(pass, &copy);
+        code = require_older_copy(pass, &copy);
     if (!code)
-        code = lock_open(&pass->claim, path_in(pass->target, NULL));
+        code = lock_open(&pass->copy_lock, path_in(pass->target, NULL));
     if (!code)
-        code = sys_hold_byte(pass->claim.file.fd, MIRROR_BYTE, true);
+        code = sys_hold_byte(pass->copy_lock.file.fd, MIRROR_BYTE, true);
     catalog_close(&copy);
     return code;
 }
 
 /* Takes out what has changed. An equal generation means an equal name, files and allow-list. */
-static int withdraw_old(const struct pass *pass, struct catalog *copy, const struct entry *old)
+static int remove_if_changed(const struct pass *pass, struct catalog *copy, const struct entry *old)
 {
     const struct entry *next = find_by_id(pass->entries, pass->count, old->files.id);
     if (next && next->generation == old->generation)
         return 0;
-    int code = announce(copy, old->files);
+    int code = raise_revision(copy, old->files);
     if (!code)
         code = entry_delete(copy, old->name);
     return code ? code : allowed_delete_all(copy, old->files.id);
@@ -127,7 +127,7 @@ static int write_entries(struct pass *pass, struct catalog *copy)
     int code = entry_all(copy, &old, &count);
     sort_by_id(old, count);
     for (size_t i = 0; !code && i < count; i++)
-        code = withdraw_old(pass, copy, &old[i]);
+        code = remove_if_changed(pass, copy, &old[i]);
     for (size_t i = 0; !code && i < pass->count; i++) {
         struct entry *entry = &pass->entries[i];
         const struct entry *kept = find_by_id(old, count, entry->files.id);
@@ -144,17 +144,17 @@ static int write_entries(struct pass *pass, struct catalog *copy)
 }
 
 /* Whether this pass left them or an earlier one that was cut short. */
-static int sweep(const struct pass *pass, struct catalog *copy)
+static int delete_unused_files(const struct pass *pass, struct catalog *copy)
 {
-    struct inventory found;
-    int code = inventory_take(&found, pass->target, SEGMENT_SUFFIX);
+    struct dir_scan found;
+    int code = scan_directory(&found, pass->target, SEGMENT_SUFFIX);
     for (size_t i = 0; !code && i < found.count; i++)
         if (!entry_owns(find_by_id(pass->entries, pass->count, found.files[i].id), found.files[i]))
-            code = discard_files(copy, span_of(found.files[i]));
+            code = discard_files(copy, range_of(found.files[i]));
     free(found.files);
     if (code)
         return code;
-    code = inventory_take(&found, pass->target, DRAFT_SUFFIX);
+    code = scan_directory(&found, pass->target, DRAFT_SUFFIX);
     for (size_t i = 0; !code && i < found.count; i++)
         code = discard_dead_draft(copy, found.files[i].id, found.files[i].ordinal, &(bool){false});
     free(found.files);
@@ -175,13 +175,13 @@ static int commit_copy(struct pass *pass)
         code = write_entries(pass, &copy);
     copy.for_mirror = true;
     copy.store.history = pass->history;
-    copy.store.garbage = (struct span){0};
+    copy.store.garbage = (struct segment_range){0};
     if (!code)
         code = catalog_commit(&copy);
     for (size_t i = 0; !code && i < pass->count; i++)
         code = label_files(&copy, &pass->entries[i]);
     if (!code)
-        code = sweep(pass, &copy);
+        code = delete_unused_files(pass, &copy);
     catalog_close(&copy);
     return code;
 }
@@ -198,15 +198,15 @@ int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written)
     if (!code)
         code = require_local_store(target, "mirror", true);
     if (!code) {
-        struct pass pass = {store->location, target->location, .claim.file.fd = -1};
+        struct pass pass = {store->location, target->location, .copy_lock.file.fd = -1};
         code = read_source(&pass);
         if (!code)
-            code = claim_target(&pass);
+            code = lock_target(&pass);
         for (size_t i = 0; !code && i < pass.count; i++)
             code = mirror_files(pass.views[i], pass.target, &written);
         if (!code)
             code = commit_copy(&pass);
-        lock_close(&pass.claim);
+        lock_close(&pass.copy_lock);
         for (size_t i = 0; i < pass.count; i++)
             view_release(pass.views[i]);
         free((void *)pass.views);

@@ -42,13 +42,13 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     }
     bool bits = from->table.geometry.cell_bits == 1;
     for (uint64_t page = 0; !code && page < segment_pages(from); page++)
-        if ((bits ? page_absorb : page_replace)(segment_scan(to, page), segment_scan(from, page)))
+        if ((bits ? page_or : page_replace)(segment_scan(to, page), segment_scan(from, page)))
             *bytes_written += PAGE_BYTES;
     if (code || (code = segment_sync(to, directory)))
         return code;
     header_set_count(to->header, count);
     set_if_other(&to->header->synced_count, count);
-    set_if_other(&to->header->taken, word_load(&from->header->taken));
+    set_if_other(&to->header->kind_word, word_load(&from->header->kind_word));
     set_if_other(&to->header->uneven, header_unevenness(from->header, count, uneven));
     word_store(&to->header->last_sync_ms, sys_now_ms());
     return sys_sync_map(to->header, PAGE_BYTES, directory);

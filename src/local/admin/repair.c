@@ -1,4 +1,4 @@
-/* Repair, all under the exclusive lock: carrying out the verdicts of claims.h. */
+/* Repair, all under the exclusive lock: carrying out what repair_plan.h decides. */
 #include <stdlib.h>
 
 #include "backend/backend.h"
@@ -11,28 +11,28 @@
 #define CATALOG_ASIDE "catalog." ASIDE_SUFFIX
 
 struct repair {
-    struct findings findings;
+    struct report report;
     struct catalog catalog;
-    struct claims claims;
+    struct repair_plan plan;
 };
 
 static int read_catalog(struct repair *repair)
 {
-    catalog_distrust();
+    catalog_force_check();
     int code =
-        catalog_begin(&repair->catalog, true, repair->claims.found.count * sizeof(struct entry));
+        catalog_begin(&repair->catalog, true, repair->plan.found.count * sizeof(struct entry));
     if (!code)
-        code = entry_all(&repair->catalog, &repair->claims.entries, &repair->claims.entry_count);
-    for (size_t i = 0; !code && i < repair->claims.entry_count; i++) {
+        code = entry_all(&repair->catalog, &repair->plan.entries, &repair->plan.entry_count);
+    for (size_t i = 0; !code && i < repair->plan.entry_count; i++) {
         struct keylist allowed = {0};
-        code = allowed_get_all(&repair->catalog, &repair->claims.entries[i], &allowed);
+        code = allowed_get_all(&repair->catalog, &repair->plan.entries[i], &allowed);
         free(allowed.bytes);
     }
-    repair->claims.catalog_lost = code == EVB_DAMAGED;
+    repair->plan.catalog_lost = code == EVB_DAMAGED;
     if (code)
-        repair->claims.entry_count = 0;
-    sort_by_id(repair->claims.entries, repair->claims.entry_count);
-    return repair->claims.catalog_lost ? 0 : code;
+        repair->plan.entry_count = 0;
+    sort_by_id(repair->plan.entries, repair->plan.entry_count);
+    return repair->plan.catalog_lost ? 0 : code;
 }
 
 /* It holds the only copy of the marks and allow-lists, which an operator may want to dig out. */
@@ -42,71 +42,71 @@ static int set_catalog_aside(struct repair *repair)
     struct path aside = path_in(catalog->directory, CATALOG_ASIDE);
     int code = sys_rename(catalog->path.text, aside.text);
     if (!code)
-        note(&repair->findings, NULL, "set the damaged catalog aside as %s", aside.text);
+        note(&repair->report, NULL, "set the damaged catalog aside as %s", aside.text);
     return code && errno == ENOENT ? 0 : code;
 }
 
 static int write_catalog(struct repair *repair)
 {
     struct catalog *catalog = &repair->catalog;
-    bool changed = repair->claims.catalog_lost;
+    bool changed = repair->plan.catalog_lost;
     int code =
-        changed ? catalog_begin_afresh(catalog, repair->claims.count * sizeof(struct entry)) : 0;
-    for (size_t i = 0; !code && i < repair->claims.count; i++) {
-        const struct claim *claim = &repair->claims.all[i];
-        if (!claim->recorded || claim->verdict == KEEP)
+        changed ? catalog_begin_afresh(catalog, repair->plan.count * sizeof(struct entry)) : 0;
+    for (size_t i = 0; !code && i < repair->plan.count; i++) {
+        const struct planned_filter *filter = &repair->plan.all[i];
+        if (!filter->recorded || filter->action == KEEP)
             continue;
         changed = true;
-        code = entry_delete(catalog, claim->recorded->name);
+        code = entry_delete(catalog, filter->recorded->name);
         if (!code)
-            code = allowed_delete_all(catalog, claim->recorded->files.id);
+            code = allowed_delete_all(catalog, filter->recorded->files.id);
     }
-    for (size_t i = 0; !code && i < repair->claims.count; i++) {
-        struct entry *entry = &repair->claims.all[i].entry;
-        if (repair->claims.all[i].verdict != REBUILD)
+    for (size_t i = 0; !code && i < repair->plan.count; i++) {
+        struct entry *entry = &repair->plan.all[i].entry;
+        if (repair->plan.all[i].action != REBUILD)
             continue;
         changed = true;
-        code = announce(catalog, entry->files);
+        code = raise_revision(catalog, entry->files);
         if (!code)
             code = entry_put(catalog, entry);
     }
     if (code || !changed)
         return code;
-    code = history_part(&catalog->store.history, repair->claims.last_generation);
-    if (!code && repair->claims.catalog_lost)
+    code = history_start_epoch(&catalog->store.history, repair->plan.last_generation);
+    if (!code && repair->plan.catalog_lost)
         code = set_catalog_aside(repair);
     return code ? code : catalog_commit(catalog);
 }
 
-static int set_aside(struct repair *repair, struct stocked file, const struct path *path,
+static int set_aside(struct repair *repair, struct segment_file file, const struct path *path,
                      const char *name)
 {
     struct path aside =
         segment_path(repair->catalog.directory, file.id, file.ordinal, ASIDE_SUFFIX);
-    int code = announce(&repair->catalog, span_of(file));
+    int code = raise_revision(&repair->catalog, range_of(file));
     if (code || (code = sys_rename(path->text, aside.text)))
         return code;
     code = fail(EVB_DAMAGED, "could not place %s, and set it aside as %s", path->text, aside.text);
-    return note_damage(&repair->findings, name[0] ? name : NULL, code);
+    return note_damage(&repair->report, name[0] ? name : NULL, code);
 }
 
 static int clear_files(struct repair *repair)
 {
-    const struct claim *claim = repair->claims.all;
+    const struct planned_filter *filter = repair->plan.all;
     int code = 0;
-    for (size_t i = 0; !code && i < repair->claims.found.count; i++) {
-        struct stocked file = repair->claims.found.files[i];
-        while (claim->entry.files.id != file.id)
-            claim++;
-        if (claim_stands(claim) && entry_owns(&claim->entry, file))
+    for (size_t i = 0; !code && i < repair->plan.found.count; i++) {
+        struct segment_file file = repair->plan.found.files[i];
+        while (filter->entry.files.id != file.id)
+            filter++;
+        if (filter_survives(filter) && entry_owns(&filter->entry, file))
             continue;
         struct path path =
             segment_path(repair->catalog.directory, file.id, file.ordinal, SEGMENT_SUFFIX);
-        if (claim->verdict == SET_ASIDE ||
-            (claim->verdict == REBUILD && repair->claims.witnesses[i].unreadable))
-            code = set_aside(repair, file, &path, claim->entry.name);
-        else if ((code = discard_files(&repair->catalog, span_of(file))) == 0)
-            note(&repair->findings, NULL, "deleted %s, which no filter uses", path.text);
+        if (filter->action == SET_ASIDE ||
+            (filter->action == REBUILD && repair->plan.statuses[i].unreadable))
+            code = set_aside(repair, file, &path, filter->entry.name);
+        else if ((code = discard_files(&repair->catalog, range_of(file))) == 0)
+            note(&repair->report, NULL, "deleted %s, which no filter uses", path.text);
     }
     return code;
 }
@@ -114,14 +114,14 @@ static int clear_files(struct repair *repair)
 static int clear_drafts(struct repair *repair)
 {
     const char *directory = repair->catalog.directory;
-    struct inventory drafts;
-    int code = inventory_take(&drafts, directory, DRAFT_SUFFIX);
+    struct dir_scan drafts;
+    int code = scan_directory(&drafts, directory, DRAFT_SUFFIX);
     for (size_t i = 0; !code && i < drafts.count; i++) {
-        struct stocked file = drafts.files[i];
+        struct segment_file file = drafts.files[i];
         bool deleted = false;
         code = discard_dead_draft(&repair->catalog, file.id, file.ordinal, &deleted);
         if (deleted)
-            note(&repair->findings, NULL, "deleted %s, which a dead process left",
+            note(&repair->report, NULL, "deleted %s, which a dead process left",
                  segment_path(directory, file.id, file.ordinal, DRAFT_SUFFIX).text);
     }
     free(drafts.files);
@@ -130,22 +130,22 @@ static int clear_drafts(struct repair *repair)
 }
 
 /* A filter that lacks a file stays in the catalog: its users get an error, not an empty filter. */
-static int check_claim(struct repair *repair, const struct claim *claim)
+static int check_survivor(struct repair *repair, const struct planned_filter *filter)
 {
-    const struct entry *entry = &claim->entry;
+    const struct entry *entry = &filter->entry;
     struct view *view = NULL;
     int code =
         view_load(&repair->catalog, entry, OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
     bool labelled = !code && view->labelled;
     view_release(view);
-    if (!code && !labelled && claim->verdict == KEEP)
-        note(&repair->findings, entry->name, "brought its files' labels up to date");
+    if (!code && !labelled && filter->action == KEEP)
+        note(&repair->report, entry->name, "brought its files' labels up to date");
     if (code == EVB_DAMAGED)
         code = fail(code, "cannot be recovered, so drop or replace it: %s", evb_last_error());
-    if (!code && claim->verdict == REBUILD)
-        note(&repair->findings, entry->name,
+    if (!code && filter->action == REBUILD)
+        note(&repair->report, entry->name,
              "recovered, without its mark and allow-list; it is unclean");
-    code = note_damage(&repair->findings, entry->name, code);
+    code = note_damage(&repair->report, entry->name, code);
     return code || labelled ? code : label_files(&repair->catalog, entry);
 }
 
@@ -155,30 +155,30 @@ static int repair_store(struct repair *repair, const char *directory)
     if (!code && repair->catalog.lock.file.fd < 0)
         code = fail(EVB_NOT_FOUND, "there is no store at %s", directory);
     if (code || (code = catalog_require_idle(&repair->catalog)) ||
-        (code = inventory_take(&repair->claims.found, directory, SEGMENT_SUFFIX)) ||
-        (code = read_catalog(repair)) || (code = claims_judge(&repair->claims)))
+        (code = scan_directory(&repair->plan.found, directory, SEGMENT_SUFFIX)) ||
+        (code = read_catalog(repair)) || (code = repair_plan_make(&repair->plan)))
         return code;
     code = write_catalog(repair);
-    if (!code && repair->claims.catalog_lost)
-        note(&repair->findings, NULL, "rebuilt %s from the files' headers",
+    if (!code && repair->plan.catalog_lost)
+        note(&repair->report, NULL, "rebuilt %s from the files' headers",
              repair->catalog.path.text);
-    for (size_t i = 0; !code && i < repair->claims.count; i++)
-        if (claim_stands(&repair->claims.all[i]))
-            code = check_claim(repair, &repair->claims.all[i]);
+    for (size_t i = 0; !code && i < repair->plan.count; i++)
+        if (filter_survives(&repair->plan.all[i]))
+            code = check_survivor(repair, &repair->plan.all[i]);
     if (!code)
         code = clear_files(repair);
     return code ? code : clear_drafts(repair);
 }
 
-int evb_repair(evb_store *store, evb_report_fn *report, void *context)
+int evb_repair(evb_store *store, evb_report_fn *callback, void *context)
 {
     int code = require_local_store(store, "repair", true);
     if (code)
         return code;
-    struct repair repair = {.findings = {report, context, 0, ""}};
-    repair.claims.catalog = &repair.catalog;
+    struct repair repair = {.report = {callback, context, 0, ""}};
+    repair.plan.catalog = &repair.catalog;
     code = repair_store(&repair, store->location);
     catalog_close(&repair.catalog);
-    claims_free(&repair.claims);
-    return code ? code : findings_result(&repair.findings);
+    repair_plan_free(&repair.plan);
+    return code ? code : report_result(&repair.report);
 }

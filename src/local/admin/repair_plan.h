@@ -1,6 +1,6 @@
 /*
- * What repair is to do with each filter and file. Each run of files with one id makes a claim: the
- * catalog's entry if that is up to date, else what the files' newest label says. Where two claim
+ * What repair is to do with each filter and file. The files with one id get an entry: the
+ * catalog's if that is up to date, else what the files' newest label says. Where two have
  * one lineage or one name, the later generation wins. Only what is known to be dead is deleted.
  */
 #ifndef EVB_REPAIR_PLAN_H
@@ -8,47 +8,47 @@
 
 #include "local/storage/dir_scan.h"
 
-enum verdict {
+enum action {
     KEEP,
     REBUILD,
     DELETE,
     SET_ASIDE
 };
 
-struct claim {
+struct planned_filter {
     struct entry entry; /* if nothing else is known, its id and maybe its name */
-    enum verdict verdict;
+    enum action action;
     const struct entry *recorded; /* NULL if the catalog has none */
 };
 
 /* What one file's header says, beside its filter's entry. */
-struct witness {
+struct file_status {
     uint64_t retired_by; /* a generation; 0 if it is not retired */
     bool unreadable;     /* the header, or both labels */
 };
 
-struct claims {
+struct repair_plan {
     /* From the caller. */
     const struct catalog *catalog;
     bool catalog_lost;
     struct entry *entries; /* the catalog's, in order of id */
     size_t entry_count;
-    struct inventory found;
+    struct dir_scan found;
 
-    struct witness *witnesses; /* one for each file found */
-    struct claim *all;         /* in order of id */
+    struct file_status *statuses; /* one for each file found */
+    struct planned_filter *all;   /* in order of id */
     size_t count;
     uint64_t last_generation;
 };
 
 /* Reads the headers and changes nothing. */
-int claims_judge(struct claims *claims);
+int repair_plan_make(struct repair_plan *plan);
 /* Frees the caller's arrays too. */
-void claims_free(struct claims *claims);
+void repair_plan_free(struct repair_plan *plan);
 
-static inline bool claim_stands(const struct claim *claim)
+static inline bool filter_survives(const struct planned_filter *filter)
 {
-    return claim->verdict == KEEP || claim->verdict == REBUILD;
+    return filter->action == KEEP || filter->action == REBUILD;
 }
 
 #endif

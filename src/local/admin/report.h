@@ -5,21 +5,21 @@
 #include "base/error.h"
 #include "base/thread.h"
 
-struct findings {
-    evb_report_fn *report; /* may be NULL */
+struct report {
+    evb_report_fn *callback; /* may be NULL */
     void *context;
     unsigned damage;
     char first_damage[ERROR_BYTES];
 };
 
 /* Reports something that was done. */
-#define note(findings, name, ...) (set_error(0, __VA_ARGS__), report_last_error(findings, name))
-void report_last_error(const struct findings *findings, const char *name);
+#define note(report, name, ...) (set_error(0, __VA_ARGS__), report_last_error(report, name))
+void report_last_error(const struct report *report, const char *name);
 
 /* Reports and counts an EVB_DAMAGED, and gives 0 for it; passes any other result through. */
-int note_damage(struct findings *findings, const char *name, int code);
+int note_damage(struct report *report, const char *name, int code);
 
 /* 0, or EVB_DAMAGED with the first damage as the message. */
-int findings_result(const struct findings *findings);
+int report_result(const struct report *report);
 
 #endif

@@ -57,10 +57,10 @@ void inherit_handles(struct entry *entry, const struct entry *replaced)
     }
 }
 
-int find_occupant(const struct catalog *catalog, const char *name, unsigned flags,
-                  struct entry *occupant, bool *found)
+int find_existing(const struct catalog *catalog, const char *name, unsigned flags,
+                  struct entry *existing, bool *found)
 {
-    int code = entry_get(catalog, name, occupant);
+    int code = entry_get(catalog, name, existing);
     *found = code == 0;
     if (*found && !(flags & EVB_REPLACE))
         return fail(EVB_EXISTS, "it already exists in %s", catalog->directory);
@@ -91,7 +91,7 @@ static int commit_new(struct draft *draft, const char *name, const struct params
     bool found = false;
     int code = catalog_write(&catalog, draft->directory, 0);
     if (!code)
-        code = find_occupant(&catalog, name, 0, &entry, &found);
+        code = find_existing(&catalog, name, 0, &entry, &found);
     if (!code) {
         entry_init(&entry, name, draft->files, params);
         code = change_commit(&catalog, (struct change){.after = &entry, .draft = draft});
@@ -257,7 +257,7 @@ static int rename_entry(struct catalog *catalog, const struct entry *before, con
         return in_filter(code, before->name);
     struct entry replaced;
     bool found = false;
-    code = find_occupant(catalog, name, flags, &replaced, &found);
+    code = find_existing(catalog, name, flags, &replaced, &found);
     if (code || strcmp(name, before->name) == 0)
         return in_filter(code, name);
     struct entry after = *before;

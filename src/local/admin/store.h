@@ -8,8 +8,8 @@
 void inherit_handles(struct entry *entry, const struct entry *replaced);
 
 /* Looks for a filter that is in the way. Without EVB_REPLACE, finding one is EVB_EXISTS. */
-int find_occupant(const struct catalog *catalog, const char *name, unsigned flags,
-                  struct entry *occupant, bool *found);
+int find_existing(const struct catalog *catalog, const char *name, unsigned flags,
+                  struct entry *existing, bool *found);
 
 int local_import(evb_store *store, const char *name, int fd, unsigned flags);
 int local_export(evb_filter *handle, int fd);

@@ -9,7 +9,7 @@
 #include "local/handle/durability.h"
 #include "local/storage/dir_scan.h"
 
-static int audit_view(struct findings *findings, const char *directory, const struct view *view)
+static int verify_view(struct report *report, const char *directory, const struct view *view)
 {
     struct health health;
     int code = view_health(view, &health);
@@ -17,8 +17,8 @@ static int audit_view(struct findings *findings, const char *directory, const st
         const struct segment *segment = view->segments[i];
         struct path path =
             segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
-        code = audit_segment(view, segment, path.text, health.unclean);
-        code = note_damage(findings, view->entry.name, code);
+        code = verify_pages(view, segment, path.text, health.unclean);
+        code = note_damage(report, view->entry.name, code);
     }
     return code;
 }
@@ -28,7 +28,7 @@ static int check_labels(const char *directory, const struct view *view)
 {
     for (unsigned i = 0; i < view->count; i++) {
         const struct segment *segment = view->segments[i];
-        if (labels_ruined(segment->header))
+        if (labels_damaged(segment->header))
             return fail(
                 EVB_DAMAGED, "%s has a damaged label; run repair",
                 segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX)
@@ -38,8 +38,7 @@ static int check_labels(const char *directory, const struct view *view)
 }
 
 /* The lock is held for one filter's headers at a time, and never while its bits are read. */
-static int verify_filter(struct findings *findings, const char *directory,
-                         const struct entry *known)
+static int verify_filter(struct report *report, const char *directory, const struct entry *known)
 {
     struct catalog catalog;
     struct entry entry;
@@ -51,24 +50,24 @@ static int verify_filter(struct findings *findings, const char *directory,
         code = view_load(&catalog, &entry, EVB_OPEN_READ_ONLY, NULL, &view);
     int labels = code ? 0 : check_labels(directory, view);
     catalog_close(&catalog);
-    (void)note_damage(findings, known->name, labels);
+    (void)note_damage(report, known->name, labels);
     if (!code)
-        code = audit_view(findings, directory, view);
+        code = verify_view(report, directory, view);
     view_release(view);
-    code = note_damage(findings, known->name, code);
+    code = note_damage(report, known->name, code);
     return code == EVB_DROPPED ? 0 : in_filter(code, known->name);
 }
 
 /* What a dead process leaves is no damage: it is retired, known as garbage, or never labelled. */
-static int check_stray(const struct catalog *catalog, struct stocked file)
+static int check_stray(const struct catalog *catalog, struct segment_file file)
 {
     struct header header;
-    int code = read_stocked(catalog->directory, file, &header);
+    int code = read_file_header(catalog->directory, file, &header);
     if (code && code != EVB_DAMAGED)
         return code;
     const struct label *label = header_label(&header);
     if (known_as_garbage(catalog, file.id, label && !code ? label->generation : 0) ||
-        (!code && (label ? label->retired : !labels_ruined(&header))))
+        (!code && (label ? label->retired : !labels_damaged(&header))))
         return 0;
     return fail(EVB_DAMAGED, "%s is not in the catalog; run repair",
                 segment_path(catalog->directory, file.id, file.ordinal, SEGMENT_SUFFIX).text);
@@ -76,11 +75,11 @@ static int check_stray(const struct catalog *catalog, struct stocked file)
 
 static int find_strays(const struct catalog *catalog, const struct entry *entries, size_t count)
 {
-    struct inventory found;
+    struct dir_scan found;
     bool mirroring = catalog_require_idle(catalog) == EVB_BUSY; /* its files come and go */
-    int code = inventory_take(&found, catalog->directory, SEGMENT_SUFFIX);
+    int code = scan_directory(&found, catalog->directory, SEGMENT_SUFFIX);
     for (size_t i = 0; !code && !mirroring && i < found.count; i++) {
-        struct stocked file = found.files[i];
+        struct segment_file file = found.files[i];
         if (!find_by_id(entries, count, file.id))
             code = check_stray(catalog, file);
     }
@@ -92,7 +91,7 @@ static int read_entries(const char *directory, const char *name, struct entry **
                         size_t *count)
 {
     struct catalog catalog;
-    catalog_distrust();
+    catalog_force_check();
     int code = catalog_read(&catalog, directory);
     if (!code && catalog.lock.file.fd < 0)
         code = fail(EVB_NOT_FOUND, "there is no store at %s", directory);
@@ -113,19 +112,19 @@ static int compare_names(const void *first, const void *second)
     return strcmp(((const struct entry *)first)->name, ((const struct entry *)second)->name);
 }
 
-int evb_verify(evb_store *store, const char *name, evb_report_fn *report, void *context)
+int evb_verify(evb_store *store, const char *name, evb_report_fn *callback, void *context)
 {
     int code = require_local_store(store, "verify", false);
     if (code || (name && (code = require_name(name))))
         return code;
-    struct findings findings = {report, context, 0, ""};
+    struct report report = {callback, context, 0, ""};
     struct entry *entries = NULL;
     size_t count = 0;
-    code = note_damage(&findings, NULL, read_entries(store->location, name, &entries, &count));
+    code = note_damage(&report, NULL, read_entries(store->location, name, &entries, &count));
     if (count)
         qsort(entries, count, sizeof *entries, compare_names);
     for (size_t i = 0; !code && i < count; i++)
-        code = verify_filter(&findings, store->location, &entries[i]);
+        code = verify_filter(&report, store->location, &entries[i]);
     free(entries);
-    return code ? code : findings_result(&findings);
+    return code ? code : report_result(&report);
 }

@@ -28,11 +28,11 @@ enum {
 
 static uint32_t survey_page(const struct geometry *geometry, const shared_word *words)
 {
-    struct census census = {0};
-    census_add(&census, geometry, words, 1);
+    struct fill_stats stats = {0};
+    fill_stats_add(&stats, geometry, words, 1);
     uint32_t result = 0;
     for (unsigned half = 0; half < LINE_HALVES; half++)
-        result += (uint32_t)census.cells_set[half];
+        result += (uint32_t)stats.cells_set[half];
     uint64_t in_page = 0;
     for (unsigned sector = 0; sector < SECTORS; sector++) {
         uint64_t in_sector = 0;
@@ -58,9 +58,10 @@ static double typical_keys(const struct segment *segment)
     uint64_t pages = segment_pages(segment);
     uint64_t count = pages < SAMPLES ? pages : SAMPLES;
     for (uint64_t i = 0; i < count; i++) {
-        struct census census = {0};
-        census_add(&census, &segment->table.geometry, segment_page(segment, i * pages / count), 1);
-        keys[i] = census_keys(&census, &segment->table.geometry);
+        struct fill_stats stats = {0};
+        fill_stats_add(&stats, &segment->table.geometry, segment_page(segment, i * pages / count),
+                       1);
+        keys[i] = fill_stats_keys(&stats, &segment->table.geometry);
     }
     qsort(keys, count, sizeof *keys, compare_doubles);
     return keys[count / 2];
@@ -111,7 +112,7 @@ static bool impossible(const struct geometry *geometry, const struct bounds *bou
            (page & BLANK_COLUMN && cells > 64 * (SURPRISE + log(64)));
 }
 
-struct audit {
+struct page_check {
     const struct view *view;
     const struct segment *segment;
     bool unclean;      /* so each page may be of any age since the last sync */
@@ -124,82 +125,82 @@ struct audit {
 
 /* Writers go on meanwhile, so the lower bound is from before the pages are read, the upper after.
  */
-static struct bounds survey_suspects(struct audit *audit)
+static struct bounds survey_suspects(struct page_check *check)
 {
-    const struct segment *segment = audit->segment;
+    const struct segment *segment = check->segment;
     const struct geometry *geometry = &segment->table.geometry;
     const struct header *header = segment->header;
     double pages = (double)geometry->pages;
 
     double counted =
-        (double)(audit->unclean ? word_load(&header->synced_count) : header_count(header));
-    double before = audit->unclean ? 0 : typical_keys(segment);
+        (double)(check->unclean ? word_load(&header->synced_count) : header_count(header));
+    double before = check->unclean ? 0 : typical_keys(segment);
     /* Read between the samples and the pages, when a load has either ended or still shows. */
     double uneven = (double)word_load(&header->uneven);
-    audit->cells = 0;
+    check->cells = 0;
     for (uint64_t page = 0; page < geometry->pages; page++) {
-        if (audit->surveys[page] != CLEARED) {
-            audit->surveys[page] = survey_page(geometry, segment_scan(segment, page));
-            audit->cells += audit->surveys[page] & CELLS;
+        if (check->surveys[page] != CLEARED) {
+            check->surveys[page] = survey_page(geometry, segment_scan(segment, page));
+            check->cells += check->surveys[page] & CELLS;
         }
     }
     uneven = fmax(uneven, (double)word_load(&header->uneven));
     double after = typical_keys(segment);
 
-    bool counting = view_is(audit->view, EVB_COUNTING);
+    bool counting = view_is(check->view, EVB_COUNTING);
     /* A counting filter counts repeats too, and a merged count is an estimate. */
-    audit->surely_held = counting ? 0 : 0.95 * fmax(counted - uneven, 0);
-    double least = fmax(fmin(before, after) - uneven / pages, audit->surely_held / pages);
-    double most = audit->unclean ? HUGE_VAL : fmax(before, after) + uneven / pages;
+    check->surely_held = counting ? 0 : 0.95 * fmax(counted - uneven, 0);
+    double least = fmax(fmin(before, after) - uneven / pages, check->surely_held / pages);
+    double most = check->unclean ? HUGE_VAL : fmax(before, after) + uneven / pages;
     struct bounds bounds = page_bounds(segment, least, fmin(most, 1e9));
 
     /* The median says nothing if most pages are bad, but the count still does. */
-    if ((double)view_load_of(audit->view, segment) + uneven <= (double)segment->fixed.shape.room &&
-        audit->view->entry.params.error_rate < 0.2)
+    if ((double)view_load_of(check->view, segment) + uneven <= (double)segment->fixed.shape.room &&
+        check->view->entry.params.error_rate < 0.2)
         bounds.most_cells = fmin(bounds.most_cells, (double)cells_in_all(geometry) / pages - 1);
-    if (counting && !audit->unclean && audit->suspects == geometry->pages && audit->cells == 0 &&
+    if (counting && !check->unclean && check->suspects == geometry->pages && check->cells == 0 &&
         fmin(counted, (double)header_count(header)) - uneven > UNCOUNTED_REMOVES)
         bounds.least_cells = 1;
     return bounds;
 }
 
-static void clear_possible_pages(struct audit *audit)
+static void clear_possible_pages(struct page_check *check)
 {
-    const struct geometry *geometry = &audit->segment->table.geometry;
-    struct bounds bounds = survey_suspects(audit);
-    audit->suspects = 0;
+    const struct geometry *geometry = &check->segment->table.geometry;
+    struct bounds bounds = survey_suspects(check);
+    check->suspects = 0;
     for (uint64_t page = 0; page < geometry->pages; page++) {
-        if (audit->surveys[page] == CLEARED || !impossible(geometry, &bounds, audit->surveys[page]))
-            audit->surveys[page] = CLEARED;
-        else if (!audit->suspects++)
-            audit->first_suspect = page;
+        if (check->surveys[page] == CLEARED || !impossible(geometry, &bounds, check->surveys[page]))
+            check->surveys[page] = CLEARED;
+        else if (!check->suspects++)
+            check->first_suspect = page;
     }
 }
 
-int audit_segment(const struct view *view, const struct segment *segment, const char *path,
-                  bool unclean)
+int verify_pages(const struct view *view, const struct segment *segment, const char *path,
+                 bool unclean)
 {
     const struct geometry *geometry = &segment->table.geometry;
-    struct audit audit = {.view = view,
-                          .segment = segment,
-                          .unclean = unclean,
-                          .surveys = calloc(geometry->pages, sizeof(uint32_t)),
-                          .suspects = geometry->pages};
-    if (!audit.surveys)
+    struct page_check check = {.view = view,
+                               .segment = segment,
+                               .unclean = unclean,
+                               .surveys = calloc(geometry->pages, sizeof(uint32_t)),
+                               .suspects = geometry->pages};
+    if (!check.surveys)
         return fail_memory();
     /* Counters may fall and rise again between the samples, so they get a second look, and more. */
     unsigned rounds = view_is(view, EVB_COUNTING) ? COUNTING_ROUNDS : 1;
-    while (audit.suspects && rounds--)
-        clear_possible_pages(&audit);
-    free(audit.surveys);
-    if (audit.suspects)
+    while (check.suspects && rounds--)
+        clear_possible_pages(&check);
+    free(check.surveys);
+    if (check.suspects)
         return fail(EVB_DAMAGED,
                     "%s has %" PRIu64 " zeroed or overwritten page%s, the first at byte %" PRIu64,
-                    path, audit.suspects, audit.suspects == 1 ? "" : "s",
-                    (audit.first_suspect + 1) * PAGE_BYTES);
-    double expected = model_fill(geometry, audit.surely_held) * (double)cells_in_all(geometry);
-    if (audit.cells < expected - stray(expected * geometry->line_cells) ||
-        (audit.surely_held > 0 && audit.cells == 0))
+                    path, check.suspects, check.suspects == 1 ? "" : "s",
+                    (check.first_suspect + 1) * PAGE_BYTES);
+    double expected = model_fill(geometry, check.surely_held) * (double)cells_in_all(geometry);
+    if (check.cells < expected - stray(expected * geometry->line_cells) ||
+        (check.surely_held > 0 && check.cells == 0))
         return fail(EVB_DAMAGED, "%s has too few bits set for the keys that it was given", path);
     return 0;
 }

@@ -8,7 +8,7 @@
 #include "local/handle/view.h"
 
 /* 0, EVB_NO_MEMORY, or EVB_DAMAGED with a message that names `path` and the first bad page. */
-int audit_segment(const struct view *view, const struct segment *segment, const char *path,
-                  bool unclean);
+int verify_pages(const struct view *view, const struct segment *segment, const char *path,
+                 bool unclean);
 
 #endif

@@ -7,7 +7,7 @@
 #include "layout/hash.h"
 
 enum {
-    KEYS_PER_SIEVE_WORD = 4
+    KEYS_PER_PREFILTER_WORD = 4
 };
 
 struct allowed_slot {
@@ -28,19 +28,19 @@ int allow_index_build(struct allow_index *index, const struct hasher *hasher)
     if (count == 0)
         return 0;
     size_t words = 64;
-    while (words * KEYS_PER_SIEVE_WORD < count)
+    while (words * KEYS_PER_PREFILTER_WORD < count)
         words *= 2;
-    index->sieve_mask = words - 1;
-    index->sieve = calloc(words, sizeof *index->sieve);
+    index->prefilter_mask = words - 1;
+    index->prefilter = calloc(words, sizeof *index->prefilter);
     index->slots = malloc(count * sizeof *index->slots);
-    if (!index->sieve || !index->slots)
+    if (!index->prefilter || !index->slots)
         return fail_memory();
     for (size_t i = 0, at = 0; i < count; i++) {
         index->slots[i].at = at;
         evb_key key = keylist_next(&index->keys, &at);
         struct hash hash = hash_any_key(hasher, key.data, key.size);
         index->slots[i].hash = hash.cells;
-        *sieve_word(index, hash) |= sieve_bits(hash);
+        *prefilter_word(index, hash) |= prefilter_bits(hash);
     }
     qsort(index->slots, count, sizeof *index->slots, compare_slots);
     return 0;
@@ -48,7 +48,7 @@ int allow_index_build(struct allow_index *index, const struct hasher *hasher)
 
 void allow_index_free(struct allow_index *index)
 {
-    free(index->sieve);
+    free(index->prefilter);
     free(index->slots);
     free(index->keys.bytes);
 }

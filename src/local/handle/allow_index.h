@@ -7,8 +7,9 @@
 
 /* Start from zeros, fill `keys`, and build. */
 struct allow_index {
-    uint64_t *sieve; /* a small Bloom filter, which turns away nearly every key from the cache */
-    uint64_t sieve_mask;
+    uint64_t
+        *prefilter; /* a small Bloom filter, which turns away nearly every key from the cache */
+    uint64_t prefilter_mask;
     struct allowed_slot *slots; /* in order of their hashes */
     struct keylist keys;
 };
@@ -19,12 +20,12 @@ void allow_index_free(struct allow_index *index);
 bool allow_index_search(const struct allow_index *index, const struct hasher *hasher,
                         struct hash hash, evb_key key);
 
-static inline uint64_t *sieve_word(const struct allow_index *index, struct hash hash)
+static inline uint64_t *prefilter_word(const struct allow_index *index, struct hash hash)
 {
-    return &index->sieve[hash.cells >> 18 & index->sieve_mask];
+    return &index->prefilter[hash.cells >> 18 & index->prefilter_mask];
 }
 
-static inline uint64_t sieve_bits(struct hash hash)
+static inline uint64_t prefilter_bits(struct hash hash)
 {
     return UINT64_C(1) << (hash.cells & 63) | UINT64_C(1) << (hash.cells >> 6 & 63) |
            UINT64_C(1) << (hash.cells >> 12 & 63);
@@ -33,7 +34,7 @@ static inline uint64_t sieve_bits(struct hash hash)
 static inline bool allow_index_has(const struct allow_index *index, const struct hasher *hasher,
                                    struct hash hash, evb_key key)
 {
-    return index->sieve && !(sieve_bits(hash) & ~*sieve_word(index, hash)) &&
+    return index->prefilter && !(prefilter_bits(hash) & ~*prefilter_word(index, hash)) &&
            allow_index_search(index, hasher, hash, key);
 }
 

@@ -45,13 +45,13 @@ static void recount(const struct view *view)
 {
     for (unsigned i = 0; count_follows_bits(view) && i < view->count; i++) {
         const struct segment *segment = view->segments[i];
-        struct census census = segment_census(segment);
-        uint64_t estimate = (uint64_t)llround(census_keys(&census, &segment->table.geometry));
+        struct fill_stats stats = segment_fill_stats(segment);
+        uint64_t estimate = (uint64_t)llround(fill_stats_keys(&stats, &segment->table.geometry));
         uint64_t count = reconcile_count(header_count(segment->header), estimate);
         header_set_count(segment->header, count);
-        uint64_t taken = word_load(&segment->header->taken);
+        uint64_t taken = word_load(&segment->header->reserved);
         if (view_is(view, EVB_GROWING) && taken < count)
-            word_add(&segment->header->taken, count - taken);
+            word_add(&segment->header->reserved, count - taken);
     }
 }
 
@@ -98,7 +98,7 @@ int begin_writing(const char *directory, struct view *view)
     return code == SWAPPED ? 0 : code;
 }
 
-int latch_unclean(const char *directory, const struct view *view, bool sync_failed)
+int mark_unclean(const char *directory, const struct view *view, bool sync_failed)
 {
     struct catalog catalog;
     struct entry entry;
@@ -141,7 +141,7 @@ static int remember_failure(const char *directory, const struct view *view, int 
 {
     char cause[ERROR_BYTES];
     (void)snprintf(cause, sizeof cause, "%s", evb_last_error());
-    (void)latch_unclean(directory, view, true);
+    (void)mark_unclean(directory, view, true);
     return fail(code, "%s; the filter is now unclean", cause);
 }
 
@@ -225,7 +225,7 @@ static int has_writers(const char *directory, uint64_t id, bool *found)
 }
 
 /* A writer may have come and gone since the first sync, so there is a short one under the lock. */
-static int sign_off(const char *directory, const struct view *view, uint64_t boot)
+static int clear_writer_boot(const char *directory, const struct view *view, uint64_t boot)
 {
     struct catalog catalog;
     struct entry entry;
@@ -248,7 +248,7 @@ static int sign_off(const char *directory, const struct view *view, uint64_t boo
     return failed_sync ? remember_failure(directory, view, code) : code;
 }
 
-int settle(struct filter *filter)
+int sync_if_last_writer(struct filter *filter)
 {
     struct view *view = NULL;
     struct health health;
@@ -261,7 +261,7 @@ int settle(struct filter *filter)
     if (!code && !busy)
         code = flush_and_remember(filter->directory, view);
     if (!code && !busy && !health.sync_failed)
-        code = sign_off(filter->directory, view, health.boot);
+        code = clear_writer_boot(filter->directory, view, health.boot);
     view_release(view);
     return code == EVB_DROPPED || code == SWAPPED ? 0 : code;
 }

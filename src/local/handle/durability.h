@@ -28,9 +28,9 @@ int begin_writing(const char *directory, struct view *view);
 
 int filter_sync(evb_filter *handle, const char *mark, unsigned flags);
 /* Says that adds may be missing from this filter. */
-int latch_unclean(const char *directory, const struct view *view, bool sync_failed);
+int mark_unclean(const char *directory, const struct view *view, bool sync_failed);
 
-/* The last writer's part. The handle no longer shows its presence. */
-int settle(struct filter *filter);
+/* For a handle that is closing, and has let go of its `alive_lock`. */
+int sync_if_last_writer(struct filter *filter);
 
 #endif

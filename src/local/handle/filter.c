@@ -31,16 +31,16 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     made->flags = flags;
     memcpy(made->directory, store->location, length);
     struct view *view = NULL;
-    struct file presence = {.fd = -1};
+    struct file alive_lock = {.fd = -1};
     int code = open_view(made, name, &view);
     if (!code && !(flags & EVB_OPEN_READ_ONLY))
-        code = sys_open(&presence, path_in(made->directory, NULL), O_RDONLY);
+        code = sys_open(&alive_lock, path_in(made->directory, NULL), O_RDONLY);
     if (code) {
         view_release(view);
         free(made);
         return in_filter(code, name);
     }
-    made->presence = presence.fd;
+    made->alive_lock = alive_lock.fd;
     atomic_init(&made->view, view);
     *filter = &made->base;
     return 0;
@@ -49,9 +49,9 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
 int filter_close(evb_filter *handle)
 {
     struct filter *filter = local(handle);
-    sys_close(&filter->presence);
-    bool settles = !(filter->flags & (EVB_OPEN_READ_ONLY | EVB_OPEN_NO_SYNC));
-    int code = settles ? filter_failure(filter, settle(filter)) : 0;
+    sys_close(&filter->alive_lock);
+    bool syncs = !(filter->flags & (EVB_OPEN_READ_ONLY | EVB_OPEN_NO_SYNC));
+    int code = syncs ? filter_failure(filter, sync_if_last_writer(filter)) : 0;
     view_release(atomic_load(&filter->view));
     free(filter);
     return code;
@@ -90,7 +90,7 @@ static int load(struct filter *filter, const struct view *old, unsigned more_fla
     if (!code)
         code = entry_follow(&catalog, &old->entry, &entry);
     if (!code && writing)
-        code = sys_hold_byte(filter->presence, entry.files.id, true);
+        code = sys_hold_byte(filter->alive_lock, entry.files.id, true);
     if (!code)
         code = view_load(&catalog, &entry, filter->flags | more_flags, old, view);
     catalog_close(&catalog);
@@ -122,8 +122,8 @@ static void install(struct filter *filter, struct view *old, struct view *fresh)
         view_release(fresh);
         return;
     }
-    if (old->entry.files.id != id && filter->presence >= 0)
-        (void)sys_hold_byte(filter->presence, old->entry.files.id, false);
+    if (old->entry.files.id != id && filter->alive_lock >= 0)
+        (void)sys_hold_byte(filter->alive_lock, old->entry.files.id, false);
     if (wait_until_unpinned(old))           /* else it is safer to leak it */
         atomic_fetch_sub(&old->holders, 1); /* not the last: the caller holds it too */
 }
@@ -188,7 +188,7 @@ int filter_snapshot(struct filter *filter, unsigned more_flags, struct view **vi
     if (!code && view_current(old) && !same_segments(old, *view)) {
         view_release(*view);
         *view = NULL;
-        code = fail_orphaned();
+        code = fail_files_replaced();
     }
     view_release(old);
     return code;

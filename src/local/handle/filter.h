@@ -10,7 +10,7 @@ struct filter {
     struct evb_filter base;
     _Atomic(struct view *) view;
     unsigned flags;
-    int presence; /* the directory; forked children share it, and so count as the same writer */
+    int alive_lock; /* the directory; forked children share it, and so count as the same writer */
     char directory[];
 };
 

@@ -24,7 +24,7 @@ int view_dropped(const struct entry *entry, struct view **view)
     return view_new(entry, view);
 }
 
-int fail_orphaned(void)
+int fail_files_replaced(void)
 {
     return fail(EVB_DAMAGED, "its files were deleted and restored while it was open, and this "
                              "handle has the deleted ones: open it again and replay its adds");
@@ -100,7 +100,7 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
 
 uint64_t view_load_of(const struct view *view, const struct segment *segment)
 {
-    uint64_t copies = view_is(view, EVB_EXPIRING) ? word_load(&segment->header->taken) : 0;
+    uint64_t copies = view_is(view, EVB_EXPIRING) ? word_load(&segment->header->renewed) : 0;
     return header_count(segment->header) + copies;
 }
 
@@ -129,9 +129,9 @@ static int describe_segment(const struct view *view, unsigned index, const char 
     const struct geometry *geometry = &segment->table.geometry;
     info_add_size(info, geometry);
     if (segment_live(view, index, now_ms)) {
-        struct census census = flags & EVB_READ_BITS ? segment_census(segment) : (struct census){0};
-        info_add_contents(info, geometry, view_load_of(view, segment),
-                          census.pages ? &census : NULL);
+        struct fill_stats stats =
+            flags & EVB_READ_BITS ? segment_fill_stats(segment) : (struct fill_stats){0};
+        info_add_contents(info, geometry, view_load_of(view, segment), stats.pages ? &stats : NULL);
     }
     return info_add_file(
         info,

@@ -38,8 +38,8 @@ static inline bool view_current(const struct view *view)
     return revision_load(view->revision_at) == view->revision;
 }
 
-/* For a view that is current although the catalog has moved on: a deleted file hears no news. */
-int fail_orphaned(void);
+/* For a view that looks current only because nobody can raise the revision of a deleted file. */
+int fail_files_replaced(void);
 
 static inline void view_hold(struct view *view)
 {

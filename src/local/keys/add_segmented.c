@@ -1,8 +1,8 @@
 /*
  * Adding keys to a filter whose segments or allow-list may change meanwhile.
  *
- * A key is checked in the older segments and competes in the newest; then the revision is compared
- * again. If it moved, a winner does the same over the later segments only. (Competing again in all
+ * A key is checked in the older segments and written to the newest; then the revision is compared
+ * again. If it moved, a winner does the same over the later segments only. (Going through all again
  * gives no winner, and skipping any gives two.) If the files were swapped, every key starts over.
  */
 #include <string.h>
@@ -13,14 +13,14 @@
 #include "local/keys/keys.h"
 #include "local/keys/segment_append.h"
 
-enum standing {
-    LEADING, /* it has won wherever it has competed */
-    BEATEN,
+enum key_state {
+    NEW_SO_FAR, /* it was absent from, or has won in, every segment so far */
+    NOT_NEW,
     RENEWED, /* not new, but it goes into the newest segment to live longer */
     LISTED,  /* it goes into the newest segment, and whoever takes it off the allow-list wins */
 };
 
-struct contest {
+struct segmented_add {
     struct filter *filter;
     const evb_key *keys;
     size_t count;
@@ -32,172 +32,172 @@ struct contest {
     size_t open;           /* how many keys are undecided */
     uint16_t place[CHUNK]; /* of each open key in the caller's arrays; the rest go by this order */
     struct hash hash[CHUNK];
-    uint8_t standing[CHUNK];
+    uint8_t state[CHUNK];
     uint64_t next[CHUNK]; /* the first segment that the key has not been through */
 };
 
 /* Some of the open keys, packed for the probe. */
-struct heat {
+struct subset {
     size_t count;
     uint16_t index[CHUNK];
     struct hash hash[CHUNK];
     bool result[CHUNK];
 };
 
-static void start_over(struct contest *contest, const struct view *view)
+static void start_over(struct segmented_add *add, const struct view *view)
 {
     const struct probe *probe = view->newest->probe;
-    contest->id = view->entry.files.id;
-    if (contest->open == contest->count)
-        probe->hash_keys(&view->hasher, contest->keys, contest->count, contest->hash);
-    for (size_t i = 0; i < contest->open; i++) {
-        const evb_key *key = &contest->keys[contest->place[i]];
-        if (contest->open < contest->count)
-            probe->hash_keys(&view->hasher, key, 1, &contest->hash[i]);
-        bool listed = allow_index_has(&view->allowed, &view->hasher, contest->hash[i], *key);
-        contest->standing[i] = listed ? LISTED : LEADING;
-        contest->next[i] = 0;
+    add->id = view->entry.files.id;
+    if (add->open == add->count)
+        probe->hash_keys(&view->hasher, add->keys, add->count, add->hash);
+    for (size_t i = 0; i < add->open; i++) {
+        const evb_key *key = &add->keys[add->place[i]];
+        if (add->open < add->count)
+            probe->hash_keys(&view->hasher, key, 1, &add->hash[i]);
+        bool listed = allow_index_has(&view->allowed, &view->hasher, add->hash[i], *key);
+        add->state[i] = listed ? LISTED : NEW_SO_FAR;
+        add->next[i] = 0;
     }
-    if (contest->open == 1)
-        view_prefetch(view, contest->hash[0]);
+    if (add->open == 1)
+        view_prefetch(view, add->hash[0]);
 }
 
-/* The keys yet to go through this segment: those that lead or, for writing, all but the beaten. */
-static void call_heat(const struct contest *contest, const struct segment *segment, bool writing,
-                      struct heat *heat)
+/* The keys yet to go through this segment: those that may be new or, for writing, all that need
+ * bits. */
+static void select_keys(const struct segmented_add *add, const struct segment *segment,
+                        bool writing, struct subset *subset)
 {
     size_t count = 0;
-    for (size_t i = 0; i < contest->open; i++) {
-        heat->index[count] = (uint16_t)i;
-        heat->hash[count] = contest->hash[i];
-        count += (writing ? contest->standing[i] != BEATEN : contest->standing[i] == LEADING) &
-                 (contest->next[i] <= segment->fixed.ordinal);
+    for (size_t i = 0; i < add->open; i++) {
+        subset->index[count] = (uint16_t)i;
+        subset->hash[count] = add->hash[i];
+        count += (writing ? add->state[i] != NOT_NEW : add->state[i] == NEW_SO_FAR) &
+                 (add->next[i] <= segment->fixed.ordinal);
     }
-    heat->count = count;
+    subset->count = count;
 }
 
-/* The analyzer takes a heat for unchanged once its hashes are passed as const. */
+/* The analyzer takes a subset for unchanged once its hashes are passed as const. */
 /* NOLINTBEGIN(clang-analyzer-core.uninitialized.*) */
-static void look_in(struct contest *contest, const struct view *view, const struct segment *segment,
-                    struct heat *heat)
+static void check_in(struct segmented_add *add, const struct view *view,
+                     const struct segment *segment, struct subset *subset)
 {
-    if (!heat->count)
+    if (!subset->count)
         return;
-    segment_check(segment, heat->hash, heat->count, heat->result);
-    if (!memchr(heat->result, true, heat->count))
+    segment_check(segment, subset->hash, subset->count, subset->result);
+    if (!memchr(subset->result, true, subset->count))
         return;
     size_t kept = 0;
-    for (size_t i = 0; i < heat->count; i++) {
-        if (heat->result[i])
-            contest->standing[heat->index[i]] =
-                view->entry.params.flags & EVB_REFRESH ? RENEWED : BEATEN;
-        heat->index[kept] = heat->index[i];
-        heat->hash[kept] = heat->hash[i];
-        kept += !heat->result[i];
+    for (size_t i = 0; i < subset->count; i++) {
+        if (subset->result[i])
+            add->state[subset->index[i]] =
+                view->entry.params.flags & EVB_REFRESH ? RENEWED : NOT_NEW;
+        subset->index[kept] = subset->index[i];
+        subset->hash[kept] = subset->hash[i];
+        kept += !subset->result[i];
     }
-    heat->count = kept;
+    subset->count = kept;
 }
 
-static void look_in_older(struct contest *contest, const struct view *view, uint64_t now_ms,
-                          bool all_fresh, struct heat *heat)
+static void check_in_older(struct segmented_add *add, const struct view *view, uint64_t now_ms,
+                           bool all_fresh, struct subset *subset)
 {
     /* A growing filter's newest segment too, so that repeats ask for no room. */
     unsigned count = view->count - !view_is(view, EVB_GROWING);
     for (unsigned index = count; index-- > 0;) {
         if (!all_fresh || index == count - 1)
-            call_heat(contest, view->segments[index], false, heat);
+            select_keys(add, view->segments[index], false, subset);
         if (segment_live(view, index, now_ms))
-            look_in(contest, view, view->segments[index], heat);
+            check_in(add, view, view->segments[index], subset);
     }
 }
 
 /* The second segment that it asks for must do, even if making each outlasts its step. */
-static bool needs_next_step(const struct contest *contest, const struct view *view, uint64_t now_ms)
+static bool needs_next_step(const struct segmented_add *add, const struct view *view,
+                            uint64_t now_ms)
 {
-    return step_is_over(view, now_ms) &&
-           (contest->requests < 2 || step_is_over(view, contest->asked_ms));
+    return step_is_over(view, now_ms) && (add->requests < 2 || step_is_over(view, add->asked_ms));
 }
 
 /* Returns whether some keys must wait for the next segment. */
-static bool compete(struct contest *contest, const struct view *view, uint64_t now_ms,
-                    struct heat *heat)
+static bool write_to_newest(struct segmented_add *add, const struct view *view, uint64_t now_ms,
+                            struct subset *subset)
 {
     const struct segment *newest = view->newest;
     bool growing = view_is(view, EVB_GROWING);
-    call_heat(contest, newest, true, heat);
-    size_t count = heat->count;
+    select_keys(add, newest, true, subset);
+    size_t count = subset->count;
     if (count && growing)
-        count = reserve_room(newest, count, contest->failure);
-    else if (view_is(view, EVB_EXPIRING) && !contest->failure &&
-             needs_next_step(contest, view, now_ms))
+        count = reserve_room(newest, count, add->failure);
+    else if (view_is(view, EVB_EXPIRING) && !add->failure && needs_next_step(add, view, now_ms))
         count = 0;
     if (!count)
-        return heat->count;
-    segment_add(newest, heat->hash, count, heat->result);
+        return subset->count;
+    segment_add(newest, subset->hash, count, subset->result);
     uint64_t placed = 0;
     uint64_t renewed = 0;
     for (size_t i = 0; i < count; i++) {
-        uint8_t *standing = &contest->standing[heat->index[i]];
-        contest->next[heat->index[i]] = newest->fixed.ordinal + 1;
-        placed += heat->result[i];
-        renewed += heat->result[i] && *standing == RENEWED;
-        if (*standing == LEADING && !heat->result[i])
-            *standing = view->entry.params.flags & EVB_REFRESH ? RENEWED : BEATEN;
+        uint8_t *state = &add->state[subset->index[i]];
+        add->next[subset->index[i]] = newest->fixed.ordinal + 1;
+        placed += subset->result[i];
+        renewed += subset->result[i] && *state == RENEWED;
+        if (*state == NEW_SO_FAR && !subset->result[i])
+            *state = view->entry.params.flags & EVB_REFRESH ? RENEWED : NOT_NEW;
     }
     if (growing && placed < count)
         return_room(newest, count - placed);
     if (renewed)
-        word_add(&newest->header->taken, renewed);
+        word_add(&newest->header->renewed, renewed);
     if (view_is(view, EVB_COUNTING))
         header_add_count(newest->header, this_thread->stripe, count);
-    return count < heat->count;
+    return count < subset->count;
 }
 /* NOLINTEND(clang-analyzer-core.uninitialized.*) */
 
-static void keep_open(struct contest *contest, size_t from, size_t to)
+static void keep_open(struct segmented_add *add, size_t from, size_t to)
 {
-    contest->place[to] = contest->place[from];
-    contest->hash[to] = contest->hash[from];
-    contest->standing[to] = contest->standing[from];
-    contest->next[to] = contest->next[from];
+    add->place[to] = add->place[from];
+    add->hash[to] = add->hash[from];
+    add->state[to] = add->state[from];
+    add->next[to] = add->next[from];
 }
 
 /* Closes the keys that are through with this view, which was still current after their writes. */
-static void decide(struct contest *contest, const struct view *view)
+static void finish_keys(struct segmented_add *add, const struct view *view)
 {
     size_t kept = 0;
     uint64_t winners = 0;
-    for (size_t i = 0; i < contest->open; i++) {
-        enum standing standing = contest->standing[i];
-        bool through = standing == BEATEN || contest->next[i] > view->entry.files.last;
-        if (through && standing != LISTED) {
-            contest->is_new[contest->place[i]] = standing == LEADING;
-            winners += standing == LEADING;
+    for (size_t i = 0; i < add->open; i++) {
+        enum key_state state = add->state[i];
+        bool through = state == NOT_NEW || add->next[i] > view->entry.files.last;
+        if (through && state != LISTED) {
+            add->is_new[add->place[i]] = state == NEW_SO_FAR;
+            winners += state == NEW_SO_FAR;
         } else {
-            keep_open(contest, i, kept++);
+            keep_open(add, i, kept++);
         }
     }
-    contest->open = kept;
+    add->open = kept;
     if (winners && !view_is(view, EVB_COUNTING))
         header_add_count(view->newest->header, this_thread->stripe, winners);
 }
 
 /* Only listed keys are open, and their bits are set. They stay open if the files were swapped. */
-__attribute__((noinline)) static int unlist(struct contest *contest, const struct view *view)
+__attribute__((noinline)) static int unlist(struct segmented_add *add, const struct view *view)
 {
     evb_key keys[CHUNK];
     bool changed[CHUNK];
-    for (size_t i = 0; i < contest->open; i++)
-        keys[i] = contest->keys[contest->place[i]];
-    int code = allow_take_off(contest->filter->directory, view, keys, contest->open, changed);
+    for (size_t i = 0; i < add->open; i++)
+        keys[i] = add->keys[add->place[i]];
+    int code = allow_take_off(add->filter->directory, view, keys, add->open, changed);
     if (code)
         return code == SWAPPED ? 0 : code;
     uint64_t winners = 0;
-    for (size_t i = 0; i < contest->open; i++) {
-        contest->is_new[contest->place[i]] = changed[i];
+    for (size_t i = 0; i < add->open; i++) {
+        add->is_new[add->place[i]] = changed[i];
         winners += changed[i];
     }
-    contest->open = 0;
+    add->open = 0;
     word_add(&view->newest->header->uneven, winners); /* they may have been counted before */
     if (!view_is(view, EVB_COUNTING))
         header_add_count(view->newest->header, this_thread->stripe, winners);
@@ -205,75 +205,75 @@ __attribute__((noinline)) static int unlist(struct contest *contest, const struc
 }
 
 /* Keys that were written may have won, and nobody else will be told so; they must go on. */
-static void withdraw_unwritten(struct contest *contest)
+static void drop_unwritten(struct segmented_add *add)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < contest->open; i++)
-        if (contest->next[i])
-            keep_open(contest, i, kept++);
-    contest->open = kept;
+    for (size_t i = 0; i < add->open; i++)
+        if (add->next[i])
+            keep_open(add, i, kept++);
+    add->open = kept;
 }
 
 /* Out of line, as is unlist(), so that its arrays are off the stack while a segment is made. */
-__attribute__((noinline)) static bool run_heats(struct contest *contest, const struct view *view,
-                                                uint64_t now_ms)
+__attribute__((noinline)) static bool check_and_write(struct segmented_add *add,
+                                                      const struct view *view, uint64_t now_ms)
 {
-    bool all_fresh = !contest->id || contest->id != view->entry.files.id;
+    bool all_fresh = !add->id || add->id != view->entry.files.id;
     if (all_fresh)
-        start_over(contest, view);
-    struct heat heat;
-    look_in_older(contest, view, now_ms, all_fresh, &heat);
-    return compete(contest, view, now_ms, &heat);
+        start_over(add, view);
+    struct subset subset;
+    check_in_older(add, view, now_ms, all_fresh, &subset);
+    return write_to_newest(add, view, now_ms, &subset);
 }
 
-static int play_round(struct contest *contest)
+static int add_round(struct segmented_add *add)
 {
     struct view *view = NULL;
-    int code = filter_enter(contest->filter, true, &view);
+    int code = filter_enter(add->filter, true, &view);
     if (code)
         return code;
     uint64_t now_ms = view_now(view);
-    bool needs_segment = run_heats(contest, view, now_ms);
+    bool needs_segment = check_and_write(add, view, now_ms);
     bool current = view_current(view);
     if (current)
-        decide(contest, view);
-    if (!current || !contest->open) {
+        finish_keys(add, view);
+    if (!current || !add->open) {
         filter_leave();
         return 0;
     }
     view_hold(view);
     filter_leave();
     if (needs_segment) {
-        contest->requests++;
-        contest->asked_ms = now_ms;
-        contest->failure = append_segment(contest->filter->directory, view, now_ms);
-        if (contest->failure)
-            withdraw_unwritten(contest);
+        add->requests++;
+        add->asked_ms = now_ms;
+        add->failure = append_segment(add->filter->directory, view, now_ms);
+        if (add->failure)
+            drop_unwritten(add);
     } else {
-        code = unlist(contest, view);
+        code = unlist(add, view);
     }
     view_release(view);
     return code;
 }
 
-int contest_keys(struct filter *filter, const evb_key *keys, size_t count, bool *is_new)
+int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new)
 {
-    struct contest contest; /* too large to clear for a single key */
-    contest.filter = filter;
-    contest.keys = keys;
-    contest.count = contest.open = count;
-    contest.is_new = is_new;
-    contest.id = contest.asked_ms = contest.requests = 0;
-    contest.failure = 0;
+    struct segmented_add add; /* too large to clear for a single key */
+    add.filter = filter;
+    add.keys = keys;
+    add.count = add.open = count;
+    add.is_new = is_new;
+    add.id = add.asked_ms = add.requests = 0;
+    add.failure = 0;
     for (size_t i = 0; i < count; i++) {
-        contest.place[i] = (uint16_t)i;
+        add.place[i] = (uint16_t)i;
         is_new[i] = false;
     }
     int code = 0;
-    while (!code && contest.open)
-        code = play_round(&contest);
+    while (!code && add.open)
+        code = add_round(&add);
     /* The later segments cannot be read. Those that won so far are told, or they would be lost. */
-    for (size_t i = 0; code != EVB_DROPPED && contest.id && i < contest.open; i++)
-        is_new[contest.place[i]] = contest.standing[i] == LEADING && contest.next[i];
-    return code ? code : contest.failure;
+    for (size_t i = 0; code != EVB_DROPPED && add.id && i < add.open; i++)
+        is_new[add.place[i]] = add.state[i] == NEW_SO_FAR && add.next[i];
+    return code ? code : add.failure;
 }

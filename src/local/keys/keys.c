@@ -116,8 +116,8 @@ int local_check(evb_filter *handle, const void *key, size_t size, bool *present)
 }
 
 /* After direct adds during which the revision moved: they stand, unless the files were swapped. */
-__attribute__((noinline)) static int confirm(struct filter *filter, uint64_t id,
-                                             const evb_key *keys, size_t count, bool *is_new)
+__attribute__((noinline)) static int
+redo_if_swapped(struct filter *filter, uint64_t id, const evb_key *keys, size_t count, bool *is_new)
 {
     struct view *view = NULL;
     int code = filter_enter(filter, true, &view);
@@ -127,7 +127,7 @@ __attribute__((noinline)) static int confirm(struct filter *filter, uint64_t id,
         return code;
     bool swapped = view->entry.files.id != id;
     filter_leave();
-    return swapped ? contest_keys(filter, keys, count, is_new) : 0;
+    return swapped ? add_segmented(filter, keys, count, is_new) : 0;
 }
 
 static int add_chunk(struct filter *filter, const evb_key *keys, size_t count, bool *is_new)
@@ -138,7 +138,7 @@ static int add_chunk(struct filter *filter, const evb_key *keys, size_t count, b
         return code;
     if (!view->direct_add) {
         filter_leave();
-        return contest_keys(filter, keys, count, is_new);
+        return add_segmented(filter, keys, count, is_new);
     }
     struct hash hashes[CHUNK];
     view->newest->probe->hash_keys(&view->hasher, keys, count, hashes);
@@ -153,7 +153,7 @@ static int add_chunk(struct filter *filter, const evb_key *keys, size_t count, b
     bool current = view_current(view);
     uint64_t id = view->entry.files.id;
     filter_leave();
-    return current ? 0 : confirm(filter, id, keys, count, is_new);
+    return current ? 0 : redo_if_swapped(filter, id, keys, count, is_new);
 }
 
 int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new)
@@ -191,7 +191,9 @@ int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new)
     uint64_t id = view->entry.files.id;
     unpin(thread);
     int code =
-        current ? 0 : filter_failure(filter, confirm(filter, id, &(evb_key){key, size}, 1, &won));
+        current
+            ? 0
+            : filter_failure(filter, redo_if_swapped(filter, id, &(evb_key){key, size}, 1, &won));
     if (is_new)
         *is_new = won;
     return code;

@@ -20,6 +20,6 @@ int local_check(evb_filter *handle, const void *key, size_t size, bool *present)
 int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool *present);
 
 /* Adds one chunk to any kind of filter, across any change. Sets every `is_new`. */
-int contest_keys(struct filter *filter, const evb_key *keys, size_t count, bool *is_new);
+int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new);
 
 #endif

@@ -50,7 +50,7 @@ static int allocate(evb_loader *loader, uint64_t buffer_bytes)
         loader->bucket_bits++;
     loader->width = loader->view->hasher.wide ? 2 : 1;
     uint64_t copy_bytes = ((pages >> loader->bucket_bits) + 2) * PAGE_BYTES;
-    if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_alone)
+    if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_private)
         copy_bytes = 0;
     uint64_t useful =
         2 * segment->fixed.shape.room * loader->width * sizeof(uint64_t) + LEAST_BUFFER;
@@ -141,11 +141,11 @@ static uint64_t write_dense(evb_loader *loader, size_t bucket, uint64_t first, u
     uint64_t won = 0;
     for (size_t at = 0; at < loader->filled[bucket];) {
         size_t count = unpack(loader, bucket, &at, hashes);
-        won += segment->probe->add_alone(&segment->table, loader->copy, first, hashes, count);
+        won += segment->probe->add_private(&segment->table, loader->copy, first, hashes, count);
     }
     for (uint64_t i = 0; i < pages; i++)
         loader->pages_written +=
-            page_absorb(segment_page(segment, first + i), loader->copy + i * PAGE_WORDS);
+            page_or(segment_page(segment, first + i), loader->copy + i * PAGE_WORDS);
     return won;
 }
 

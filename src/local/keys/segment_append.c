@@ -7,18 +7,18 @@
 size_t reserve_room(const struct segment *segment, size_t keys, bool overdraw)
 {
     uint64_t room = segment->fixed.shape.room;
-    uint64_t taken = word_load(&segment->header->taken);
+    uint64_t taken = word_load(&segment->header->reserved);
     for (;;) {
         uint64_t left = taken < room ? room - taken : 0;
         size_t given = overdraw || keys < left ? keys : left;
-        if (!given || word_swap(&segment->header->taken, &taken, taken + given))
+        if (!given || word_swap(&segment->header->reserved, &taken, taken + given))
             return given;
     }
 }
 
 void return_room(const struct segment *segment, size_t keys)
 {
-    word_add(&segment->header->taken, -(uint64_t)keys);
+    word_add(&segment->header->reserved, -(uint64_t)keys);
 }
 
 static int commit_segment(const struct view *view, struct draft *draft, uint64_t now_ms)
@@ -58,7 +58,7 @@ static int make_segment(const char *directory, const struct view *view, uint64_t
 /* Writers queue on the full segment, so one allocates the next and the catalog stays free. */
 int append_segment(const char *directory, const struct view *view, uint64_t now_ms)
 {
-    const struct span *files = &view->entry.files;
+    const struct segment_range *files = &view->entry.files;
     struct lock turn;
     int code =
         lock_take(&turn, segment_path(directory, files->id, files->last, SEGMENT_SUFFIX), true);
@@ -67,7 +67,7 @@ int append_segment(const char *directory, const struct view *view, uint64_t now_
     else if (!code)
         code = make_segment(directory, view, now_ms);
     if (!code && view_current(view))
-        code = fail_orphaned();
+        code = fail_files_replaced();
     lock_close(&turn);
     return code && code != EVB_DROPPED ? fail(code, "no next segment: %s", evb_last_error()) : code;
 }

@@ -16,7 +16,7 @@ static const evb_key STORE_KEY = {"s", 1};
 /* The state of the catalog that was checked last. Checking one takes time in line with its size. */
 static _Atomic uint64_t trusted_state;
 
-void catalog_distrust(void)
+void catalog_force_check(void)
 {
     atomic_store(&trusted_state, 0);
 }

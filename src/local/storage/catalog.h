@@ -18,7 +18,8 @@
 struct store_record {
     uint64_t version;
     uint64_t file_bytes; /* the catalog is at least this long */
-    struct span garbage; /* files that a change gave up, and may not have lived to delete */
+    struct segment_range
+        garbage; /* files that a change gave up, and may not have lived to delete */
     struct history history;
 };
 
@@ -53,7 +54,7 @@ int catalog_begin(struct catalog *catalog, bool write, uint64_t growth);
 int catalog_begin_afresh(struct catalog *catalog, uint64_t growth);
 
 /* Has the next catalog checked in full, even if it seems unchanged. */
-void catalog_distrust(void);
+void catalog_force_check(void);
 
 /* Makes the directory and the catalog, if they are missing. */
 int catalog_ensure(const char *directory);

@@ -13,7 +13,7 @@ static int open_segment(const struct catalog *catalog, uint64_t id, uint64_t ord
     return code && errno == ENOENT ? 0 : code;
 }
 
-int announce(const struct catalog *catalog, struct span files)
+int raise_revision(const struct catalog *catalog, struct segment_range files)
 {
     struct file file;
     struct stat status;
@@ -67,8 +67,8 @@ static int write_label(const struct file *file, uint64_t id, uint64_t ordinal,
                         offset);
 }
 
-static int write_labels(const struct catalog *catalog, struct span files, const struct entry *entry,
-                        uint64_t generation)
+static int write_labels(const struct catalog *catalog, struct segment_range files,
+                        const struct entry *entry, uint64_t generation)
 {
     int code = 0;
     for (uint64_t ordinal = files.first; !code && ordinal <= files.last; ordinal++) {
@@ -109,7 +109,7 @@ int discard_dead_draft(struct catalog *catalog, uint64_t id, uint64_t ordinal, b
     return code;
 }
 
-int discard_files(struct catalog *catalog, struct span files)
+int discard_files(struct catalog *catalog, struct segment_range files)
 {
     uint64_t generation = history_commits(&catalog->store.history);
     int code = files.id ? write_labels(catalog, files, NULL, generation) : 0;
@@ -118,14 +118,14 @@ int discard_files(struct catalog *catalog, struct span files)
     return code;
 }
 
-static struct span given_up(struct change change)
+static struct segment_range given_up(struct change change)
 {
     if (change.replaced)
         return change.replaced->files;
     if (change.before && change.before->files.first < change.after->files.first)
-        return (struct span){change.before->files.id, change.before->files.first,
-                             change.after->files.first - 1};
-    return (struct span){0};
+        return (struct segment_range){change.before->files.id, change.before->files.first,
+                                      change.after->files.first - 1};
+    return (struct segment_range){0};
 }
 
 static int write_records(struct catalog *catalog, struct change change)
@@ -145,7 +145,7 @@ int change_commit(struct catalog *catalog, struct change change)
 {
     int code = write_records(catalog, change);
     /* The catalog remembers one run of garbage, so the last must be gone before the next. */
-    struct span garbage = given_up(change);
+    struct segment_range garbage = given_up(change);
     if (!code && garbage.id) {
         code = discard_files(catalog, catalog->store.garbage);
         catalog->store.garbage = garbage;
@@ -153,9 +153,9 @@ int change_commit(struct catalog *catalog, struct change change)
     if (!code && change.draft)
         code = catalog_reserve(catalog);
     if (!code && change.before)
-        code = announce(catalog, change.before->files);
+        code = raise_revision(catalog, change.before->files);
     if (!code && change.replaced)
-        code = announce(catalog, change.replaced->files);
+        code = raise_revision(catalog, change.replaced->files);
     /* No successor's label will outrank a dropped filter's, so it is retired beforehand. */
     if (!code && change.replaced && !change.after)
         code = write_labels(catalog, garbage, NULL, change.replaced->generation);

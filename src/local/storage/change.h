@@ -25,9 +25,9 @@ struct change {
 int change_commit(struct catalog *catalog, struct change change);
 
 /* Steps 1 and 4 by themselves, for mirror and repair, which change many filters in one commit. */
-int announce(const struct catalog *catalog, struct span files);
+int raise_revision(const struct catalog *catalog, struct segment_range files);
 int label_files(const struct catalog *catalog, const struct entry *entry);
-int discard_files(struct catalog *catalog, struct span files);
+int discard_files(struct catalog *catalog, struct segment_range files);
 
 /* Deletes a draft file, unless whoever is making it is alive. */
 int discard_dead_draft(struct catalog *catalog, uint64_t id, uint64_t ordinal, bool *deleted);

@@ -7,18 +7,18 @@
 
 static int note_file(void *context, const char *name)
 {
-    struct inventory *inventory = context;
-    struct stocked file;
-    if (!parse_segment_name(name, inventory->suffix, &file.id, &file.ordinal))
+    struct dir_scan *scan = context;
+    struct segment_file file;
+    if (!parse_segment_name(name, scan->suffix, &file.id, &file.ordinal))
         return 0;
-    if (inventory->count == inventory->room) {
-        inventory->room = 2 * inventory->room + 64;
-        struct stocked *files = realloc(inventory->files, inventory->room * sizeof file);
+    if (scan->count == scan->room) {
+        scan->room = 2 * scan->room + 64;
+        struct segment_file *files = realloc(scan->files, scan->room * sizeof file);
         if (!files)
             return fail_memory();
-        inventory->files = files;
+        scan->files = files;
     }
-    inventory->files[inventory->count++] = file;
+    scan->files[scan->count++] = file;
     return 0;
 }
 
@@ -32,21 +32,21 @@ static int compare_ids(const void *first, const void *second)
 
 static int compare_files(const void *first, const void *second)
 {
-    const struct stocked *a = first;
-    const struct stocked *b = second;
+    const struct segment_file *a = first;
+    const struct segment_file *b = second;
     return a->id != b->id ? compare_ids(a, b) : compare_ids(&a->ordinal, &b->ordinal);
 }
 
-int inventory_take(struct inventory *inventory, const char *directory, const char *suffix)
+int scan_directory(struct dir_scan *scan, const char *directory, const char *suffix)
 {
-    *inventory = (struct inventory){.suffix = suffix};
-    int code = sys_list_directory(directory, note_file, inventory);
-    if (inventory->count)
-        qsort(inventory->files, inventory->count, sizeof *inventory->files, compare_files);
+    *scan = (struct dir_scan){.suffix = suffix};
+    int code = sys_list_directory(directory, note_file, scan);
+    if (scan->count)
+        qsort(scan->files, scan->count, sizeof *scan->files, compare_files);
     return code;
 }
 
-int read_stocked(const char *directory, struct stocked file, struct header *header)
+int read_file_header(const char *directory, struct segment_file file, struct header *header)
 {
     struct file opened;
     struct path path = segment_path(directory, file.id, file.ordinal, SEGMENT_SUFFIX);
@@ -65,7 +65,7 @@ bool known_as_garbage(const struct catalog *catalog, uint64_t id, uint64_t gener
            (!history->home && generation && generation <= history_commits(history));
 }
 
-bool labels_ruined(const struct header *header)
+bool labels_damaged(const struct header *header)
 {
     return (header->labels[0].sequence || header->labels[1].sequence) && !header_label(header);
 }

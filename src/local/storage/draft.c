@@ -5,8 +5,8 @@
 int draft_open(struct draft *draft, const char *directory, uint64_t id)
 {
     draft->directory = directory;
-    draft->presence.file.fd = draft->file.fd = -1;
-    draft->files = (struct span){0};
+    draft->alive_lock.file.fd = draft->file.fd = -1;
+    draft->files = (struct segment_range){0};
     int code = 0;
     while (!code && !id) {
         code = sys_random(&id);
@@ -14,8 +14,8 @@ int draft_open(struct draft *draft, const char *directory, uint64_t id)
     }
     draft->id = id;
     if (!code)
-        code = lock_open(&draft->presence, path_in(directory, NULL));
-    return code ? code : sys_hold_byte(draft->presence.file.fd, id, true);
+        code = lock_open(&draft->alive_lock, path_in(directory, NULL));
+    return code ? code : sys_hold_byte(draft->alive_lock.file.fd, id, true);
 }
 
 static struct path draft_path(const struct draft *draft, uint64_t ordinal, const char *suffix)
@@ -27,7 +27,7 @@ int draft_begin_segment(struct draft *draft, const struct header *header)
 {
     uint64_t ordinal = header->fixed.ordinal;
     draft->files =
-        (struct span){draft->id, draft->files.id ? draft->files.first : ordinal, ordinal};
+        (struct segment_range){draft->id, draft->files.id ? draft->files.first : ordinal, ordinal};
     struct path path = draft_path(draft, ordinal, DRAFT_SUFFIX);
     (void)sys_unlink(path.text); /* a killed process's try at the same segment */
     int code = sys_open(&draft->file, path, O_RDWR | O_CREAT | O_EXCL);
@@ -67,7 +67,7 @@ int draft_publish(struct draft *draft)
         code = sys_rename(draft_path(draft, i, DRAFT_SUFFIX).text,
                           draft_path(draft, i, SEGMENT_SUFFIX).text);
     if (!code)
-        code = sys_sync(&draft->presence.file);
+        code = sys_sync(&draft->alive_lock.file);
     if (code)
         unlink_all(draft, SEGMENT_SUFFIX);
     else
@@ -79,5 +79,5 @@ void draft_close(struct draft *draft)
 {
     sys_close(&draft->file.fd);
     unlink_all(draft, DRAFT_SUFFIX);
-    lock_close(&draft->presence);
+    lock_close(&draft->alive_lock);
 }

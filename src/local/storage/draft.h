@@ -7,9 +7,9 @@
 
 struct draft {
     const char *directory;
-    struct lock presence; /* tells repair that these files are a live process's work */
-    struct file file;     /* the segment being written */
-    struct span files;    /* an id of 0 until there is one */
+    struct lock alive_lock;     /* tells repair that these files are a live process's work */
+    struct file file;           /* the segment being written */
+    struct segment_range files; /* an id of 0 until there is one */
     uint64_t id;
 };
 

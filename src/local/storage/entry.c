@@ -25,7 +25,7 @@ struct __attribute__((packed)) allowed_key {
     struct hash hash;
 };
 
-void entry_init(struct entry *entry, const char *name, struct span files,
+void entry_init(struct entry *entry, const char *name, struct segment_range files,
                 const struct params *params)
 {
     *entry = (struct entry){.files = files, .lineage = files.id, .params = *params};
@@ -40,7 +40,7 @@ void entry_set_mark(struct entry *entry, const char *mark)
 
 bool entry_valid(const struct entry *entry)
 {
-    const struct span *files = &entry->files;
+    const struct segment_range *files = &entry->files;
     bool many = entry->params.kind == EVB_GROWING || entry->params.kind == EVB_EXPIRING;
     return files->id >= 1 && files->id <= MAX_ID && files->last <= MAX_ID &&
            files->first <= files->last && files->last - files->first < (many ? MAX_SEGMENTS : 1) &&

@@ -17,7 +17,7 @@ enum {
 
 /* Stored as it is, up to the end of the mark's text. */
 struct entry {
-    struct span files;
+    struct segment_range files;
     uint64_t lineage;              /* what handles follow; it outlives a swap of the files */
     uint64_t aliases[MAX_ALIASES]; /* lineages of the filters that were renamed onto this one */
     uint64_t generation;           /* the commit that last changed what handles see */
@@ -35,7 +35,7 @@ struct entry {
 _Static_assert(offsetof(struct entry, mark) == 168, "file format");
 
 /* For a filter that is new, with nothing in it that came from another. */
-void entry_init(struct entry *entry, const char *name, struct span files,
+void entry_init(struct entry *entry, const char *name, struct segment_range files,
                 const struct params *params);
 void entry_set_mark(struct entry *entry, const char *mark);
 bool entry_valid(const struct entry *entry);

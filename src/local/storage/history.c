@@ -9,7 +9,7 @@ uint64_t history_commits(const struct history *history)
     return history->length ? history->epochs[history->length - 1].commits : 0;
 }
 
-int history_part(struct history *history, uint64_t commits)
+int history_start_epoch(struct history *history, uint64_t commits)
 {
     struct epoch epoch = {.commits = history_commits(history)};
     epoch.commits = commits > epoch.commits ? commits : epoch.commits;
@@ -22,7 +22,7 @@ int history_part(struct history *history, uint64_t commits)
 
 int history_advance(struct history *history, uint64_t identity)
 {
-    int code = history->length && history->home == identity ? 0 : history_part(history, 0);
+    int code = history->length && history->home == identity ? 0 : history_start_epoch(history, 0);
     history->home = identity;
     history->epochs[history->length - 1].commits++;
     return code;
@@ -36,7 +36,7 @@ static const struct epoch *find_epoch(const struct history *history, uint64_t id
     return NULL;
 }
 
-const char *history_hand_on(struct history *source, uint64_t identity, const struct history *copy)
+const char *history_for_copy(struct history *source, uint64_t identity, const struct history *copy)
 {
     const struct epoch *copied = copy->length ? &copy->epochs[copy->length - 1] : NULL;
     if (source->length && source->home == identity) {

@@ -30,12 +30,12 @@ uint64_t history_commits(const struct history *history);
 /* Counts a commit to the catalog that has this identity. */
 int history_advance(struct history *history, uint64_t identity);
 /* For a repaired catalog: starts an epoch, and counts on from the latest commit in any label. */
-int history_part(struct history *history, uint64_t commits);
+int history_start_epoch(struct history *history, uint64_t commits);
 
 /*
  * If `source`, from the catalog that has this identity, has seen all that `copy` has, makes it
  * what the copy is to store. Else returns why not.
  */
-const char *history_hand_on(struct history *source, uint64_t identity, const struct history *copy);
+const char *history_for_copy(struct history *source, uint64_t identity, const struct history *copy);
 
 #endif

@@ -205,12 +205,12 @@ void segment_warm(const struct segment *segment)
         advise_body(segment, MADV_RANDOM);
 }
 
-struct census segment_census(const struct segment *segment)
+struct fill_stats segment_fill_stats(const struct segment *segment)
 {
-    struct census census = {0};
+    struct fill_stats stats = {0};
     for (uint64_t page = 0; page < segment_pages(segment); page++)
-        census_add(&census, &segment->table.geometry, segment_scan(segment, page), 1);
-    return census;
+        fill_stats_add(&stats, &segment->table.geometry, segment_scan(segment, page), 1);
+    return stats;
 }
 
 int segment_sync(const struct segment *segment, const char *directory)
@@ -220,7 +220,7 @@ int segment_sync(const struct segment *segment, const char *directory)
     return sys_sync_map(segment->header, PAGE_BYTES + body_bytes(segment), path.text);
 }
 
-bool page_absorb(shared_word *page, const shared_word *words)
+bool page_or(shared_word *page, const shared_word *words)
 {
     bool changed = false;
     for (unsigned i = 0; i < PAGE_WORDS; i++) {

@@ -51,10 +51,10 @@ void segment_begin_bulk(const struct segment *segment);
 void segment_end_bulk(const struct segment *segment);
 void segment_warm(const struct segment *segment);
 
-struct census segment_census(const struct segment *segment);
+struct fill_stats segment_fill_stats(const struct segment *segment);
 int segment_sync(const struct segment *segment, const char *directory);
 
 /* ORs `words` into a page, and tells whether it changed. One that would not stays clean. */
-bool page_absorb(shared_word *page, const shared_word *words);
+bool page_or(shared_word *page, const shared_word *words);
 
 #endif

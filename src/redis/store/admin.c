@@ -14,52 +14,52 @@ static int fail_withdrawn(void)
     return fail(EVB_DAMAGED, "its catalog entry has changed");
 }
 
-static int read_current(struct client *client, const char *name, const struct layout *layout,
+static int read_current(struct client *client, const char *name, const struct placement *placement,
                         struct record *record)
 {
-    struct layout now;
+    struct placement now;
     int code = registry_find(client, name, record, &now);
-    return code == EVB_NOT_FOUND || (!code && now.id != layout->id) ? fail_withdrawn() : code;
+    return code == EVB_NOT_FOUND || (!code && now.id != placement->id) ? fail_withdrawn() : code;
 }
 
 /* The mark is read first, so that the count and the bits hold all that it speaks of. */
-static int read_state(struct client *client, const char *name, const struct layout *layout,
+static int read_state(struct client *client, const char *name, const struct placement *placement,
                       bool surveys, struct record *record, uint64_t *count)
 {
-    int code = read_current(client, name, layout, record);
-    return code ? code : (surveys ? shards_survey : shards_count)(client, layout, count);
+    int code = read_current(client, name, placement, record);
+    return code ? code : (surveys ? shards_survey : shards_count)(client, placement, count);
 }
 
 struct measure {
     const struct geometry *geometry;
-    struct census census;
+    struct fill_stats stats;
 };
 
 static int measure_pages(void *context, const void *pages, size_t bytes)
 {
     struct measure *measure = context;
-    census_add(&measure->census, measure->geometry, pages, bytes / PAGE_BYTES);
+    fill_stats_add(&measure->stats, measure->geometry, pages, bytes / PAGE_BYTES);
     return 0;
 }
 
-int whole_describe(struct client *client, const char *name, const struct layout *layout,
+int admin_describe(struct client *client, const char *name, const struct placement *placement,
                    unsigned flags, evb_info **info)
 {
     struct record record;
     uint64_t count = 0;
-    struct measure measure = {.geometry = &layout->shape.geometry};
-    int code = read_state(client, name, layout, flags & SURVEY_SHARDS, &record, &count);
+    struct measure measure = {.geometry = &placement->shape.geometry};
+    int code = read_state(client, name, placement, flags & SURVEY_SHARDS, &record, &count);
     if (!code && flags & EVB_READ_BITS)
-        code = shards_read(client, layout, measure_pages, &measure);
+        code = shards_read(client, placement, measure_pages, &measure);
     if (!code)
-        code = info_new(&layout->params, name, record_mark(&record), info);
+        code = info_new(&placement->params, name, record_mark(&record), info);
     if (code)
         return code;
     info_add_size(*info, measure.geometry);
     info_add_contents(*info, measure.geometry, count,
-                      flags & EVB_READ_BITS ? &measure.census : NULL);
+                      flags & EVB_READ_BITS ? &measure.stats : NULL);
     (*info)->count = count;
-    (*info)->over_capacity = count > layout->params.capacity;
+    (*info)->over_capacity = count > placement->params.capacity;
     (*info)->unclean = record.fields[FIELD_UNCLEAN].size;
     (*info)->last_sync_ms = strtoull(record.fields[FIELD_SYNCED].bytes, NULL, 10);
     return 0;
@@ -67,7 +67,7 @@ int whole_describe(struct client *client, const char *name, const struct layout 
 
 struct sync {
     const char *name;
-    const struct layout *layout;
+    const struct placement *placement;
     const char *mark;
     bool recovered;
     uint64_t began_ms;
@@ -75,7 +75,7 @@ struct sync {
 
 static int touch_shards(struct client *client, void *context)
 {
-    return shards_touch(client, ((const struct sync *)context)->layout);
+    return shards_touch(client, ((const struct sync *)context)->placement);
 }
 
 static int record_sync(struct client *client, void *context)
@@ -89,17 +89,17 @@ static int record_sync(struct client *client, void *context)
         settings[count++] = mark_setting(&mark, sync->mark);
     if (sync->recovered)
         settings[count++] = text_setting(FIELD_UNCLEAN, "");
-    struct setting guard = layout_setting(FIELD_FILTER, sync->layout);
+    struct setting guard = placement_setting(FIELD_FILTER, sync->placement);
     int code = registry_change(client, sync->name, guard, settings, count);
     return code == EVB_BUSY ? fail_withdrawn() : code;
 }
 
-int whole_sync(struct client *client, const char *name, const struct layout *layout,
+int admin_sync(struct client *client, const char *name, const struct placement *placement,
                const char *mark, unsigned flags)
 {
-    struct sync sync = {name, layout, mark, flags & EVB_RECOVERED, sys_now_ms()};
+    struct sync sync = {name, placement, mark, flags & EVB_RECOVERED, sys_now_ms()};
     struct record record;
-    int code = read_current(client, name, layout, &record);
+    int code = read_current(client, name, placement, &record);
     if (!code)
         code = masters_replicate(client, touch_shards, &sync);
     if (code)
@@ -112,29 +112,30 @@ int whole_sync(struct client *client, const char *name, const struct layout *lay
     return masters_replicate(client, record_sync, &sync);
 }
 
-static int export_pages(void *archive, const void *pages, size_t bytes)
+static int export_pages(void *stream, const void *pages, size_t bytes)
 {
-    return archive_write(archive, pages, bytes);
+    return export_write(stream, pages, bytes);
 }
 
-int whole_export(struct client *client, const char *name, const struct layout *layout, int fd,
+int admin_export(struct client *client, const char *name, const struct placement *placement, int fd,
                  bool *started)
 {
     struct record record;
     uint64_t count = 0;
-    int code = read_state(client, name, layout, true, &record, &count);
+    int code = read_state(client, name, placement, true, &record, &count);
     if (code)
         return code;
     *started = true;
-    struct archive archive;
-    struct archive_head head = {
-        .segments = 1, .params = layout->params, .unclean = record.fields[FIELD_UNCLEAN].size > 0};
-    code = archive_write_head(&archive, fd, head, record_mark(&record));
+    struct export_stream stream;
+    struct export_head head = {.segments = 1,
+                               .params = placement->params,
+                               .unclean = record.fields[FIELD_UNCLEAN].size > 0};
+    code = export_write_head(&stream, fd, head, record_mark(&record));
     if (!code)
-        code = archive_write_segment(&archive, &layout->shape, count);
+        code = export_write_segment(&stream, &placement->shape, count);
     if (!code)
-        code = shards_read(client, layout, export_pages, &archive);
+        code = shards_read(client, placement, export_pages, &stream);
     if (!code)
-        code = archive_write(&archive, &(struct archive_tail){0}, sizeof(struct archive_tail));
-    return code ? code : archive_write_end(&archive);
+        code = export_write(&stream, &(struct export_tail){0}, sizeof(struct export_tail));
+    return code ? code : export_write_end(&stream);
 }

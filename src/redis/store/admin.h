@@ -1,4 +1,4 @@
-/* Calls on all of a filter. Each gives EVB_DAMAGED if the name no longer has this layout. */
+/* Calls on all of a filter. Each gives EVB_DAMAGED if the name no longer has this placement. */
 #ifndef EVB_REDIS_ADMIN_H
 #define EVB_REDIS_ADMIN_H
 
@@ -7,13 +7,13 @@
 /* A flag of our own for whole_describe(): check that every shard is there, without reading it. */
 #define SURVEY_SHARDS 0x100U
 
-int whole_describe(struct client *client, const char *name, const struct layout *layout,
+int admin_describe(struct client *client, const char *name, const struct placement *placement,
                    unsigned flags, evb_info **info);
-int whole_sync(struct client *client, const char *name, const struct layout *layout,
+int admin_sync(struct client *client, const char *name, const struct placement *placement,
                const char *mark, unsigned flags);
 
 /* Sets `started` before it writes anything. */
-int whole_export(struct client *client, const char *name, const struct layout *layout, int fd,
+int admin_export(struct client *client, const char *name, const struct placement *placement, int fd,
                  bool *started);
 
 #endif

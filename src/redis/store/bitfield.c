@@ -5,7 +5,7 @@
 #include "redis/store/shards.h"
 
 struct lookup {
-    const struct layout *layout;
+    const struct placement *placement;
     struct table table;
     struct hasher hasher;
     enum effect effect;
@@ -21,7 +21,7 @@ static struct hash hash_at(const struct lookup *lookup, size_t index)
 
 static uint64_t shard_at(const struct lookup *lookup, size_t index)
 {
-    return page_of(&lookup->table, hash_at(lookup, index)) / lookup->layout->shard_pages;
+    return page_of(&lookup->table, hash_at(lookup, index)) / lookup->placement->shard_pages;
 }
 
 static void put_bit(struct wire *command, enum effect effect, uint64_t bit)
@@ -39,14 +39,14 @@ static void put_bit(struct wire *command, enum effect effect, uint64_t bit)
 static unsigned write_key(void *context, size_t index, struct wire *command)
 {
     const struct lookup *lookup = context;
-    const struct layout *layout = lookup->layout;
-    const struct geometry *geometry = &layout->shape.geometry;
+    const struct placement *placement = lookup->placement;
+    const struct geometry *geometry = &placement->shape.geometry;
     struct cells cells;
     locate_cells(&lookup->table, hash_at(lookup, index), &cells);
     size_t words = (size_t)cells_per_key(geometry) * (lookup->effect == READS ? 3 : 4);
-    unsigned slot =
-        start_bitfield(command, lookup->effect, layout, cells.page / layout->shard_pages, words);
-    uint64_t page_start = cells.page % layout->shard_pages * PAGE_BYTES * 8;
+    unsigned slot = start_bitfield(command, lookup->effect, placement,
+                                   cells.page / placement->shard_pages, words);
+    uint64_t page_start = cells.page % placement->shard_pages * PAGE_BYTES * 8;
     for (unsigned i = 0; i < cells.count; i++)
         put_bit(command, lookup->effect, page_start + cells.bit[i]);
     return slot;
@@ -56,8 +56,8 @@ static unsigned write_key(void *context, size_t index, struct wire *command)
 static int read_key(void *context, size_t index, const redisReply *reply)
 {
     struct lookup *lookup = context;
-    if (!bitfield_sound(reply, cells_per_key(&lookup->layout->shape.geometry)))
-        return fail_shard(lookup->layout, shard_at(lookup, index));
+    if (!bitfield_sound(reply, cells_per_key(&lookup->placement->shape.geometry)))
+        return fail_shard(lookup->placement, shard_at(lookup, index));
     bool present = true;
     for (size_t i = 1; i < reply->elements; i++)
         present &= reply->element[i]->integer != 0;
@@ -71,27 +71,28 @@ static int read_key(void *context, size_t index, const redisReply *reply)
 
 static int run(struct client *client, struct lookup *lookup, size_t count)
 {
-    table_init(&lookup->table, &lookup->layout->shape.geometry, NULL);
-    lookup->hasher = params_hasher(&lookup->layout->params);
+    table_init(&lookup->table, &lookup->placement->shape.geometry, NULL);
+    lookup->hasher = params_hasher(&lookup->placement->params);
     return pipeline_run(client,
                         &(struct batch){count, lookup->effect, write_key, read_key, lookup});
 }
 
-int bitfield_add(struct client *client, const struct layout *layout, const evb_key *keys,
+int bitfield_add(struct client *client, const struct placement *placement, const evb_key *keys,
                  size_t count, bool *is_new)
 {
-    struct lookup lookup = {layout, .effect = WRITES_ONCE, .keys = keys, .answers = is_new};
+    struct lookup lookup = {placement, .effect = WRITES_ONCE, .keys = keys, .answers = is_new};
     int code = run(client, &lookup, count);
     if (code || !lookup.won)
         return code;
-    code = shards_count_in(client, layout, shard_at(&lookup, 0) % stripe_count(layout), lookup.won);
+    code = shards_count_in(client, placement, shard_at(&lookup, 0) % stripe_count(placement),
+                           lookup.won);
     /* Every answer is known by now, so a count that falls short is no reason to fail. */
     return code == EVB_DAMAGED ? code : 0;
 }
 
-int bitfield_check(struct client *client, const struct layout *layout, const evb_key *keys,
+int bitfield_check(struct client *client, const struct placement *placement, const evb_key *keys,
                    size_t count, bool *present)
 {
-    struct lookup lookup = {layout, .effect = READS, .keys = keys, .answers = present};
+    struct lookup lookup = {placement, .effect = READS, .keys = keys, .answers = present};
     return run(client, &lookup, count);
 }

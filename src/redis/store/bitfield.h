@@ -6,9 +6,9 @@
 #include "redis/store/placement.h"
 
 /* Sets `is_new`, which may be NULL, for the keys that were won, and leaves the others alone. */
-int bitfield_add(struct client *client, const struct layout *layout, const evb_key *keys,
+int bitfield_add(struct client *client, const struct placement *placement, const evb_key *keys,
                  size_t count, bool *is_new);
-int bitfield_check(struct client *client, const struct layout *layout, const evb_key *keys,
+int bitfield_check(struct client *client, const struct placement *placement, const evb_key *keys,
                    size_t count, bool *present);
 
 #endif

@@ -14,9 +14,9 @@
 #include "redis/store/shards.h"
 
 /* Earlier ones stay until the handle is closed, as other threads may be using them. */
-struct generation {
-    struct layout layout;
-    struct generation *earlier;
+struct known_placement {
+    struct placement placement;
+    struct known_placement *earlier;
 };
 
 struct remote {
@@ -24,7 +24,7 @@ struct remote {
     struct pool *pool;
     char name[EVB_MAX_NAME + 1];
     unsigned flags;
-    _Atomic(struct generation *) current;
+    _Atomic(struct known_placement *) current;
     atomic_bool dropped;
     atomic_bool unsynced;
 };
@@ -43,14 +43,15 @@ struct call {
     evb_info **info;
 };
 
-typedef int operation(struct client *client, const struct layout *layout, struct call *call);
+typedef int operation(struct client *client, const struct placement *placement, struct call *call);
 
-static int adopt(struct remote *remote, struct generation *earlier, const struct layout *layout)
+static int adopt(struct remote *remote, struct known_placement *earlier,
+                 const struct placement *placement)
 {
-    struct generation *next = malloc(sizeof *next);
+    struct known_placement *next = malloc(sizeof *next);
     if (!next)
         return fail_memory();
-    *next = (struct generation){*layout, earlier};
+    *next = (struct known_placement){*placement, earlier};
     if (!atomic_compare_exchange_strong(&remote->current, &earlier, next))
         free(next);
     return 0;
@@ -62,22 +63,23 @@ static int fail_dropped(void)
 }
 
 /* After EVB_DAMAGED: 0 if the filter was replaced and the handle has moved on, else the truth. */
-static int follow(struct remote *remote, struct client *client, struct generation *used, bool wrote)
+static int follow(struct remote *remote, struct client *client, struct known_placement *used,
+                  bool wrote)
 {
     char damage[ERROR_BYTES];
     (void)snprintf(damage, sizeof damage, "%s", evb_last_error());
     struct record record;
-    struct layout now;
+    struct placement now;
     int code = registry_find(client, remote->name, &record, &now);
-    if (code == EVB_UNAVAILABLE || (!code && now.id == used->layout.id))
+    if (code == EVB_UNAVAILABLE || (!code && now.id == used->placement.id))
         return fail(EVB_DAMAGED, "%s", damage);
     if (code && code != EVB_NOT_FOUND)
         return code;
     /* Our writes made deleted shards anew, and nobody else will come back for them. */
-    struct span span = {.layout = &used->layout};
-    while (wrote && span_next(&span, SERVER_SPAN_BYTES) && !shards_delete(client, &span))
+    struct shard_run run = {.placement = &used->placement};
+    while (wrote && shard_run_next(&run, SERVER_RUN_BYTES) && !shards_delete(client, &run))
         continue;
-    if (!code && now.lineage == used->layout.lineage)
+    if (!code && now.lineage == used->placement.lineage)
         return adopt(remote, used, &now);
     remote->dropped = true;
     return fail_dropped();
@@ -92,8 +94,8 @@ static int perform(evb_filter *filter, operation *operate, enum effect effect, s
         return in_filter(code, remote->name);
     call.name = remote->name;
     do {
-        struct generation *used = remote->current;
-        code = operate(client, &used->layout, &call);
+        struct known_placement *used = remote->current;
+        code = operate(client, &used->placement, &call);
         if (code != EVB_DAMAGED)
             break;
         code = follow(remote, client, used, effect != READS);
@@ -111,12 +113,12 @@ static int find(struct remote *remote)
     if (code)
         return code;
     struct record record;
-    struct layout layout;
-    code = registry_find(client, remote->name, &record, &layout);
+    struct placement placement;
+    code = registry_find(client, remote->name, &record, &placement);
     pool_return(remote->pool, client);
     if (!code && remote->flags & EVB_OPEN_CLEAN && record.fields[FIELD_UNCLEAN].size)
         code = fail(EVB_UNCLEAN, "it is unclean: adds after its last sync may be missing");
-    return code ? code : adopt(remote, NULL, &layout);
+    return code ? code : adopt(remote, NULL, &placement);
 }
 
 int remote_open(struct pool *pool, const char *name, unsigned flags, evb_filter **filter)
@@ -141,19 +143,19 @@ int remote_close(evb_filter *filter)
     int code = 0;
     if (remote->unsynced && !(remote->flags & EVB_OPEN_NO_SYNC))
         code = remote_sync(filter, NULL, 0);
-    for (struct generation *next = remote->current; next;) {
-        struct generation *generation = next;
-        next = generation->earlier;
-        free(generation);
+    for (struct known_placement *next = remote->current; next;) {
+        struct known_placement *known = next;
+        next = known->earlier;
+        free(known);
     }
     pool_close(remote->pool);
     free(remote);
     return code == EVB_DROPPED ? 0 : code;
 }
 
-static int add_keys(struct client *client, const struct layout *layout, struct call *call)
+static int add_keys(struct client *client, const struct placement *placement, struct call *call)
 {
-    return bitfield_add(client, layout, call->keys, call->count, call->answers);
+    return bitfield_add(client, placement, call->keys, call->count, call->answers);
 }
 
 int remote_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
@@ -170,9 +172,9 @@ int remote_add(evb_filter *filter, const void *key, size_t size, bool *is_new)
     return evb_add_many(filter, &(evb_key){key, size}, 1, is_new);
 }
 
-static int check_keys(struct client *client, const struct layout *layout, struct call *call)
+static int check_keys(struct client *client, const struct placement *placement, struct call *call)
 {
-    return bitfield_check(client, layout, call->keys, call->count, call->answers);
+    return bitfield_check(client, placement, call->keys, call->count, call->answers);
 }
 
 int remote_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present)
@@ -186,10 +188,10 @@ int remote_check(evb_filter *filter, const void *key, size_t size, bool *present
     return evb_check_many(filter, &(evb_key){key, size}, 1, present);
 }
 
-static int count_keys(struct client *client, const struct layout *layout, struct call *call)
+static int count_keys(struct client *client, const struct placement *placement, struct call *call)
 {
-    int code = shards_count(client, layout, call->counted);
-    *call->answers = *call->counted > layout->params.capacity;
+    int code = shards_count(client, placement, call->counted);
+    *call->answers = *call->counted > placement->params.capacity;
     return code;
 }
 
@@ -199,9 +201,9 @@ int remote_count(evb_filter *filter, uint64_t *count, bool *over_capacity)
                    (struct call){.counted = count, .answers = over_capacity});
 }
 
-static int describe(struct client *client, const struct layout *layout, struct call *call)
+static int describe(struct client *client, const struct placement *placement, struct call *call)
 {
-    return whole_describe(client, call->name, layout, call->flags, call->info);
+    return admin_describe(client, call->name, placement, call->flags, call->info);
 }
 
 int remote_describe(evb_filter *filter, unsigned flags, evb_info **info)
@@ -209,9 +211,9 @@ int remote_describe(evb_filter *filter, unsigned flags, evb_info **info)
     return perform(filter, describe, READS, (struct call){.flags = flags, .info = info});
 }
 
-static int sync_shards(struct client *client, const struct layout *layout, struct call *call)
+static int sync_shards(struct client *client, const struct placement *placement, struct call *call)
 {
-    return whole_sync(client, call->name, layout, call->mark, call->flags);
+    return admin_sync(client, call->name, placement, call->mark, call->flags);
 }
 
 int remote_sync(evb_filter *filter, const char *mark, unsigned flags)
@@ -220,9 +222,10 @@ int remote_sync(evb_filter *filter, const char *mark, unsigned flags)
     return perform(filter, sync_shards, WRITES, (struct call){.mark = mark, .flags = flags});
 }
 
-static int export_shards(struct client *client, const struct layout *layout, struct call *call)
+static int export_shards(struct client *client, const struct placement *placement,
+                         struct call *call)
 {
-    return whole_export(client, call->name, layout, call->fd, &call->cannot_restart);
+    return admin_export(client, call->name, placement, call->fd, &call->cannot_restart);
 }
 
 int remote_export(evb_filter *filter, int fd)

@@ -14,18 +14,18 @@ enum {
 };
 
 /* A filter in the making. */
-struct draft {
+struct new_filter {
     struct params params;
     struct shape shape;
     bool replaces;
-    struct archive *source; /* NULL for an empty filter, which needs none of the next three */
+    struct export_stream *source; /* NULL for an empty filter, which needs none of the next three */
     uint64_t count;
     const char *mark;
     bool unclean;
 
-    struct claim claim;
-    struct layout layout;
-    struct value replaced; /* the layout that had the name, if any */
+    struct lease lease;
+    struct placement placement;
+    struct value replaced; /* the placement that had the name, if any */
 };
 
 static int require_fixed(const struct params *params, const char *advice)
@@ -37,12 +37,12 @@ static int require_fixed(const struct params *params, const char *advice)
 }
 
 /* Whatever is known of the filter that has the name, even if it is damaged or lost. */
-static int find_remains(struct client *client, const char *name, struct value *remains)
+static int find_old_placement(struct client *client, const char *name, struct value *remains)
 {
     struct record record;
-    struct layout layout;
+    struct placement placement;
     remains->size = 0;
-    int code = registry_find(client, name, &record, &layout);
+    int code = registry_find(client, name, &record, &placement);
     if (code == EVB_DAMAGED)
         return registry_read_copy(client, name, remains);
     if (!code)
@@ -53,72 +53,72 @@ static int find_remains(struct client *client, const char *name, struct value *r
 static int require_unused(struct client *client, const char *name)
 {
     struct record record;
-    struct layout layout;
-    int code = registry_find(client, name, &record, &layout);
+    struct placement placement;
+    int code = registry_find(client, name, &record, &placement);
     if (!code)
         return fail(EVB_EXISTS, "it already exists in %s", client->url->shown);
     return code == EVB_NOT_FOUND ? 0 : code;
 }
 
-static int start_draft(struct client *client, struct draft *draft)
+static int start_new_filter(struct client *client, struct new_filter *made)
 {
-    const char *name = draft->claim.name;
-    int code = draft->replaces ? find_remains(client, name, &draft->replaced)
-                               : require_unused(client, name);
+    const char *name = made->lease.name;
+    int code = made->replaces ? find_old_placement(client, name, &made->replaced)
+                              : require_unused(client, name);
     if (code && code != EVB_NOT_FOUND)
         return code;
-    struct layout old;
-    bool follows = !layout_parse(draft->replaced.bytes, draft->replaced.size, &old);
-    code = layout_new(&draft->params, &draft->shape, follows ? &old : NULL, &draft->layout);
+    struct placement old;
+    bool follows = !placement_parse(made->replaced.bytes, made->replaced.size, &old);
+    code = placement_new(&made->params, &made->shape, follows ? &old : NULL, &made->placement);
     if (!code)
-        code = masters_have_room(client, &draft->layout);
-    struct setting spare = layout_setting(FIELD_SPARE, &draft->layout);
-    return code ? code : claim_change(&draft->claim, &spare, 1);
+        code = masters_have_room(client, &made->placement);
+    struct setting spare = placement_setting(FIELD_SPARE, &made->placement);
+    return code ? code : lease_change(&made->lease, &spare, 1);
 }
 
-static int allocate_shards(struct client *client, struct draft *draft)
+static int allocate_shards(struct client *client, struct new_filter *made)
 {
-    struct span span = {.layout = &draft->layout};
+    struct shard_run run = {.placement = &made->placement};
     int code = 0;
-    while (!code && span_next(&span, SERVER_SPAN_BYTES)) {
-        code = shards_allocate(client, &span);
+    while (!code && shard_run_next(&run, SERVER_RUN_BYTES)) {
+        code = shards_allocate(client, &run);
         if (!code)
-            code = claim_beat(&draft->claim);
+            code = lease_beat(&made->lease);
     }
     return code;
 }
 
-static int write_span(struct client *client, void *span)
+static int write_shard_run(struct client *client, void *run)
 {
-    return shards_write(client, span);
+    return shards_write(client, run);
 }
 
 /* At the replicas' pace: a master cuts off one that falls too far behind. */
-static int import_shards(struct client *client, struct draft *draft)
+static int import_shards(struct client *client, struct new_filter *made)
 {
-    struct span span = {&draft->layout, .pages = malloc(COPY_SPAN_BYTES), .keys = draft->count};
-    int code = span.pages ? 0 : fail_memory();
-    while (!code && span_next(&span, COPY_SPAN_BYTES)) {
-        code = archive_read(draft->source, span.pages, span_bytes(&span));
+    struct shard_run run = {&made->placement, .pages = malloc(COPY_RUN_BYTES), .keys = made->count};
+    int code = run.pages ? 0 : fail_memory();
+    while (!code && shard_run_next(&run, COPY_RUN_BYTES)) {
+        code = export_read(made->source, run.pages, shard_run_bytes(&run));
         if (!code)
-            code = claim_beat(&draft->claim);
+            code = lease_beat(&made->lease);
         if (!code)
-            code = masters_replicate(client, write_span, &span);
+            code = masters_replicate(client, write_shard_run, &run);
     }
-    free(span.pages);
-    struct archive_tail tail;
+    free(run.pages);
+    struct export_tail tail;
     if (!code)
-        code = archive_read(draft->source, &tail, sizeof tail);
-    return code ? code : archive_read_end(draft->source);
+        code = export_read(made->source, &tail, sizeof tail);
+    return code ? code : export_read_end(made->source);
 }
 
 /* This also finds a server that took the last shard but has no room left to run an add. */
-static int touch_draft(struct client *client, void *context)
+static int touch_new_filter(struct client *client, void *context)
 {
-    struct draft *draft = context;
-    int code = claim_beat(&draft->claim); /* whoever took over has deleted our shards */
+    struct new_filter *made = context;
+    int code = lease_beat(&made->lease); /* whoever took over has deleted our shards */
     if (!code)
-        code = shards_touch(client, &draft->layout);
+        code = shards_touch(client, &made->placement);
     if (code == EVB_DAMAGED)
         return fail(EVB_NO_SPACE, "the server could not keep it: %s", evb_last_error());
     return code;
@@ -126,41 +126,41 @@ static int touch_draft(struct client *client, void *context)
 
 static int publish(struct client *client, void *context)
 {
-    struct draft *draft = context;
+    struct new_filter *made = context;
     struct value mark;
     struct setting settings[] = {
-        layout_setting(FIELD_FILTER, &draft->layout),
-        {FIELD_SPARE, draft->replaced.bytes, draft->replaced.size},
-        mark_setting(&mark, draft->mark),
-        text_setting(FIELD_UNCLEAN, draft->unclean ? "1" : ""),
+        placement_setting(FIELD_FILTER, &made->placement),
+        {FIELD_SPARE, made->replaced.bytes, made->replaced.size},
+        mark_setting(&mark, made->mark),
+        text_setting(FIELD_UNCLEAN, made->unclean ? "1" : ""),
         text_setting(FIELD_SYNCED, ""),
     };
-    int code = claim_change(&draft->claim, settings, sizeof settings / sizeof *settings);
-    return code ? code : registry_write_copies(client, draft->claim.name, &draft->layout);
+    int code = lease_change(&made->lease, settings, sizeof settings / sizeof *settings);
+    return code ? code : registry_write_copies(client, made->lease.name, &made->placement);
 }
 
-static int make(struct client *client, const char *name, struct draft *draft)
+static int make(struct client *client, const char *name, struct new_filter *made)
 {
-    int code = claim_take(&draft->claim, client, name, !draft->replaces);
+    int code = lease_take(&made->lease, client, name, !made->replaces);
     if (code)
         return code;
-    code = start_draft(client, draft);
+    code = start_new_filter(client, made);
     if (code)
-        return claim_end(&draft->claim, NULL, code);
-    code = draft->source ? import_shards(client, draft) : allocate_shards(client, draft);
+        return lease_end(&made->lease, NULL, code);
+    code = made->source ? import_shards(client, made) : allocate_shards(client, made);
     if (!code)
-        code = masters_replicate(client, touch_draft, draft);
+        code = masters_replicate(client, touch_new_filter, made);
     if (!code)
-        code = masters_replicate(client, publish, draft);
-    return claim_end(&draft->claim, &draft->layout, code);
+        code = masters_replicate(client, publish, made);
+    return lease_end(&made->lease, &made->placement, code);
 }
 
 static int require_same(struct client *client, const char *name, const struct params *params)
 {
     struct record record;
-    struct layout layout;
-    int code = registry_find(client, name, &record, &layout);
-    return code ? code : params_match(&layout.params, params);
+    struct placement placement;
+    int code = registry_find(client, name, &record, &placement);
+    return code ? code : params_match(&placement.params, params);
 }
 
 int lifecycle_create(struct client *client, const char *name, const struct params *params,
@@ -169,9 +169,9 @@ int lifecycle_create(struct client *client, const char *name, const struct param
     int code = require_fixed(params, "; a fixed filter needs a capacity");
     if (code)
         return code;
-    struct draft draft = {.params = *params, .shape = plan_shape(params, 0, NULL, 0)};
+    struct new_filter made = {.params = *params, .shape = plan_shape(params, 0, NULL, 0)};
     for (unsigned tries = 0; tries < CREATE_TRIES; tries++) {
-        code = make(client, name, &draft);
+        code = make(client, name, &made);
         if (code == EVB_EXISTS && flags & EVB_IF_MISSING)
             code = require_same(client, name, params);
         if (code != EVB_BUSY && code != EVB_NOT_FOUND)
@@ -182,11 +182,11 @@ int lifecycle_create(struct client *client, const char *name, const struct param
 
 int lifecycle_import(struct client *client, const char *name, int fd, unsigned flags)
 {
-    struct archive archive;
-    struct archive_head head;
-    struct archive_segment segment;
+    struct export_stream stream;
+    struct export_head head;
+    struct export_segment segment;
     char mark[EVB_MAX_MARK + 1];
-    int code = archive_read_head(&archive, fd, &head, mark);
+    int code = export_read_head(&stream, fd, &head, mark);
     if (!code)
         code = require_fixed(&head.params, "");
     if (!code && head.allowed)
@@ -194,26 +194,26 @@ int lifecycle_import(struct client *client, const char *name, int fd, unsigned f
                     "the export has an allow-list of %" PRIu64 " keys, and a Redis store has none",
                     head.allowed);
     if (!code)
-        code = archive_read_segment(&archive, &head.params, &segment);
+        code = export_read_segment(&stream, &head.params, &segment);
     if (code)
         return code;
-    struct draft draft = {.params = head.params,
-                          .shape = segment.shape,
-                          .replaces = flags & EVB_REPLACE,
-                          .source = &archive,
-                          .count = segment.count,
-                          .mark = head.has_mark ? mark : NULL,
-                          .unclean = head.unclean};
-    return make(client, name, &draft);
+    struct new_filter made = {.params = head.params,
+                              .shape = segment.shape,
+                              .replaces = flags & EVB_REPLACE,
+                              .source = &stream,
+                              .count = segment.count,
+                              .mark = head.has_mark ? mark : NULL,
+                              .unclean = head.unclean};
+    return make(client, name, &made);
 }
 
-/* Makes the filter the name's spare, which the end of the claim deletes. */
-static int withdraw(struct client *client, struct claim *claim)
+/* Makes the filter the name's spare, which the end of the lease deletes. */
+static int withdraw(struct client *client, struct lease *lease)
 {
     struct value remains;
-    int code = find_remains(client, claim->name, &remains);
+    int code = find_old_placement(client, lease->name, &remains);
     if (!code)
-        code = registry_write_copies(client, claim->name, NULL);
+        code = registry_write_copies(client, lease->name, NULL);
     if (code)
         return code;
     struct setting settings[] = {
@@ -223,12 +223,12 @@ static int withdraw(struct client *client, struct claim *claim)
         text_setting(FIELD_UNCLEAN, ""),
         text_setting(FIELD_SYNCED, ""),
     };
-    return claim_change(claim, settings, sizeof settings / sizeof *settings);
+    return lease_change(lease, settings, sizeof settings / sizeof *settings);
 }
 
 int lifecycle_drop(struct client *client, const char *name)
 {
-    struct claim claim;
-    int code = claim_take(&claim, client, name, false);
-    return code ? code : claim_end(&claim, NULL, withdraw(client, &claim));
+    struct lease lease;
+    int code = lease_take(&lease, client, name, false);
+    return code ? code : lease_end(&lease, NULL, withdraw(client, &lease));
 }

@@ -45,7 +45,7 @@ static int master_has_room(struct client *client, struct node *node, uint64_t ne
                    needed, limit > used ? limit - used : 0, what);
 }
 
-int masters_have_room(struct client *client, const struct layout *layout)
+int masters_have_room(struct client *client, const struct placement *placement)
 {
     client->map_stale = true;
     client_update_map(client);
@@ -53,11 +53,11 @@ int masters_have_room(struct client *client, const struct layout *layout)
     if (!shards)
         return fail_memory();
     for (unsigned slot = 0; slot < SLOTS; slot++)
-        shards[client->map[slot]] += shards_in_slot(layout, slot);
+        shards[client->map[slot]] += shards_in_slot(placement, slot);
     int code = 0;
     for (size_t i = 0; !code && i < client->node_count; i++)
         if (shards[i])
-            code = master_has_room(client, client->nodes[i], shards[i] * shard_bytes(layout, 0));
+            code = master_has_room(client, client->nodes[i], shards[i] * shard_bytes(placement, 0));
     free(shards);
     return code;
 }

@@ -9,7 +9,7 @@
  * EVB_NO_SPACE if a master plainly cannot hold its shards. Finding that out by allocating could
  * evict other people's keys, or have the kernel kill a server that has no limit.
  */
-int masters_have_room(struct client *client, const struct layout *layout);
+int masters_have_room(struct client *client, const struct placement *placement);
 
 /*
  * Calls `write`, then waits until every replica of each master that it wrote to has caught up.

@@ -8,11 +8,11 @@
 #include "redis/net/slots.h"
 
 enum {
-    LAYOUT_VERSION = 1
+    PLACEMENT_VERSION = 1
 };
 
 /* Stored as it is in the catalog. */
-struct layout {
+struct placement {
     char magic[8];
     uint32_t version;
     uint32_t shard_pages; /* the last shard may have fewer */
@@ -23,7 +23,7 @@ struct layout {
     uint64_t checksum;
 };
 
-_Static_assert(sizeof(struct layout) == 112, "stored format");
+_Static_assert(sizeof(struct placement) == 112, "stored format");
 
 /*
  * A shard is its pages, then this. The server makes a missing string anew, from zeros, on any
@@ -37,26 +37,26 @@ struct trailer {
 
 enum {
     SHARD_MARKER = 0x45564231 /* "EVB1" */,
-    COUNT_STRIPES = 16
+    COUNT_SHARDS = 16
 };
 
 /* With a new id. `replaced` may be NULL. */
-int layout_new(const struct params *params, const struct shape *shape,
-               const struct layout *replaced, struct layout *layout);
+int placement_new(const struct params *params, const struct shape *shape,
+                  const struct placement *replaced, struct placement *placement);
 
 /* 0, EVB_DAMAGED or EVB_NEWER_FORMAT. */
-int layout_parse(const void *bytes, size_t size, struct layout *layout);
+int placement_parse(const void *bytes, size_t size, struct placement *placement);
 
-uint64_t shard_count(const struct layout *layout);
-struct key shard_key(const struct layout *layout, uint64_t shard);
+uint64_t shard_count(const struct placement *placement);
+struct key shard_key(const struct placement *placement, uint64_t shard);
 
 /* The size of its pages, which is also the offset of its trailer. */
-size_t shard_bytes(const struct layout *layout, uint64_t shard);
+size_t shard_bytes(const struct placement *placement, uint64_t shard);
 
-uint64_t shards_in_slot(const struct layout *layout, unsigned slot);
+uint64_t shards_in_slot(const struct placement *placement, unsigned slot);
 
 /* The count is kept in a few shards only, so that it is cheap to read. */
-uint64_t stripe_count(const struct layout *layout);
-uint64_t stripe_shard(const struct layout *layout, uint64_t stripe);
+uint64_t stripe_count(const struct placement *placement);
+uint64_t stripe_shard(const struct placement *placement, uint64_t stripe);
 
 #endif

@@ -33,9 +33,9 @@ struct setting text_setting(enum field field, const char *text)
     return (struct setting){field, text, strlen(text)};
 }
 
-struct setting layout_setting(enum field field, const struct layout *layout)
+struct setting placement_setting(enum field field, const struct placement *placement)
 {
-    return (struct setting){field, layout, layout ? sizeof *layout : 0};
+    return (struct setting){field, placement, placement ? sizeof *placement : 0};
 }
 
 struct setting mark_setting(struct value *value, const char *mark)
@@ -55,9 +55,9 @@ static bool holds(const struct value *value, const void *bytes, size_t size)
     return value->size == size && memcmp(value->bytes, bytes, size) == 0;
 }
 
-bool holds_layout(const struct value *value, const struct layout *layout)
+bool holds_placement(const struct value *value, const struct placement *placement)
 {
-    return holds(value, layout, sizeof *layout);
+    return holds(value, placement, sizeof *placement);
 }
 
 const char *record_mark(const struct record *record)
@@ -142,7 +142,7 @@ static int require_not_lost(struct client *client, const char *name, struct reco
 }
 
 int registry_find(struct client *client, const char *name, struct record *record,
-                  struct layout *layout)
+                  struct placement *placement)
 {
     const struct value *entry = &record->fields[FIELD_FILTER];
     int code = registry_read(client, name, record);
@@ -152,7 +152,7 @@ int registry_find(struct client *client, const char *name, struct record *record
         return code;
     if (!entry->size)
         return fail(EVB_NOT_FOUND, "no such filter in %s", client->url->shown);
-    code = layout_parse(entry->bytes, entry->size, layout);
+    code = placement_parse(entry->bytes, entry->size, placement);
     if (!code && record_mark(record) && require_mark(record_mark(record)))
         return fail(EVB_DAMAGED, "its mark is damaged");
     return code;
@@ -192,10 +192,11 @@ int registry_change(struct client *client, const char *name, struct setting guar
     return change_in(client, CATALOG, name, guard, settings, count);
 }
 
-int registry_write_copies(struct client *client, const char *name, const struct layout *layout)
+int registry_write_copies(struct client *client, const char *name,
+                          const struct placement *placement)
 {
     struct setting always = text_setting(FIELD_OWNER, ""); /* copies have no owners */
-    struct setting copy = layout_setting(FIELD_FILTER, layout);
+    struct setting copy = placement_setting(FIELD_FILTER, placement);
     int code = 0;
     for (size_t hash = FIRST_COPY; !code && hash < HASHES; hash++)
         code = change_in(client, hash, name, always, &copy, 1);

@@ -5,36 +5,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool span_next(struct span *span, size_t bytes)
+bool shard_run_next(struct shard_run *run, size_t bytes)
 {
-    span->first += span->count;
-    uint64_t rest = shard_count(span->layout) - span->first;
-    uint64_t most = bytes / shard_bytes(span->layout, 0);
-    span->count = rest < most ? rest : most;
-    return span->count > 0;
+    run->first += run->count;
+    uint64_t rest = shard_count(run->placement) - run->first;
+    uint64_t most = bytes / shard_bytes(run->placement, 0);
+    run->count = rest < most ? rest : most;
+    return run->count > 0;
 }
 
-static size_t offset_in(const struct span *span, size_t index)
+static size_t offset_in(const struct shard_run *run, size_t index)
 {
-    return index * shard_bytes(span->layout, 0);
+    return index * shard_bytes(run->placement, 0);
 }
 
-size_t span_bytes(const struct span *span)
+size_t shard_run_bytes(const struct shard_run *run)
 {
-    return offset_in(span, span->count - 1) +
-           shard_bytes(span->layout, span->first + span->count - 1);
+    return offset_in(run, run->count - 1) +
+           shard_bytes(run->placement, run->first + run->count - 1);
 }
 
-int fail_shard(const struct layout *layout, uint64_t shard)
+int fail_shard(const struct placement *placement, uint64_t shard)
 {
     return fail(EVB_DAMAGED, "shard %s (1 of %" PRIu64 ") was evicted, flushed or lost",
-                shard_key(layout, shard).text, shard_count(layout));
+                shard_key(placement, shard).text, shard_count(placement));
 }
 
-static unsigned start_command(struct wire *command, const char *name, const struct layout *layout,
-                              uint64_t shard, size_t words)
+static unsigned start_command(struct wire *command, const char *name,
+                              const struct placement *placement, uint64_t shard, size_t words)
 {
-    struct key key = shard_key(layout, shard);
+    struct key key = shard_key(placement, shard);
     wire_command(command, 2 + words);
     wire_text(command, name);
     wire_text(command, key.text);
@@ -48,12 +48,12 @@ static void put_field(struct wire *command, const char *action, const char *type
     wire_number(command, 8 * byte);
 }
 
-unsigned start_bitfield(struct wire *command, enum effect effect, const struct layout *layout,
+unsigned start_bitfield(struct wire *command, enum effect effect, const struct placement *placement,
                         uint64_t shard, size_t words)
 {
     const char *name = effect == READS ? "BITFIELD_RO" : "BITFIELD";
-    unsigned slot = start_command(command, name, layout, shard, 3 + words);
-    put_field(command, "GET", "u32", shard_bytes(layout, shard));
+    unsigned slot = start_command(command, name, placement, shard, 3 + words);
+    put_field(command, "GET", "u32", shard_bytes(placement, shard));
     return slot;
 }
 
@@ -70,97 +70,97 @@ bool bitfield_sound(const redisReply *reply, size_t fields)
 /* Writing at the far end of a missing string allocates all of it at once, with no slack. */
 static unsigned write_allocate(void *context, size_t index, struct wire *command)
 {
-    const struct span *span = context;
-    uint64_t shard = span->first + index;
-    unsigned slot = start_command(command, "SETRANGE", span->layout, shard, 2);
-    wire_number(command, shard_bytes(span->layout, shard));
+    const struct shard_run *run = context;
+    uint64_t shard = run->first + index;
+    unsigned slot = start_command(command, "SETRANGE", run->placement, shard, 2);
+    wire_number(command, shard_bytes(run->placement, shard));
     wire_bytes(command, &(struct trailer){.marker = htobe32(SHARD_MARKER)}, sizeof(struct trailer));
     return slot;
 }
 
-int shards_allocate(struct client *client, struct span *span)
+int shards_allocate(struct client *client, struct shard_run *run)
 {
-    return pipeline_run(client, &(struct batch){span->count, WRITES, write_allocate, NULL, span});
+    return pipeline_run(client, &(struct batch){run->count, WRITES, write_allocate, NULL, run});
 }
 
 static unsigned write_set(void *context, size_t index, struct wire *command)
 {
-    const struct span *span = context;
-    uint64_t shard = span->first + index;
-    size_t bytes = shard_bytes(span->layout, shard);
-    struct trailer trailer = {htobe32(SHARD_MARKER), 0, htobe64(shard ? 0 : span->keys)};
-    unsigned slot = start_command(command, "SET", span->layout, shard, 1);
-    wire_joined(command, span->pages + offset_in(span, index), bytes, &trailer, sizeof trailer);
+    const struct shard_run *run = context;
+    uint64_t shard = run->first + index;
+    size_t bytes = shard_bytes(run->placement, shard);
+    struct trailer trailer = {htobe32(SHARD_MARKER), 0, htobe64(shard ? 0 : run->keys)};
+    unsigned slot = start_command(command, "SET", run->placement, shard, 1);
+    wire_joined(command, run->pages + offset_in(run, index), bytes, &trailer, sizeof trailer);
     return slot;
 }
 
-int shards_write(struct client *client, struct span *span)
+int shards_write(struct client *client, struct shard_run *run)
 {
-    return pipeline_run(client, &(struct batch){span->count, WRITES, write_set, NULL, span});
+    return pipeline_run(client, &(struct batch){run->count, WRITES, write_set, NULL, run});
 }
 
 static unsigned write_delete(void *context, size_t index, struct wire *command)
 {
-    const struct span *span = context;
-    return start_command(command, "DEL", span->layout, span->first + index, 0);
+    const struct shard_run *run = context;
+    return start_command(command, "DEL", run->placement, run->first + index, 0);
 }
 
-int shards_delete(struct client *client, struct span *span)
+int shards_delete(struct client *client, struct shard_run *run)
 {
-    return pipeline_run(client, &(struct batch){span->count, WRITES, write_delete, NULL, span});
+    return pipeline_run(client, &(struct batch){run->count, WRITES, write_delete, NULL, run});
 }
 
 static unsigned write_get(void *context, size_t index, struct wire *command)
 {
-    const struct span *span = context;
-    return start_command(command, "GET", span->layout, span->first + index, 0);
+    const struct shard_run *run = context;
+    return start_command(command, "GET", run->placement, run->first + index, 0);
 }
 
 static int read_get(void *context, size_t index, const redisReply *reply)
 {
-    const struct span *span = context;
-    size_t bytes = shard_bytes(span->layout, span->first + index);
+    const struct shard_run *run = context;
+    size_t bytes = shard_bytes(run->placement, run->first + index);
     uint32_t marker = htobe32(SHARD_MARKER);
     if (reply->len != bytes + sizeof(struct trailer) ||
         memcmp(reply->str + bytes, &marker, sizeof marker) != 0)
-        return fail_shard(span->layout, span->first + index);
-    memcpy(span->pages + offset_in(span, index), reply->str, bytes);
+        return fail_shard(run->placement, run->first + index);
+    memcpy(run->pages + offset_in(run, index), reply->str, bytes);
     return 0;
 }
 
-int shards_read(struct client *client, const struct layout *layout,
+int shards_read(struct client *client, const struct placement *placement,
                 int (*visit)(void *context, const void *pages, size_t bytes), void *context)
 {
-    struct span span = {layout, .pages = malloc(COPY_SPAN_BYTES)};
-    int code = span.pages ? 0 : fail_memory();
-    while (!code && span_next(&span, COPY_SPAN_BYTES)) {
-        code = pipeline_run(client, &(struct batch){span.count, READS, write_get, read_get, &span});
+    struct shard_run run = {placement, .pages = malloc(COPY_RUN_BYTES)};
+    int code = run.pages ? 0 : fail_memory();
+    while (!code && shard_run_next(&run, COPY_RUN_BYTES)) {
+        code = pipeline_run(client, &(struct batch){run.count, READS, write_get, read_get, &run});
         if (!code)
-            code = visit(context, span.pages, span_bytes(&span));
+            code = visit(context, run.pages, shard_run_bytes(&run));
     }
-    free(span.pages);
+    free(run.pages);
     return code;
 }
 
 /* A pass over the trailers that checks their markers and sums one other field. */
 struct tally {
-    const struct layout *layout;
+    const struct placement *placement;
     bool stripes_only;
     uint64_t sum;
 };
 
 static uint64_t shard_at(const struct tally *tally, size_t index)
 {
-    return tally->stripes_only ? stripe_shard(tally->layout, index) : index;
+    return tally->stripes_only ? stripe_shard(tally->placement, index) : index;
 }
 
 static unsigned write_get_count(void *context, size_t index, struct wire *command)
 {
     const struct tally *tally = context;
     uint64_t shard = shard_at(tally, index);
-    unsigned slot = start_bitfield(command, READS, tally->layout, shard, 3);
+    unsigned slot = start_bitfield(command, READS, tally->placement, shard, 3);
     put_field(command, "GET", "i64",
-              shard_bytes(tally->layout, shard) + offsetof(struct trailer, count));
+              shard_bytes(tally->placement, shard) + offsetof(struct trailer, count));
     return slot;
 }
 
@@ -168,7 +168,7 @@ static int read_field(void *context, size_t index, const redisReply *reply)
 {
     struct tally *tally = context;
     if (!bitfield_sound(reply, 1))
-        return fail_shard(tally->layout, shard_at(tally, index));
+        return fail_shard(tally->placement, shard_at(tally, index));
     tally->sum += (uint64_t)reply->element[1]->integer;
     return 0;
 }
@@ -181,42 +181,42 @@ static int sum_counts(struct client *client, struct tally tally, size_t shards, 
     return code;
 }
 
-int shards_survey(struct client *client, const struct layout *layout, uint64_t *count)
+int shards_survey(struct client *client, const struct placement *placement, uint64_t *count)
 {
-    return sum_counts(client, (struct tally){layout, false, 0}, shard_count(layout), count);
+    return sum_counts(client, (struct tally){placement, false, 0}, shard_count(placement), count);
 }
 
-int shards_count(struct client *client, const struct layout *layout, uint64_t *count)
+int shards_count(struct client *client, const struct placement *placement, uint64_t *count)
 {
-    return sum_counts(client, (struct tally){layout, true, 0}, stripe_count(layout), count);
+    return sum_counts(client, (struct tally){placement, true, 0}, stripe_count(placement), count);
 }
 
-static unsigned put_increment(struct wire *command, const struct layout *layout, uint64_t shard,
-                              const char *type, size_t field, uint64_t amount)
+static unsigned put_increment(struct wire *command, const struct placement *placement,
+                              uint64_t shard, const char *type, size_t field, uint64_t amount)
 {
-    unsigned slot = start_bitfield(command, WRITES, layout, shard, 4);
-    put_field(command, "INCRBY", type, shard_bytes(layout, shard) + field);
+    unsigned slot = start_bitfield(command, WRITES, placement, shard, 4);
+    put_field(command, "INCRBY", type, shard_bytes(placement, shard) + field);
     wire_number(command, amount);
     return slot;
 }
 
 struct increment {
-    const struct layout *layout;
+    const struct placement *placement;
     uint64_t shard;
 };
 
 static int read_increment(void *context, const redisReply *reply)
 {
     const struct increment *increment = context;
-    return bitfield_sound(reply, 1) ? 0 : fail_shard(increment->layout, increment->shard);
+    return bitfield_sound(reply, 1) ? 0 : fail_shard(increment->placement, increment->shard);
 }
 
-int shards_count_in(struct client *client, const struct layout *layout, uint64_t stripe,
+int shards_count_in(struct client *client, const struct placement *placement, uint64_t stripe,
                     uint64_t keys)
 {
-    struct increment increment = {layout, stripe_shard(layout, stripe)};
+    struct increment increment = {placement, stripe_shard(placement, stripe)};
     struct wire command = {0};
-    unsigned slot = put_increment(&command, layout, increment.shard, "i64",
+    unsigned slot = put_increment(&command, placement, increment.shard, "i64",
                                   offsetof(struct trailer, count), keys);
     return pipeline_one(client, WRITES_ONCE, slot, &command, read_increment, &increment);
 }
@@ -224,12 +224,13 @@ int shards_count_in(struct client *client, const struct layout *layout, uint64_t
 static unsigned write_touch(void *context, size_t index, struct wire *command)
 {
     const struct tally *tally = context;
-    return put_increment(command, tally->layout, index, "u32", offsetof(struct trailer, syncs), 1);
+    return put_increment(command, tally->placement, index, "u32", offsetof(struct trailer, syncs),
+                         1);
 }
 
-int shards_touch(struct client *client, const struct layout *layout)
+int shards_touch(struct client *client, const struct placement *placement)
 {
-    struct tally tally = {layout, false, 0};
+    struct tally tally = {placement, false, 0};
     return pipeline_run(
-        client, &(struct batch){shard_count(layout), WRITES, write_touch, read_field, &tally});
+        client, &(struct batch){shard_count(placement), WRITES, write_touch, read_field, &tally});
 }

@@ -6,8 +6,8 @@
 #include "redis/store/placement.h"
 
 /* Consecutive shards of a filter. */
-struct span {
-    const struct layout *layout;
+struct shard_run {
+    const struct placement *placement;
     uint64_t first;
     uint64_t count;
     /* For reading and writing: their pages, one shard after another. */
@@ -17,42 +17,42 @@ struct span {
 
 /* How many bytes of pages to hold at once, and how many to have the servers allocate or free. */
 enum {
-    COPY_SPAN_BYTES = 16 << 20,
-    SERVER_SPAN_BYTES = 128 << 20
+    COPY_RUN_BYTES = 16 << 20,
+    SERVER_RUN_BYTES = 128 << 20
 };
 
 /* Start with a count of 0. Moves on to the next shards, up to `bytes`; false after the last. */
-bool span_next(struct span *span, size_t bytes);
-size_t span_bytes(const struct span *span);
+bool shard_run_next(struct shard_run *run, size_t bytes);
+size_t shard_run_bytes(const struct shard_run *run);
 
-int shards_allocate(struct client *client, struct span *span);
-int shards_write(struct client *client, struct span *span);
-int shards_delete(struct client *client, struct span *span);
+int shards_allocate(struct client *client, struct shard_run *run);
+int shards_write(struct client *client, struct shard_run *run);
+int shards_delete(struct client *client, struct shard_run *run);
 
-/* Passes all of a filter's pages, in order and a span at a time, to `visit`. */
-int shards_read(struct client *client, const struct layout *layout,
+/* Passes all of a filter's pages, in order and a run at a time, to `visit`. */
+int shards_read(struct client *client, const struct placement *placement,
                 int (*visit)(void *context, const void *pages, size_t bytes), void *context);
 
 /* Checks that every shard is there, and gives the filter's count. */
-int shards_survey(struct client *client, const struct layout *layout, uint64_t *count);
+int shards_survey(struct client *client, const struct placement *placement, uint64_t *count);
 
 /* The count alone, from its few stripes. */
-int shards_count(struct client *client, const struct layout *layout, uint64_t *count);
-int shards_count_in(struct client *client, const struct layout *layout, uint64_t stripe,
+int shards_count(struct client *client, const struct placement *placement, uint64_t *count);
+int shards_count_in(struct client *client, const struct placement *placement, uint64_t stripe,
                     uint64_t keys);
 
 /* Checks every shard and changes its trailer, so that a WAIT covers all earlier writes to it. */
-int shards_touch(struct client *client, const struct layout *layout);
+int shards_touch(struct client *client, const struct placement *placement);
 
 /*
  * Starts a BITFIELD or BITFIELD_RO that reads the shard's marker and has `words` more words to
  * come, and returns the slot.
  */
-unsigned start_bitfield(struct wire *command, enum effect effect, const struct layout *layout,
+unsigned start_bitfield(struct wire *command, enum effect effect, const struct placement *placement,
                         uint64_t shard, size_t words);
 
 /* Whether its reply has the marker, and `fields` integers after it. */
 bool bitfield_sound(const redisReply *reply, size_t fields);
-int fail_shard(const struct layout *layout, uint64_t shard);
+int fail_shard(const struct placement *placement, uint64_t shard);
 
 #endif
