@@ -162,7 +162,7 @@ static int describe_entry(const struct catalog *catalog, const struct entry *ent
     listed->code = view_load(
         catalog, entry, EVB_OPEN_READ_ONLY | OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
     if (!listed->code)
-        listed->code = view_describe(view, catalog->directory, 0, &listed->info);
+        listed->code = view_describe(view, catalog->directory, 0, sys_now_ms(), &listed->info);
     view_release(view);
     return listed->code && !(listed->problem = strdup(evb_last_error())) ? fail_memory() : 0;
 }

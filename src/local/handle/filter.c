@@ -140,14 +140,14 @@ static int reload(struct filter *filter, struct view *old, bool writing)
     return code;
 }
 
-int filter_enter(struct filter *filter, bool writing, struct view **view)
+int filter_enter(struct filter *filter, bool writing, struct view **view, uint64_t *now_ms)
 {
     struct thread *thread = thread_state();
     if (!thread)
         return fail_memory();
     for (;;) {
         struct view *found = pin(thread, &filter->view);
-        if (view_current(found) && (found->writing || !writing)) {
+        if (view_current_at(found, now_ms) && (found->writing || !writing)) {
             *view = found;
             return 0;
         }
@@ -162,7 +162,7 @@ int filter_enter(struct filter *filter, bool writing, struct view **view)
 
 int filter_hold(struct filter *filter, bool writing, struct view **view)
 {
-    int code = filter_enter(filter, writing, view);
+    int code = filter_enter(filter, writing, view, &(uint64_t){0});
     if (!code) {
         view_hold(*view);
         filter_leave();
@@ -197,10 +197,11 @@ int filter_snapshot(struct filter *filter, unsigned more_flags, struct view **vi
 int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity)
 {
     struct view *view = NULL;
-    int code = filter_enter(local(handle), false, &view);
+    uint64_t now_ms = 0;
+    int code = filter_enter(local(handle), false, &view, &now_ms);
     if (code)
         return filter_failure(local(handle), code);
-    *count = view_count(view, view_now(view), over_capacity);
+    *count = view_count(view, now_ms, over_capacity);
     filter_leave();
     return 0;
 }
@@ -209,9 +210,14 @@ int filter_describe(evb_filter *handle, unsigned flags, evb_info **info)
 {
     struct filter *filter = local(handle);
     struct view *view = NULL;
-    int code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
+    uint64_t now_ms = 0;
+    int code = 0;
+    do {
+        view_release(view);
+        code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
+    } while (!code && !view_current_at(view, &now_ms));
     if (!code)
-        code = view_describe(view, filter->directory, flags, info);
+        code = view_describe(view, filter->directory, flags, now_ms, info);
     view_release(view);
     return filter_failure(filter, code);
 }

@@ -24,8 +24,9 @@ int filter_close(evb_filter *handle);
 int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity);
 int filter_describe(evb_filter *handle, unsigned flags, evb_info **info);
 
-/* Pins a current view, for short work that takes no lock. End it with filter_leave(). */
-int filter_enter(struct filter *filter, bool writing, struct view **view);
+/* Pins a view that is current at `now_ms`, for short work that takes no lock. End it with
+ * filter_leave(). */
+int filter_enter(struct filter *filter, bool writing, struct view **view, uint64_t *now_ms);
 
 static inline void filter_leave(void)
 {

@@ -138,7 +138,8 @@ static int describe_segment(const struct view *view, unsigned index, const char 
         segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX).text);
 }
 
-int view_describe(const struct view *view, const char *directory, unsigned flags, evb_info **info)
+int view_describe(const struct view *view, const char *directory, unsigned flags, uint64_t now_ms,
+                  evb_info **info)
 {
     const struct entry *entry = &view->entry;
     struct health health;
@@ -146,7 +147,6 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
     int code = view_health(view, &health);
     if (!code)
         code = info_new(&entry->params, entry->name, entry->has_mark ? entry->mark : NULL, &made);
-    uint64_t now_ms = view_now(view);
     for (unsigned i = 0; !code && i < view->count; i++) {
         code = describe_segment(view, i, directory, flags, now_ms, made);
         uint64_t synced = word_load(&view->segments[i]->header->last_sync_ms);

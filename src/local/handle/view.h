@@ -51,10 +51,15 @@ static inline bool view_is(const struct view *view, evb_kind kind)
     return view->entry.params.kind == (uint32_t)kind;
 }
 
-/* The time, if this kind of filter cares. */
-static inline uint64_t view_now(const struct view *view)
+/*
+ * Reads the clock, if this kind of filter cares, and then compares the revision. In this order the
+ * time is one at which the view was current. An old view judged by a later time would lack the
+ * segments that renewed a key, and a new one judged by an earlier time looks like a clock set back.
+ */
+static inline bool view_current_at(const struct view *view, uint64_t *now_ms)
 {
-    return view_is(view, EVB_EXPIRING) ? sys_now_ms() : 0;
+    *now_ms = view_is(view, EVB_EXPIRING) ? sys_now_ms() : 0;
+    return view_current(view);
 }
 
 /* Lets a single key's cache misses in the older segments overlap. */
@@ -71,6 +76,7 @@ static inline void view_prefetch(const struct view *view, struct hash hash)
 /* The keys that take up room in a segment. */
 uint64_t view_load_of(const struct view *view, const struct segment *segment);
 uint64_t view_count(const struct view *view, uint64_t now_ms, bool *over_capacity);
-int view_describe(const struct view *view, const char *directory, unsigned flags, evb_info **info);
+int view_describe(const struct view *view, const char *directory, unsigned flags, uint64_t now_ms,
+                  evb_info **info);
 
 #endif

@@ -229,10 +229,10 @@ __attribute__((noinline)) static bool check_and_write(struct segmented_add *add,
 static int add_round(struct segmented_add *add)
 {
     struct view *view = NULL;
-    int code = filter_enter(add->filter, true, &view);
+    uint64_t now_ms = 0;
+    int code = filter_enter(add->filter, true, &view, &now_ms);
     if (code)
         return code;
-    uint64_t now_ms = view_now(view);
     bool needs_segment = check_and_write(add, view, now_ms);
     bool current = view_current(view);
     if (current)

@@ -35,10 +35,10 @@ static void check_older(const struct view *view, const struct hash *hashes, size
     }
 }
 
-static void check_chunk(const struct view *view, const evb_key *keys, size_t count, bool *present)
+static void check_chunk(const struct view *view, const evb_key *keys, size_t count, uint64_t now_ms,
+                        bool *present)
 {
     struct hash hashes[CHUNK];
-    uint64_t now_ms = view_now(view);
     view->newest->probe->hash_keys(&view->hasher, keys, count, hashes);
     if (segment_live(view, view->count - 1, now_ms))
         segment_check(view->newest, hashes, count, present);
@@ -55,10 +55,11 @@ int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool
 {
     for (size_t done = 0; done < count; done += CHUNK) {
         struct view *view = NULL;
-        int code = filter_enter(local(handle), false, &view);
+        uint64_t now_ms = 0;
+        int code = filter_enter(local(handle), false, &view, &now_ms);
         if (code)
             return filter_failure(local(handle), code);
-        check_chunk(view, keys + done, chunk_size(count - done), present + done);
+        check_chunk(view, keys + done, chunk_size(count - done), now_ms, present + done);
         filter_leave();
     }
     return 0;
@@ -70,11 +71,11 @@ __attribute__((noinline)) static int check_slowly(evb_filter *handle, evb_key ke
     return local_check_many(handle, &key, 1, present);
 }
 
-__attribute__((noinline, flatten)) static bool check_in_all(const struct view *view, evb_key key)
+__attribute__((noinline, flatten)) static bool check_in_all(const struct view *view, evb_key key,
+                                                            uint64_t now_ms)
 {
     struct hash hash = hash_key(&view->hasher, key.data, key.size);
     view_prefetch(view, hash);
-    uint64_t now_ms = view_now(view);
     bool present = false;
     for (unsigned index = view->count; !present && index-- > 0;) {
         const struct segment *segment = view->segments[index];
@@ -85,10 +86,11 @@ __attribute__((noinline, flatten)) static bool check_in_all(const struct view *v
 }
 
 /* Out of line, since each instruction on the direct path keeps the next key's read waiting. */
-__attribute__((noinline)) static bool check_indirectly(const struct view *view, evb_key key)
+__attribute__((noinline)) static bool check_indirectly(const struct view *view, evb_key key,
+                                                       uint64_t now_ms)
 {
     if (view->count > 1 || view_is(view, EVB_EXPIRING))
-        return check_in_all(view, key);
+        return check_in_all(view, key, now_ms);
     const struct segment *only = view->newest;
     struct answer answer = only->probe->check_key(&only->table, &view->hasher, key.data, key.size);
     struct hash hash = {.cells = answer.cells};
@@ -100,13 +102,14 @@ int local_check(evb_filter *handle, const void *key, size_t size, bool *present)
     struct thread *thread = this_thread;
     if (thread) {
         const struct view *view = pin(thread, &local(handle)->view);
-        if (view_current(view)) {
+        uint64_t now_ms = 0;
+        if (view->direct_check ? view_current(view) : view_current_at(view, &now_ms)) {
             const struct segment *newest = view->newest;
             if (__builtin_expect(view->direct_check, 1))
                 *present =
                     newest->probe->check_key(&newest->table, &view->hasher, key, size).present;
             else
-                *present = check_indirectly(view, (evb_key){key, size});
+                *present = check_indirectly(view, (evb_key){key, size}, now_ms);
             unpin(thread);
             return 0;
         }
@@ -120,7 +123,7 @@ __attribute__((noinline)) static int
 redo_if_swapped(struct filter *filter, uint64_t id, const evb_key *keys, size_t count, bool *is_new)
 {
     struct view *view = NULL;
-    int code = filter_enter(filter, true, &view);
+    int code = filter_enter(filter, true, &view, &(uint64_t){0});
     if (code == EVB_DROPPED)
         memset(is_new, 0, count);
     if (code)
@@ -133,7 +136,7 @@ redo_if_swapped(struct filter *filter, uint64_t id, const evb_key *keys, size_t 
 static int add_chunk(struct filter *filter, const evb_key *keys, size_t count, bool *is_new)
 {
     struct view *view = NULL;
-    int code = filter_enter(filter, true, &view);
+    int code = filter_enter(filter, true, &view, &(uint64_t){0});
     if (code)
         return code;
     if (!view->direct_add) {

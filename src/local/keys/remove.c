@@ -29,10 +29,10 @@ static int remove_keys(struct filter *filter, const evb_key *keys, size_t count,
     size_t done = 0;
     do {
         struct view *view = NULL;
-        int code = filter_enter(filter, false, &view);
+        int code = filter_enter(filter, false, &view, &(uint64_t){0});
         if (!code && view_is(view, EVB_COUNTING) && count && !view->writing) {
             filter_leave();
-            code = filter_enter(filter, true, &view);
+            code = filter_enter(filter, true, &view, &(uint64_t){0});
         }
         if (code)
             return code;
