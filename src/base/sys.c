@@ -1,6 +1,7 @@
 #include "base/sys.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -168,7 +169,7 @@ int sys_read(int fd, void *data, size_t size, size_t *done)
     return 0;
 }
 
-int sys_write(int fd, const void *data, size_t size)
+static int write_all(int fd, const void *data, size_t size)
 {
     ssize_t put = 0;
     for (size_t done = 0; done < size; done += (size_t)put) {
@@ -177,6 +178,28 @@ int sys_write(int fd, const void *data, size_t size)
             return fail_errno("cannot write the output");
     }
     return 0;
+}
+
+/* A closed pipe and the file size limit raise signals that kill, so ours are held and taken. */
+int sys_write(int fd, const void *data, size_t size)
+{
+    sigset_t held;
+    sigset_t before;
+    sigset_t pending;
+    sigemptyset(&held);
+    sigaddset(&held, SIGPIPE);
+    sigaddset(&held, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &held, &before);
+    sigpending(&pending);
+    int code = write_all(fd, data, size);
+    int raised = errno == EPIPE ? SIGPIPE : SIGXFSZ;
+    if (code && !sigismember(&pending, raised)) {
+        sigemptyset(&held);
+        sigaddset(&held, raised);
+        (void)sigtimedwait(&held, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code;
 }
 
 int sys_rename(const char *from, const char *to)

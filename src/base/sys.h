@@ -58,7 +58,7 @@ int sys_file_state(const struct file *file, struct file_state *state);
 
 /* For pipes too. `done` is short only at the end of the input. */
 int sys_read(int fd, void *data, size_t size, size_t *done);
-int sys_write(int fd, const void *data, size_t size);
+int sys_write(int fd, const void *data, size_t size); /* raises no signal */
 
 int sys_rename(const char *from, const char *to);
 int sys_unlink(const char *path); /* sets no message, as it mostly tidies up after a failure */

@@ -1,5 +1,7 @@
 /* Export and import: all of a filter travels, or none of it. */
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "harm.h"
 #include "support/clock.h"
@@ -279,6 +281,28 @@ START_TEST(a_handle_on_a_lost_file_cannot_sync_the_imported_one)
 }
 END_TEST
 
+static void export_into_nothing(int to_pipe, void *context)
+{
+    (void)context;
+    int ends[2];
+    SYS(pipe(ends));
+    SYS(close(ends[0]));
+    int fd = to_pipe ? ends[1] : memfd_create("export", 0);
+    SYS(setrlimit(RLIMIT_FSIZE, &(struct rlimit){PAGE, PAGE}));
+    int code = evb_export(the_filter, fd);
+    REQUIRE(code == (to_pipe ? EVB_IO : EVB_NO_SPACE), "%d: %s", code, evb_last_error());
+    sigset_t blocked;
+    SYS(sigprocmask(SIG_BLOCK, NULL, &blocked));
+    REQUIRE(!sigismember(&blocked, SIGPIPE), "the caller's signal mask has changed");
+}
+
+START_TEST(a_closed_pipe_or_a_size_limit_is_an_error_and_no_signal)
+{
+    the_filter = filled("seen", EVB_FIXED, KEYS);
+    run_workers(2, export_into_nothing, NULL);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("export");
@@ -295,5 +319,6 @@ Suite *test_suite(void)
     add_test_of_each_kind(tests, a_cut_export_leaves_no_filter);
     add_test_of_each_kind(tests, a_flipped_byte_leaves_no_filter_and_replaces_none);
     tcase_add_test(tests, a_failed_write_is_reported);
+    tcase_add_test(tests, a_closed_pipe_or_a_size_limit_is_an_error_and_no_signal);
     return suite;
 }
