@@ -12,7 +12,8 @@ LT_INIT
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
 
 PKG_INSTALLDIR
-PKG_CHECK_MODULES([LMDB], [lmdb])
+dnl Later releases of LMDB have other file formats.
+PKG_CHECK_MODULES([LMDB], [lmdb >= 0.9 lmdb < 0.9.90])
 dnl XXH3's output is fixed from 0.8.0 on, and it is part of the file format.
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8.0])
 PKG_CHECK_MODULES([JANSSON], [jansson])

@@ -134,9 +134,14 @@ START_TEST(a_cut_catalog_is_an_error)
         write_whole_file(CATALOG, whole, lengths[i]);
         OK(repair());
         HEARD("set the damaged catalog aside");
-        ck_assert_uint_eq(size_of(scratch_path("store/catalog.aside").text), lengths[i]);
         require_keys_in("seen", KEYS);
         require_sound();
+    }
+    for (int i = 0; i < LENGTH(lengths); i++) { /* no repair overwrote what another set aside */
+        char name[32];
+        (void)snprintf(name, sizeof name, i ? "store/catalog.%d.aside" : "store/catalog.aside",
+                       i + 1);
+        ck_assert_uint_eq(size_of(scratch_path(name).text), lengths[i]);
     }
     free(whole);
 }

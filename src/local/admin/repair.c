@@ -1,14 +1,13 @@
 /* Repair, all under the exclusive lock: carrying out what repair_plan.h decides. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "backend/backend.h"
 #include "local/admin/repair_plan.h"
 #include "local/admin/report.h"
 #include "local/handle/view.h"
 #include "local/storage/change.h"
-
-#define ASIDE_SUFFIX "aside"
-#define CATALOG_ASIDE "catalog." ASIDE_SUFFIX
 
 struct repair {
     struct report report;
@@ -35,12 +34,24 @@ static int read_catalog(struct repair *repair)
     return repair->plan.catalog_lost ? 0 : code;
 }
 
+/* NAME.EXT becomes NAME.aside or, so that nothing is overwritten, NAME.2.aside and so on. */
+static int move_aside(const struct path *path, struct path *aside)
+{
+    struct stat status;
+    *aside = *path;
+    char *ending = strrchr(aside->text, '.');
+    size_t room = sizeof aside->text - (size_t)(ending - aside->text);
+    (void)snprintf(ending, room, ".aside");
+    for (unsigned number = 2; sys_stat(aside->text, &status) == 0; number++)
+        (void)snprintf(ending, room, ".%u.aside", number);
+    return errno == ENOENT ? sys_rename(path->text, aside->text) : code_for_errno(errno);
+}
+
 /* It holds the only copy of the marks and allow-lists, which an operator may want to dig out. */
 static int set_catalog_aside(struct repair *repair)
 {
-    const struct catalog *catalog = &repair->catalog;
-    struct path aside = path_in(catalog->directory, CATALOG_ASIDE);
-    int code = sys_rename(catalog->path.text, aside.text);
+    struct path aside;
+    int code = move_aside(&repair->catalog.path, &aside);
     if (!code)
         note(&repair->report, NULL, "set the damaged catalog aside as %s", aside.text);
     return code && errno == ENOENT ? 0 : code;
@@ -81,10 +92,9 @@ static int write_catalog(struct repair *repair)
 static int set_aside(struct repair *repair, struct segment_file file, const struct path *path,
                      const char *name)
 {
-    struct path aside =
-        segment_path(repair->catalog.directory, file.id, file.ordinal, ASIDE_SUFFIX);
+    struct path aside;
     int code = raise_revision(&repair->catalog, range_of(file));
-    if (code || (code = sys_rename(path->text, aside.text)))
+    if (code || (code = move_aside(path, &aside)))
         return code;
     code = fail(EVB_DAMAGED, "could not place %s, and set it aside as %s", path->text, aside.text);
     return note_damage(&repair->report, name[0] ? name : NULL, code);

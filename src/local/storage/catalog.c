@@ -11,6 +11,13 @@ enum {
     CHECKSUM_BYTES = sizeof(uint64_t)
 };
 
+/* From 0.9.90 on LMDB has other file formats, and takes ours for no database at all. */
+#define LMDB_READS_CATALOGS(version)                                                               \
+    ((version) >= MDB_VERINT(0, 9, 0) && (version) < MDB_VERINT(0, 9, 90))
+#if !LMDB_READS_CATALOGS(MDB_VERSION_FULL)
+#error "everbloom needs LMDB 0.9: other releases cannot read its catalogs"
+#endif
+
 static const evb_key STORE_KEY = {"s", 1};
 
 /* The state of the catalog that was checked last. Checking one takes time in line with its size. */
@@ -28,6 +35,10 @@ static int lmdb(const struct catalog *catalog, int result, const char *action)
         return fail_errno("cannot %s %s", action, catalog->path.text);
     }
     int code = result == MDB_MAP_FULL || result == MDB_TXN_FULL ? EVB_NO_MEMORY : EVB_DAMAGED;
+    /* catalog_check() has passed the file, so it is LMDB that does not fit, and repair must stop.
+     */
+    if (result == MDB_INVALID || result == MDB_VERSION_MISMATCH)
+        code = EVB_UNSUPPORTED;
     return result ? fail(code, "cannot %s %s: %s", action, catalog->path.text, mdb_strerror(result))
                   : 0;
 }
@@ -37,10 +48,26 @@ int fail_record(const struct catalog *catalog)
     return fail(EVB_DAMAGED, "%s has a damaged record; run repair", catalog->path.text);
 }
 
+static int require_usable_lmdb(void)
+{
+    int major = 0;
+    int minor = 0;
+    int patch = 0;
+    mdb_version(&major, &minor, &patch);
+    if (LMDB_READS_CATALOGS(MDB_VERINT(major, minor, patch)))
+        return 0;
+    return fail(EVB_UNSUPPORTED, "everbloom needs LMDB 0.9, and is running with %d.%d.%d", major,
+                minor, patch);
+}
+
 int catalog_lock(struct catalog *catalog, const char *directory, bool exclusive)
 {
     *catalog = (struct catalog){.directory = directory, .path = path_in(directory, CATALOG_FILE)};
-    int code = lock_take(&catalog->lock, path_in(directory, NULL), exclusive);
+    catalog->lock.file.fd = -1;
+    int code = require_usable_lmdb();
+    if (code)
+        return code;
+    code = lock_take(&catalog->lock, path_in(directory, NULL), exclusive);
     return code && errno == ENOENT ? 0 : code;
 }
 
