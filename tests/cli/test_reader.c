@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../../tools/everbloom/reader.h"
+#include "input/reader.h"
 #include "support/keys.h"
 #include "support/suite.h"
 

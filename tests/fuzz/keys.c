@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../../tools/everbloom/reader.h"
+#include "input/reader.h"
 #include "layout/hash.h"
 #include "target.h"
 

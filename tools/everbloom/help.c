@@ -1,7 +1,7 @@
 /* --help. The bash completion reads commands and options from it, by their indentation. */
 #include <stdio.h>
 
-#include "commands.h"
+#include "commands/commands.h"
 
 static void print_options(const char *title, uint64_t options)
 {

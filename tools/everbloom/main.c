@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "commands.h"
-#include "output.h"
-#include "stop.h"
+#include "commands/commands.h"
+#include "common/stop.h"
+#include "output/output.h"
 
 /*
  * A closed standard descriptor would be reused for a filter's file, and our output would land in

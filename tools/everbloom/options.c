@@ -3,7 +3,7 @@
 #include <getopt.h>
 #include <string.h>
 
-#include "units.h"
+#include "common/units.h"
 
 /* clang-format off */
 const struct option_spec option_specs[OPTION_IDS] = {

@@ -4,8 +4,8 @@
 
 #include <everbloom.h>
 
-#include "message.h"
-#include "reader.h"
+#include "common/message.h"
+#include "input/reader.h"
 
 /* In the order of --help. */
 enum option_id {

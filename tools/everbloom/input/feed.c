@@ -1,4 +1,4 @@
-#include "feed.h"
+#include "input/feed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "stop.h"
-#include "units.h"
+#include "common/clock.h"
+#include "common/stop.h"
+#include "common/units.h"
 
 enum {
     SLOTS = 8

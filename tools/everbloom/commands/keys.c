@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "commands.h"
-#include "output.h"
-#include "stop.h"
-#include "stream.h"
-#include "units.h"
+#include "commands/commands.h"
+#include "commands/stream.h"
+#include "common/stop.h"
+#include "common/units.h"
+#include "output/output.h"
 
 typedef int batch_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *answers);
 

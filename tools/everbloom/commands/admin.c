@@ -1,8 +1,8 @@
 /* The commands that make, change and mend filters as a whole. */
 #include <stdio.h>
 
-#include "commands.h"
-#include "filter.h"
+#include "commands/commands.h"
+#include "commands/filter.h"
 
 enum status run_create(const struct request *request)
 {

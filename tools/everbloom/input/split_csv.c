@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "split.h"
+#include "input/split.h"
 
 enum {
     MAX_LINES_ABOVE_HEADER = 100

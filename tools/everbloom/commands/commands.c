@@ -1,4 +1,4 @@
-#include "commands.h"
+#include "commands/commands.h"
 
 #define ANY SIZE_MAX
 #define READING (INPUT_OPTIONS | ONLY(OPT_SMALL_PAGES))

@@ -1,4 +1,4 @@
-#include "stop.h"
+#include "common/stop.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "clock.h"
+#include "common/clock.h"
 
 static int event = -1;
 static atomic_int caught;

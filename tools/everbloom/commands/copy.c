@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "commands.h"
-#include "filter.h"
-#include "stop.h"
-#include "units.h"
+#include "commands/commands.h"
+#include "commands/filter.h"
+#include "common/stop.h"
+#include "common/units.h"
 
 static int create_like(evb_store *store, const evb_info *model, struct filter *filter)
 {

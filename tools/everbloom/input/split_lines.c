@@ -1,5 +1,5 @@
 /* Records that are lines: whole, one field of each, or raw bytes. Keys point into the input. */
-#include "split.h"
+#include "input/split.h"
 
 /* The Nth word of trimmed text; empty if there are fewer. */
 static evb_key nth_field(evb_key text, uint64_t field)

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "split.h"
+#include "input/split.h"
 
 struct reader *reader_open(int fd, int stop_fd, const struct format *format)
 {

@@ -1,12 +1,12 @@
-#include "stream.h"
+#include "commands/stream.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "feed.h"
-#include "output.h"
-#include "units.h"
+#include "common/clock.h"
+#include "common/units.h"
+#include "input/feed.h"
+#include "output/output.h"
 
 enum {
     TICK_MS = 250,

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "commands.h"
-#include "json.h"
-#include "units.h"
+#include "commands/commands.h"
+#include "common/units.h"
+#include "output/json.h"
 
 struct entry {
     char name[EVB_MAX_NAME + 1];

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/uio.h>
 
-#include "message.h"
+#include "common/message.h"
 
 /*
  * Writes each record whose answer is `wanted`, or all if `answers` is NULL. No write ends inside

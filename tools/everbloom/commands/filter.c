@@ -1,6 +1,6 @@
-#include "filter.h"
+#include "commands/filter.h"
 
-#include "units.h"
+#include "common/units.h"
 
 static int open_or_create(const struct request *request, const char *name, unsigned flags,
                           evb_filter **handle)

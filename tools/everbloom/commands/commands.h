@@ -31,20 +31,20 @@ extern const struct command commands[];
 void print_overview(void);
 void print_command_help(const struct command *command);
 
-/* cmd_keys.c */
+/* keys.c */
 command_fn run_add, run_check, run_dedup, run_remove;
 command_fn run_allow_add, run_allow_remove, run_allow_list;
 
-/* cmd_info.c */
+/* info.c */
 command_fn run_plan, run_info;
 
-/* cmd_list.c */
+/* list.c */
 command_fn run_list, run_metrics;
 
-/* cmd_admin.c */
+/* admin.c */
 command_fn run_create, run_drop, run_clear, run_rename, run_sync, run_verify, run_repair;
 
-/* cmd_copy.c */
+/* copy.c */
 command_fn run_merge, run_export, run_import, run_mirror;
 
 #endif

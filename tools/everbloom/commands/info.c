@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <time.h>
 
-#include "commands.h"
-#include "filter.h"
-#include "json.h"
-#include "units.h"
+#include "commands/commands.h"
+#include "commands/filter.h"
+#include "common/units.h"
+#include "output/json.h"
 
 __attribute__((format(printf, 2, 3))) static void row(const char *label, const char *format, ...)
 {

@@ -5,7 +5,7 @@
 #include <csv.h>
 #include <string.h>
 
-#include "reader.h"
+#include "input/reader.h"
 
 #define CR_ADVICE "pipe the input through tr '\\r' '\\n'"
 

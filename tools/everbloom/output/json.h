@@ -5,7 +5,7 @@
 #include <everbloom.h>
 #include <jansson.h>
 
-#include "message.h"
+#include "common/message.h"
 
 enum detail {
     PLANNED,  /* parameters and sizes */

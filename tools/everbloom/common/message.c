@@ -1,4 +1,4 @@
-#include "message.h"
+#include "common/message.h"
 
 #include <everbloom.h>
 #include <stdarg.h>

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "message.h"
+#include "common/message.h"
 
 /* From now on those signals only ask to stop. One that comes a second or more later kills. */
 enum status stop_on_signals(void);

@@ -2,7 +2,7 @@
 #ifndef STREAM_H
 #define STREAM_H
 
-#include "filter.h"
+#include "commands/filter.h"
 
 struct stream;
 
