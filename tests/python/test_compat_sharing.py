@@ -59,7 +59,7 @@ def test_a_full_shared_filter_takes_keys_again_once_cleared(store):
     assert bloom.add("c") is False
 
 
-def test_the_filter_underneath_outlives_its_stand_in():
+def test_the_filter_underneath_outlives_its_compat_object():
     underneath = ScalableBloomFilter().filter
     assert all(underneath.add_many(["a", "b"]))
     underneath.add_many(map(str, range(20_000)))

@@ -32,7 +32,7 @@ def _private(make: Callable[[Store, str], Filter]) -> Filter:
     return made
 
 
-class _Base(_core.StandIn):
+class _Base(_core.Compat):
     _kind: ClassVar[Kind]
 
     def _create(self, capacity: float, error_rate: float, store: _Where, name: str | None) -> None:

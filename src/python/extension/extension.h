@@ -58,8 +58,8 @@ bool end_call(struct handle *handle, PyThreadState *thread, int code);
 
 extern PyType_Spec filter_spec;
 
-/* ---- stand_in.c ---- */
+/* ---- compat.c ---- */
 
-extern PyType_Spec stand_in_spec;
+extern PyType_Spec compat_spec;
 
 #endif

@@ -99,7 +99,7 @@ static bool fill_module(PyObject *module)
     return error_for && add_constants(module) &&
            (handle_type = add_type(module, &handle_spec, NULL)) &&
            (filter_type = add_type(module, &filter_spec, handle_type)) &&
-           add_type(module, &stand_in_spec, NULL);
+           add_type(module, &compat_spec, NULL);
 }
 
 PyMODINIT_FUNC PyInit__core(void);

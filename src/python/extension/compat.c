@@ -3,14 +3,14 @@
 
 #include <structmember.h>
 
-struct stand_in {
+struct compat {
     PyObject ob_base;
     struct handle *handle;
 };
 
 static struct handle *handle_of(PyObject *self)
 {
-    struct handle *handle = ((struct stand_in *)self)->handle;
+    struct handle *handle = ((struct compat *)self)->handle;
     if (!handle)
         PyErr_SetString(PyExc_ValueError, "the filter's __init__() was not called");
     return handle;
@@ -26,14 +26,14 @@ static inline int call_with_str(struct handle *handle, PyObject *object, key_cal
     return answer;
 }
 
-static int stand_in_contains(PyObject *self, PyObject *key)
+static int compat_contains(PyObject *self, PyObject *key)
 {
     struct handle *handle = handle_of(self);
     return handle ? call_with_str(handle, key, evb_check) : -1;
 }
 
 /* Returns whether the key was there already, or -1. */
-static inline int stand_in_add_key(PyObject *self, PyObject *key)
+static inline int compat_add_key(PyObject *self, PyObject *key)
 {
     struct handle *handle = handle_of(self);
     if (!handle)
@@ -49,8 +49,8 @@ static inline int stand_in_add_key(PyObject *self, PyObject *key)
     return is_new < 0 ? -1 : !is_new;
 }
 
-static PyObject *stand_in_add_in_full(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
-                                      PyObject *names)
+static PyObject *compat_add_in_full(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                                    PyObject *names)
 {
     static char *parameters[] = {"key", "skip_check", NULL};
     PyObject *positional = PyTuple_New(count);
@@ -65,56 +65,56 @@ static PyObject *stand_in_add_in_full(PyObject *self, PyObject *const *arguments
     int skip_check = 0;
     ok = ok &&
          PyArg_ParseTupleAndKeywords(positional, named, "O|p:add", parameters, &key, &skip_check);
-    int present = ok ? stand_in_add_key(self, key) : -1;
+    int present = ok ? compat_add_key(self, key) : -1;
     Py_XDECREF(positional);
     Py_XDECREF(named);
     return as_bool(present > 0 && skip_check ? 0 : present);
 }
 
-static PyObject *stand_in_add(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
-                              PyObject *names)
+static PyObject *compat_add(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                            PyObject *names)
 {
     if (count == 1 && !names)
-        return as_bool(stand_in_add_key(self, arguments[0]));
-    return stand_in_add_in_full(self, arguments, count, names);
+        return as_bool(compat_add_key(self, arguments[0]));
+    return compat_add_in_full(self, arguments, count, names);
 }
 
-/* Only once, because a call without the GIL relies on the stand-in to keep its handle alive. */
-static PyObject *stand_in_bind(PyObject *self, PyObject *filter)
+/* Only once, because a call without the GIL relies on this object to keep its handle alive. */
+static PyObject *compat_bind(PyObject *self, PyObject *filter)
 {
-    struct stand_in *stand_in = (struct stand_in *)self;
-    if (stand_in->handle || !PyObject_TypeCheck(filter, filter_type))
+    struct compat *compat = (struct compat *)self;
+    if (compat->handle || !PyObject_TypeCheck(filter, filter_type))
         return PyErr_Format(PyExc_TypeError, "a filter can be initialised only once");
-    stand_in->handle = (struct handle *)Py_NewRef(filter);
+    compat->handle = (struct handle *)Py_NewRef(filter);
     Py_RETURN_NONE;
 }
 
-static void stand_in_dealloc(PyObject *self)
+static void compat_dealloc(PyObject *self)
 {
     PyTypeObject *type = Py_TYPE(self);
-    Py_XDECREF((PyObject *)((struct stand_in *)self)->handle);
+    Py_XDECREF((PyObject *)((struct compat *)self)->handle);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
 }
 
-static PyMethodDef stand_in_methods[] = {
-    {"add", (PyCFunction)(void (*)(void))stand_in_add, METH_FASTCALL | METH_KEYWORDS,
+static PyMethodDef compat_methods[] = {
+    {"add", (PyCFunction)(void (*)(void))compat_add, METH_FASTCALL | METH_KEYWORDS,
      "add($self, key, skip_check=False)\n--\n\nAdd str(key). True if it was there already."},
-    {"_bind", stand_in_bind, METH_O, NULL},
+    {"_bind", compat_bind, METH_O, NULL},
     {0},
 };
 
-static PyMemberDef stand_in_members[] = {
-    {"filter", T_OBJECT_EX, offsetof(struct stand_in, handle), READONLY,
+static PyMemberDef compat_members[] = {
+    {"filter", T_OBJECT_EX, offsetof(struct compat, handle), READONLY,
      "The everbloom.Filter underneath."},
     {0},
 };
 
-static PyType_Slot stand_in_slots[] = {
-    {Py_tp_new, PyType_GenericNew},      {Py_tp_dealloc, stand_in_dealloc},
-    {Py_sq_contains, stand_in_contains}, {Py_tp_methods, stand_in_methods},
-    {Py_tp_members, stand_in_members},   {0},
+static PyType_Slot compat_slots[] = {
+    {Py_tp_new, PyType_GenericNew},    {Py_tp_dealloc, compat_dealloc},
+    {Py_sq_contains, compat_contains}, {Py_tp_methods, compat_methods},
+    {Py_tp_members, compat_members},   {0},
 };
 
-PyType_Spec stand_in_spec = {"everbloom._core.StandIn", sizeof(struct stand_in), 0,
-                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, stand_in_slots};
+PyType_Spec compat_spec = {"everbloom._core.Compat", sizeof(struct compat), 0,
+                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, compat_slots};
