@@ -8,6 +8,8 @@
 
 #include "commands/commands.h"
 #include "common/stop.h"
+#include "help.h"
+#include "options.h"
 #include "output/output.h"
 
 /*

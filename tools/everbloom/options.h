@@ -1,52 +1,8 @@
-/* The command line: what may be typed, and what was. */
+/* The command line: what may be typed, and how it is parsed. */
 #ifndef OPTIONS_H
 #define OPTIONS_H
 
-#include <everbloom.h>
-
-#include "common/message.h"
-#include "input/reader.h"
-
-/* In the order of --help. */
-enum option_id {
-    OPT_JSON,
-    OPT_IF_MISSING,
-    OPT_ABSENT,
-    OPT_COUNT,
-    OPT_REPLACE,
-    OPT_MARK,
-    OPT_RECOVERED,
-    OPT_EVERY,
-    OPT_CREATE,
-    OPT_BUFFER,
-    OPT_NO_SYNC,
-    OPT_SMALL_PAGES,
-    OPT_CAPACITY,
-    OPT_ERROR_RATE,
-    OPT_KIND,
-    OPT_TTL,
-    OPT_REFRESH,
-    OPT_COMPACT,
-    OPT_IGNORE_CASE,
-    OPT_SEED,
-    OPT_KEY,
-    OPT_FIELD,
-    OPT_COLUMN,
-    OPT_COMMENT,
-    OPT_RAW,
-    OPT_NULL,
-    OPT_STORE,
-    OPT_HELP,
-    OPT_VERSION,
-    OPTION_IDS
-};
-
-/* Sets of options are bit masks. */
-#define ONLY(id) (UINT64_C(1) << (id))
-#define RANGE(first, last) (ONLY((last) + 1) - ONLY(first))
-#define SIZING_OPTIONS RANGE(OPT_CAPACITY, OPT_SEED)
-#define INPUT_OPTIONS RANGE(OPT_KEY, OPT_NULL)
-#define GLOBAL_OPTIONS RANGE(OPT_STORE, OPT_VERSION)
+#include "input/request.h"
 
 struct option_spec {
     const char *name;
@@ -57,26 +13,6 @@ struct option_spec {
 };
 
 extern const struct option_spec option_specs[OPTION_IDS];
-
-struct request {
-    uint64_t given; /* the options that were typed */
-    const char **operands;
-    size_t operand_count;
-    const char **keys;
-    size_t key_count;
-    evb_options sizing;
-    struct format format;
-    const char *location;
-    const char *mark;
-    uint64_t every_ms;
-    uint64_t buffer_bytes;
-    evb_store *store; /* open while a command runs, if it needs one */
-};
-
-static inline bool given(const struct request *request, enum option_id id)
-{
-    return request->given & ONLY(id);
-}
 
 /* `operands` and `keys` must each have room for `argc` entries. */
 enum status parse_arguments(int argc, char **argv, struct request *request);

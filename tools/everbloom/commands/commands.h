@@ -2,7 +2,7 @@
 #ifndef COMMANDS_H
 #define COMMANDS_H
 
-#include "options.h"
+#include "input/request.h"
 
 enum store_use {
     NO_STORE,
@@ -26,10 +26,6 @@ struct command {
 };
 
 extern const struct command commands[];
-
-/* help.c */
-void print_overview(void);
-void print_command_help(const struct command *command);
 
 /* keys.c */
 command_fn run_add, run_check, run_dedup, run_remove;

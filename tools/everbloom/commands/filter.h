@@ -2,7 +2,7 @@
 #ifndef FILTER_H
 #define FILTER_H
 
-#include "options.h"
+#include "input/request.h"
 
 struct filter {
     const char *name;

@@ -2,7 +2,7 @@
 #ifndef FEED_H
 #define FEED_H
 
-#include "options.h"
+#include "input/request.h"
 
 struct feed;
 

@@ -1,6 +1,6 @@
 /*
  * Turns the bytes of one descriptor into batches of records and their keys.
- * It prints nothing and needs only reader.c, split_lines.c and split_csv.c.
+ * It prints nothing and needs only reader.c, refuse.c, split_lines.c and split_csv.c.
  */
 #ifndef READER_H
 #define READER_H

@@ -38,9 +38,10 @@ const char *split_lines(struct reader *reader, struct batch *batch, const char *
 const char *split_csv(struct reader *reader, struct batch *batch, const char *at, const char *end,
                       bool last);
 
-/* Both record an error in the record at `reader->line`. */
+/* Each records an error in the record at `reader->line`. */
 __attribute__((format(printf, 2, 3))) void refuse(struct reader *reader, const char *format, ...);
 void refuse_long_record(struct reader *reader, const char *record, size_t size);
+void refuse_nul(struct reader *reader);
 
 static inline void tally_line(struct tally *tally, uint64_t line)
 {
