@@ -102,20 +102,23 @@ END_TEST
 #define HELLO "*2\r\n+role\r\n+master\r\n"
 #define NO_ENTRY "*7\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n"
 
-/* One reply for each command of connecting and opening a filter. */
+/* The replies for each round trip of connecting and opening a filter. */
 static const struct {
     const char *replies[6];
     int code;
     const char *says;
 } SCRIPTS[] = {
-    {{HELLO, "-TRYAGAIN soon\r\n", NO_ENTRY, NO_ENTRY, NO_ENTRY}, EVB_NOT_FOUND, "seen"},
+    {{HELLO, HELLO "-TRYAGAIN soon\r\n", HELLO NO_ENTRY, HELLO NO_ENTRY, HELLO NO_ENTRY},
+     EVB_NOT_FOUND,
+     "seen"},
+    {{HELLO, "-ERR no role\r\n" NO_ENTRY}, EVB_IO, "no role"},
     {{"-ERR unknown command `HELLO`, with args `secret`\r\n"}, EVB_UNSUPPORTED, "6.2"},
     {{"-ERR secret\r\n"}, EVB_IO, "refused"},
     {{"HTTP/1.1 400 Bad Request\r\n"}, EVB_IO, "protocol"},
-    {{HELLO, ":1\r\n"}, EVB_IO, "no sense"},
-    {{HELLO, "-MOVED\r\n"}, EVB_IO, "MOVED"},
-    {{HELLO, "-MOVED 16384 :0\r\n"}, EVB_IO, "MOVED"},
-    {{HELLO, "-ASK 1 :0\r\n"}, EVB_IO, "address"},
+    {{HELLO, HELLO ":1\r\n"}, EVB_IO, "no sense"},
+    {{HELLO, HELLO "-MOVED\r\n"}, EVB_IO, "MOVED"},
+    {{HELLO, HELLO "-MOVED 16384 :0\r\n"}, EVB_IO, "MOVED"},
+    {{HELLO, HELLO "-ASK 1 :0\r\n"}, EVB_IO, "address"},
 };
 
 static void play_script(int script, void *listener)

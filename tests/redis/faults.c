@@ -223,6 +223,70 @@ START_TEST(sync_waits_for_a_replica_to_have_the_adds_of_another_process)
 }
 END_TEST
 
+enum {
+    KINDS_OF_READ = 6
+};
+
+static void read_in_vain(int index, evb_filter *reader)
+{
+    evb_info *info = NULL;
+    uint64_t count = 0;
+    int sink = open("/dev/null", O_WRONLY);
+    if (index == 0)
+        FAILS(evb_check(reader, "late", 4, answers), EVB_UNAVAILABLE, "replica");
+    if (index == 1)
+        FAILS(evb_check_many(reader, keys, KEYS, answers), EVB_UNAVAILABLE, "replica");
+    if (index == 2)
+        FAILS(evb_count(reader, &count, NULL), EVB_UNAVAILABLE, "replica");
+    if (index == 3)
+        FAILS(evb_export(reader, sink), EVB_UNAVAILABLE, "replica");
+    if (index == 4)
+        FAILS(evb_describe(reader, 0, &info), EVB_UNAVAILABLE, "replica");
+    if (index == 5)
+        FAILS(evb_describe(reader, EVB_READ_BITS, &info), EVB_UNAVAILABLE, "replica");
+    SYS(close(sink));
+}
+
+/* The old master cannot log in to the new one, so its bits stay as they were. */
+START_TEST(a_demoted_master_answers_no_read_on_an_open_connection)
+{
+    struct server *successor = start_replica_of(server);
+    OK(evb_sync(filter));
+    evb_filter *reader = open_impatient();
+    ck_assert(!has_text(reader, "late"));
+    ask(successor, "REPLICAOF NO ONE");
+    ask(server, "CONFIG SET masteruser nobody masterauth wrong");
+    ask(server, "REPLICAOF 127.0.0.1 %d", successor->port);
+
+    evb_store *moved = connect_to(successor);
+    evb_filter *writer = open_filter(moved, "seen");
+    ck_assert(add_text(writer, "late"));
+    OK(evb_close(writer));
+    evb_store_close(moved);
+    read_in_vain(_i, reader);
+    OK(evb_close(reader));
+}
+END_TEST
+
+START_TEST(a_reader_stops_at_a_failover_and_goes_on_after_the_failback)
+{
+    struct server *successor = start_replica_of(server);
+    evb_filter *reader = open_impatient();
+    ask(server, "FAILOVER");
+    AWAIT(strstr(ask(server, "INFO replication")->str, "master_link_status:up"));
+    read_in_vain(0, reader);
+
+    evb_store *moved = connect_to(successor);
+    evb_filter *writer = open_filter(moved, "seen");
+    ck_assert(add_text(writer, "late"));
+    OK(evb_close(writer));
+    evb_store_close(moved);
+    ask(server, "REPLICAOF NO ONE");
+    ck_assert(has_text(reader, "late"));
+    OK(evb_close(reader));
+}
+END_TEST
+
 static void sync_in_vain(int index, void *context)
 {
     (void)index;
@@ -261,5 +325,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, adds_wait_for_a_server_that_is_loading);
     tcase_add_test(tests, sync_waits_for_a_replica_to_have_the_adds_of_another_process);
     tcase_add_test(tests, a_sync_whose_connection_breaks_does_not_pass);
+    tcase_add_loop_test(tests, a_demoted_master_answers_no_read_on_an_open_connection, 0,
+                        KINDS_OF_READ);
+    tcase_add_test(tests, a_reader_stops_at_a_failover_and_goes_on_after_the_failback);
     return suite;
 }

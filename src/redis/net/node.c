@@ -53,6 +53,7 @@ void node_close(struct node *node)
     node->context = NULL;
     wire_free(&node->out);
     node->out_sent = 0;
+    node->awaits_role = false;
     if (node->writes == WRITES_MADE)
         node->writes = WRITES_CUT_OFF;
 }
@@ -142,6 +143,29 @@ static bool hello_says(const redisReply *hello, const char *field, const char *v
     return false;
 }
 
+/* A cluster's replica redirects, but a lone one would answer "absent" from old bits. */
+static int require_master(const struct node *node, const redisReply *hello)
+{
+    if (node->in_cluster || hello_says(hello, "role", "master"))
+        return 0;
+    return fail_at(node, EVB_UNAVAILABLE, "the server is a replica or a sentinel, no master");
+}
+
+/* By HELLO, which every ACL user may send, unlike ROLE and INFO. */
+void node_ask_role(struct node *node)
+{
+    node->awaits_role = node->context && !node->in_cluster;
+    if (node->awaits_role)
+        wire_words(&node->out, "HELLO", "2");
+}
+
+int node_take_role(struct node *node, const redisReply *hello)
+{
+    node->awaits_role = false;
+    return hello->type == REDIS_REPLY_ERROR ? node_refused(node, hello)
+                                            : require_master(node, hello);
+}
+
 /* An error about HELLO may quote its arguments, so it is passed on only if they hold no secret. */
 static int judge_hello(struct node *node, const struct url *url, const redisReply *hello)
 {
@@ -159,10 +183,7 @@ static int judge_hello(struct node *node, const struct url *url, const redisRepl
     if (hello->type != REDIS_REPLY_ARRAY)
         return fail_at(node, EVB_IO, "the server refused the connection");
     node->in_cluster = hello_says(hello, "mode", "cluster");
-    /* A cluster's replica redirects, but a lone one would answer "absent" from old bits. */
-    if (!node->in_cluster && !hello_says(hello, "role", "master"))
-        return fail_at(node, EVB_UNAVAILABLE, "the server is a replica or a sentinel, no master");
-    return 0;
+    return require_master(node, hello);
 }
 
 static int log_in(struct node *node, const struct url *url, int wait_ms)

@@ -26,6 +26,7 @@ struct node {
     struct address address;
     redisContext *context; /* NULL while closed */
     bool in_cluster;
+    bool awaits_role;  /* the next reply is for node_take_role() */
     unsigned replicas; /* those that the cluster takes to be alive */
     enum writes writes;
 
@@ -45,6 +46,14 @@ struct node {
 /* Connects and logs in, unless the connection is open and the server has not hung up. */
 int node_open(struct node *node, const struct url *url, int wait_ms);
 void node_close(struct node *node);
+
+/*
+ * Outside a cluster, queues a question that goes ahead of reads. A server that is still master
+ * when it answers has every add that returned before the question, so the reads behind it see them.
+ */
+void node_ask_role(struct node *node);
+/* If this fails, the replies that follow must be thrown away. */
+int node_take_role(struct node *node, const redisReply *hello);
 
 /* These two never block. `reply` is NULL if none is complete yet. */
 int node_send(struct node *node);

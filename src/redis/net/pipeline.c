@@ -89,9 +89,11 @@ static void pump(struct run *run, struct node *node)
     int code = 0;
     bool demoted = false;
     redisReply *reply = NULL;
-    while (node->first && !(code = node_receive(node, &reply)) && reply) {
+    while (!code && node->first && !(code = node_receive(node, &reply)) && reply) {
         struct job *job = node->first;
-        if (job->asking) {
+        if (node->awaits_role) {
+            code = node_take_role(node, reply);
+        } else if (job->asking) {
             job->asking = false;
         } else {
             node->first = job->next;
@@ -122,6 +124,8 @@ static void send_job(struct run *run, struct job *job)
         node->round = client->round;
         node->queued = 0;
         note(run, node_open(node, client->url, client_patience_ms(client)));
+        if (run->batch->effect == READS) /* a replica refuses writes by itself */
+            node_ask_role(node);
     }
     if (!node->context)
         return;
