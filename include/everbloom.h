@@ -398,6 +398,7 @@ EVB_API int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t cou
  * @param bytes_written  Optional. The size of the pages that changed.
  * @return 0, or EVB_MISMATCH if the copy holds anything that this store does
  *         not descend from: this one is empty, another store, or older.
+ *         Otherwise EVB_NOT_FOUND if this store's directory does not exist.
  */
 EVB_API int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written);
 

@@ -80,6 +80,62 @@ test_mirror_and_restore() {
     expect 0 check f --key a
 }
 
+test_mirror_of_a_missing_store_fails() {
+    refused 'there is no store at' --store typo mirror copy
+    [[ ! -e copy && ! -e typo ]]
+}
+
+test_mirror_of_a_directory_without_filters_warns() {
+    mkdir store
+    expect 0 mirror copy
+    said 'has no filters'
+}
+
+test_mirror_waits_for_a_missing_store() {
+    start mirror copy --every 0.05
+    eventually grep -q waiting live.err
+    everbloom add f --create --key a
+    eventually everbloom --store copy check f --key a
+    kill -TERM "$pid"
+    finish 0
+    equal "$(wc -l <err)" 1
+}
+
+# Runs the unit's commands as systemd would, on an empty tmpfs, until the mirror has started.
+boot() {
+    local unit=$top_srcdir/tools/everbloom/everbloom-mirror.service line
+    export LIVE=$PWD/run/store COPY=$PWD/disk/store RESTORED=$PWD/run/restored
+    rm -rf run
+    mkdir -p run disk bin
+    ln -sf "$EVERBLOOM" bin/everbloom
+    while read -r line; do
+        PATH=$PWD/bin:$PATH sh -c "$line"
+    done < <(sed -n 's/^ExecStartPre=//p' "$unit")
+    eval "start $(sed -n 's/^ExecStart=everbloom//p' "$unit")"
+}
+
+test_the_unit_gets_through_its_first_boots() {
+    boot
+    eventually grep -q waiting live.err
+    kill -TERM "$pid"
+    finish 0
+
+    mkdir disk/store # as an administrator might, or a mount
+    boot
+    everbloom --store "$LIVE" add f --create --key a
+    eventually catches_sigterm "$pid"
+    kill -TERM "$pid"
+    finish 0
+
+    boot
+    expect 0 --store "$LIVE" check f --key a
+}
+
+catches_sigterm() {
+    [[ /proc/$1/exe -ef $EVERBLOOM ]] &&
+        ((0x$(awk '/^SigCgt/ { print $2 }' "/proc/$1/status") >> 14 & 1))
+}
+
 test_mirror_repeats() {
     everbloom add f --create --key a
     start mirror copy --every 0.1

@@ -167,6 +167,16 @@ START_TEST(an_empty_store_is_refused)
 }
 END_TEST
 
+START_TEST(a_missing_store_is_an_error_and_makes_no_copy)
+{
+    FAILS(mirror("missing", "other", NULL), EVB_NOT_FOUND, "there is no store at");
+    ck_assert_int_ne(access(scratch_path("other").text, F_OK), 0);
+    SYS(mkdir(scratch_path("blank").text, 0777));
+    OK(mirror("blank", "other", NULL));
+    FAILS(mirror("missing", "other", NULL), EVB_NOT_FOUND, "there is no store at");
+}
+END_TEST
+
 START_TEST(a_store_made_afresh_with_the_same_names_is_refused)
 {
     remove_tree(scratch_path("store").text);
@@ -248,6 +258,7 @@ Suite *test_suite(void)
     tests = add_store_case(suite, "refusals");
     tcase_add_checked_fixture(tests, make_a_good_copy, NULL);
     tcase_add_test(tests, an_empty_store_is_refused);
+    tcase_add_test(tests, a_missing_store_is_an_error_and_makes_no_copy);
     tcase_add_test(tests, a_store_made_afresh_with_the_same_names_is_refused);
     tcase_add_test(tests, a_store_is_not_mirrored_onto_itself);
     tcase_add_test(tests, an_older_copy_is_refused);

@@ -18,6 +18,7 @@ struct pass {
     struct lock copy_lock; /* keeps others from changing the copy meanwhile */
     struct history history;
     uint64_t identity;
+    bool source_missing; /* a directory with no catalog is not missing, but empty */
     size_t count;
     struct entry *entries; /* as the copy shall have them, in order of id */
     struct view **views;
@@ -60,6 +61,7 @@ static int read_source(struct pass *pass)
         code = read_filter(pass, &catalog, i);
     pass->history = catalog.store.history;
     pass->identity = catalog.identity;
+    pass->source_missing = catalog.lock.file.fd < 0;
     catalog_close(&catalog);
     return code;
 }
@@ -89,6 +91,17 @@ static int require_older_copy(struct pass *pass, const struct catalog *copy)
     if (!reason && written)
         reason = "a process is adding to it";
     return reason ? refuse(pass, reason) : 0;
+}
+
+/* Makes no copy. One that has filters shows that the source was lost, which is the graver error. */
+static int refuse_missing_source(struct pass *pass)
+{
+    struct catalog copy;
+    int code = catalog_read(&copy, pass->target);
+    if (!code && copy.txn)
+        code = require_older_copy(pass, &copy);
+    catalog_close(&copy);
+    return code ? code : fail(EVB_NOT_FOUND, "there is no store at %s", pass->source);
 }
 
 static int lock_target(struct pass *pass)
@@ -201,7 +214,7 @@ int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written)
         struct pass pass = {store->location, target->location, .copy_lock.file.fd = -1};
         code = read_source(&pass);
         if (!code)
-            code = lock_target(&pass);
+            code = pass.source_missing ? refuse_missing_source(&pass) : lock_target(&pass);
         for (size_t i = 0; !code && i < pass.count; i++)
             code = mirror_files(pass.views[i], pass.target, &written);
         if (!code)

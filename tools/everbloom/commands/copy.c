@@ -156,27 +156,49 @@ static bool is_final(int code)
     return code == EVB_MISMATCH || code == EVB_INVALID || code == EVB_UNSUPPORTED;
 }
 
-enum status run_mirror(const struct request *request)
+static int end_listing(void *context, const char *name, const evb_info *info, const char *problem)
 {
-    const char *directory = request->operands[0];
-    if (strstr(directory, "://"))
-        return fail("mirror copies to a directory; for a Redis store use export and import");
-    if (!request->every_ms) {
-        uint64_t bytes;
-        if (status_of(evb_mirror(request->store, directory, &bytes)))
-            return STATUS_ERROR;
+    (void)context, (void)name, (void)info, (void)problem;
+    return -1;
+}
+
+static enum status mirror_once(evb_store *store, const char *directory)
+{
+    uint64_t bytes;
+    if (status_of(evb_mirror(store, directory, &bytes)))
+        return STATUS_ERROR;
+    /* No error: a restore at the first boot may find an empty directory. */
+    if (!bytes && evb_list(store, end_listing, NULL) == 0)
+        say("warning: %s has no filters, so none was copied", evb_store_location(store));
+    else
         say("%s is up to date: %s written", directory, readable_bytes(bytes).text);
-        return STATUS_OK;
-    }
+    return STATUS_OK;
+}
+
+static enum status mirror_until_stopped(const struct request *request, const char *directory)
+{
     if (stop_on_signals())
         return STATUS_ERROR;
+    bool waiting = false;
     /* One more pass follows the signal: at shutdown it is what saves a store on tmpfs. */
     for (bool last = false;; last = stop_wait(request->every_ms)) {
         int code = evb_mirror(request->store, directory, NULL);
-        enum status status = status_of(code);
+        if (code == EVB_NOT_FOUND && !waiting)
+            say("%s; waiting for it", evb_last_error());
+        waiting = code == EVB_NOT_FOUND;
+        enum status status = waiting ? STATUS_OK : status_of(code);
         if (last || is_final(code)) {
             stop_forget();
             return status;
         }
     }
+}
+
+enum status run_mirror(const struct request *request)
+{
+    const char *directory = request->operands[0];
+    if (strstr(directory, "://"))
+        return fail("mirror copies to a directory; for a Redis store use export and import");
+    return request->every_ms ? mirror_until_stopped(request, directory)
+                             : mirror_once(request->store, directory);
 }
