@@ -53,8 +53,40 @@ test_a_replacement_that_answers_otherwise_draws_a_warning() {
         everbloom create next --capacity 10
         expect 0 rename next old --replace
         said "differs in ${option%=*}"
+        everbloom export old plain
+        everbloom drop old
+        everbloom create old --capacity 10 "$option"
+        expect 0 import old - --replace <plain
+        said "differs in ${option%=*}"
+        expect 0 import old plain --replace
+        said_nothing
         everbloom drop old
     done
+}
+
+test_a_replacement_that_drops_the_allow_list_draws_a_warning() {
+    everbloom create old
+    everbloom export old plain
+    everbloom allow add old --key a
+    everbloom export old listed
+    expect 0 import old listed --replace
+    said_nothing
+    expect 0 import old plain --replace
+    said 'allow-list of 1 key'
+    everbloom import next plain
+    everbloom allow add old --key a
+    expect 0 rename next old --replace
+    said 'allow-list of 1 key'
+}
+
+test_the_manuals_pipe_copies_an_allow_list_exactly() {
+    local keys=' padded \0two\nlines\0# note\0plain\0' pipe
+    everbloom create blocked
+    everbloom create blocked-next
+    printf %b "$keys" | everbloom allow add blocked -z
+    pipe=$(grep '^everbloom allow list' "$top_srcdir/docs/operations.md")
+    eval "$pipe"
+    everbloom allow list blocked-next -z | sort -z | cmp - <(printf %b "$keys" | sort -z)
 }
 
 test_rename_clear_drop() {

@@ -25,39 +25,16 @@ enum status run_clear(const struct request *request)
     return status_of(evb_clear(request->store, request->operands[0]));
 }
 
-/* NULL if it is missing or unreadable. */
-static evb_info *peek(const struct request *request, const char *name)
-{
-    evb_filter *filter = NULL;
-    evb_info *info = NULL;
-    if (!evb_open(request->store, name, EVB_OPEN_READ_ONLY, &filter))
-        (void)evb_describe(filter, 0, &info);
-    (void)evb_close(filter);
-    return info;
-}
-
-/* What the users of a replaced filter may rely on. Its size and error rate are meant to change. */
-static const char *lost_trait(const evb_info *old, const evb_info *next)
-{
-    if ((old->flags ^ next->flags) & EVB_IGNORE_CASE)
-        return "--ignore-case";
-    if (old->ttl_ms != next->ttl_ms || (old->flags ^ next->flags) & EVB_REFRESH)
-        return "--ttl or --refresh";
-    return (old->kind == EVB_COUNTING) != (next->kind == EVB_COUNTING) ? "--kind" : NULL;
-}
-
 enum status run_rename(const struct request *request)
 {
     const char *from = request->operands[0];
     const char *to = request->operands[1];
     bool replaces = given(request, OPT_REPLACE);
-    evb_info *old = replaces ? peek(request, to) : NULL;
-    evb_info *next = old ? peek(request, from) : NULL;
+    evb_info *old = replaces ? peek_filter(request, to) : NULL;
+    evb_info *next = old ? peek_filter(request, from) : NULL;
     int code = evb_rename(request->store, from, to, replaces ? EVB_REPLACE : 0);
-    if (!code && next && lost_trait(old, next))
-        say("warning: filter '%s' differs in %s from the one it replaced, so its users may get "
-            "other answers",
-            to, lost_trait(old, next));
+    if (!code)
+        warn_of_replacement(to, old, next);
     evb_info_free(old);
     evb_info_free(next);
     return status_of(code);

@@ -142,9 +142,15 @@ enum status run_import(const struct request *request)
     int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail("cannot read %s: %s", path, strerror(errno));
-    int code = evb_import(request->store, request->operands[0], fd,
-                          given(request, OPT_REPLACE) ? EVB_REPLACE : 0);
+    const char *name = request->operands[0];
+    bool replaces = given(request, OPT_REPLACE);
+    evb_info *old = replaces ? peek_filter(request, name) : NULL;
+    int code = evb_import(request->store, name, fd, replaces ? EVB_REPLACE : 0);
     (void)close(fd);
+    evb_info *next = old && !code ? peek_filter(request, name) : NULL;
+    warn_of_replacement(name, old, next);
+    evb_info_free(old);
+    evb_info_free(next);
     if (code == EVB_EXISTS)
         return fail("%s; --replace overwrites it", evb_last_error());
     return status_of(code);

@@ -70,3 +70,36 @@ bool warn_if_over_capacity(const struct filter *filter)
     evb_info_free(info);
     return true;
 }
+
+evb_info *peek_filter(const struct request *request, const char *name)
+{
+    evb_filter *filter = NULL;
+    evb_info *info = NULL;
+    if (!evb_open(request->store, name, EVB_OPEN_READ_ONLY, &filter))
+        (void)evb_describe(filter, 0, &info);
+    (void)evb_close(filter);
+    return info;
+}
+
+/* What the users of a replaced filter may rely on. Its size and error rate are meant to change. */
+static const char *lost_trait(const evb_info *old, const evb_info *next)
+{
+    if ((old->flags ^ next->flags) & EVB_IGNORE_CASE)
+        return "--ignore-case";
+    if (old->ttl_ms != next->ttl_ms || (old->flags ^ next->flags) & EVB_REFRESH)
+        return "--ttl or --refresh";
+    return (old->kind == EVB_COUNTING) != (next->kind == EVB_COUNTING) ? "--kind" : NULL;
+}
+
+void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next)
+{
+    if (!old || !next)
+        return;
+    if (lost_trait(old, next))
+        say("warning: filter '%s' differs in %s from the one it replaced, so its users may get "
+            "other answers",
+            name, lost_trait(old, next));
+    if (old->allowed && !next->allowed)
+        say("warning: filter '%s' has no allow-list, and replaced one with an allow-list of %s",
+            name, counted(old->allowed, "key").text);
+}

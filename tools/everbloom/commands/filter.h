@@ -25,4 +25,10 @@ void note_cliff(const evb_info *info);
 /* Returns whether it warned. */
 bool warn_if_over_capacity(const struct filter *filter);
 
+/* NULL if it is missing or unreadable. */
+evb_info *peek_filter(const struct request *request, const char *name);
+
+/* Warns of what the users of `old` lose now that `next` has its name. Either may be NULL. */
+void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next);
+
 #endif
