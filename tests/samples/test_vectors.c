@@ -1,4 +1,4 @@
-/* The vectors in docs/format.md are what the library computes. */
+/* The library computes the vectors in docs/format.md, and those of long ignore-case keys. */
 #include <inttypes.h>
 
 #include "layout/hash.h"
@@ -55,9 +55,44 @@ START_TEST(the_manual_has_this_vector)
 }
 END_TEST
 
+/* From libxxhash's one-shot XXH3 of the lower-cased key. They are part of the format. */
+static const struct {
+    size_t size;
+    uint64_t seed;
+    uint64_t narrow;
+    struct hash wide;
+} FOLDED[] = {
+    {256, 42, 0x7917ee3384e928b8, {0xa21da71601e793f6, 0x7917ee3384e928b8}},
+    {257, 42, 0x712e6a882eacff5e, {0xd4934c9a9ad539fa, 0x712e6a882eacff5e}},
+    {1025, 42, 0xfda510dafbb96a28, {0x3318686f4919c50f, 0xfda510dafbb96a28}},
+    {5000, 0xfedcba9876543210, 0x25791377304f422f, {0xcc618445596faa9f, 0x25791377304f422f}},
+};
+
+START_TEST(a_long_ignore_case_key_has_this_hash)
+{
+    static const char pattern[] = "Mixed-CASE@[Zz]`{\xc3\x89";
+    size_t size = FOLDED[_i].size;
+    char *key = malloc(size);
+    for (size_t i = 0; i < size; i++)
+        key[i] = pattern[i % (sizeof pattern - 1)];
+
+    struct hasher hasher = {.seed = FOLDED[_i].seed, .fold_case = true};
+    struct hash narrow = hash_key(&hasher, key, size);
+    hasher.wide = true;
+    struct hash wide = hash_key(&hasher, key, size);
+    free(key);
+    ck_assert_uint_eq(narrow.page, FOLDED[_i].narrow);
+    ck_assert_uint_eq(narrow.cells, FOLDED[_i].narrow);
+    ck_assert_uint_eq(wide.page, FOLDED[_i].wide.page);
+    ck_assert_uint_eq(wide.cells, FOLDED[_i].wide.cells);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("vectors");
-    tcase_add_loop_test(add_case(suite, "vectors"), the_manual_has_this_vector, 0, LENGTH(VECTORS));
+    TCase *tests = add_case(suite, "vectors");
+    tcase_add_loop_test(tests, the_manual_has_this_vector, 0, LENGTH(VECTORS));
+    tcase_add_loop_test(tests, a_long_ignore_case_key_has_this_hash, 0, LENGTH(FOLDED));
     return suite;
 }
