@@ -134,6 +134,18 @@ START_TEST(another_seed_gives_other_false_positives)
 }
 END_TEST
 
+/* The linker's --wrap sends the library's calls here, to show which probe a handle really got. */
+struct geometry;
+const struct probe *real_choice(const struct geometry *, bool) __asm__("__real_choose_probe");
+const struct probe *note_choice(const struct geometry *, bool) __asm__("__wrap_choose_probe");
+static const struct probe *last_choice;
+
+const struct probe *note_choice(const struct geometry *geometry, bool plain)
+{
+    last_choice = real_choice(geometry, plain);
+    return last_choice;
+}
+
 static const double layout_rates[] = {0.5, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9, 1e-12, 1e-15};
 
 START_TEST(plain_c_and_simd_set_the_same_bits)
@@ -147,8 +159,10 @@ START_TEST(plain_c_and_simd_set_the_same_bits)
     options.seed = (uint64_t)_i;
     SYS(unsetenv("EVERBLOOM_SIMD"));
     the_filter = create_filter(the_store, "simd", options);
+    const struct probe *simd_choice = last_choice;
     evb_filter *plain = NULL;
     OK(evb_create(the_store, "plain", &options, EVB_OPEN_PLAIN_C | EVB_OPEN_NO_SYNC, &plain));
+    REQUIRE(simd_choice && simd_choice != last_choice, "both handles got the same probe");
     /* Three times the capacity, so that there are false positives to agree on. */
     for (int style = 0; style < KEY_STYLES; style++) {
         ck_assert_uint_eq(add_styled(the_filter, style, SINGLES, KEYS),
@@ -168,7 +182,8 @@ END_TEST
 static bool has_simd(void)
 {
 #ifdef __x86_64__
-    return __builtin_cpu_supports("avx2");
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2");
 #else
     return false;
 #endif
@@ -187,6 +202,6 @@ Suite *test_suite(void)
     if (has_simd())
         tcase_add_loop_test(tests, plain_c_and_simd_set_the_same_bits, 0, 2 * LENGTH(layout_rates));
     else
-        skip_case("plain C against SIMD", "this processor has no AVX2");
+        skip_case("plain C against SIMD", "this processor lacks AVX2 or BMI");
     return suite;
 }
