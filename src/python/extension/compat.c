@@ -86,7 +86,7 @@ static PyObject *compat_bind(PyObject *self, PyObject *filter)
     if (compat->handle || !PyObject_TypeCheck(filter, filter_type))
         return PyErr_Format(PyExc_TypeError, "a filter can be initialised only once");
     compat->handle = (struct handle *)Py_NewRef(filter);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static void compat_dealloc(PyObject *self)

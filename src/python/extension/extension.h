@@ -12,6 +12,16 @@
 
 #include <everbloom.h>
 
+/*
+ * From 3.12 on these take no reference, even under the limited API, which frees the constant on an
+ * older Python. Return Py_NewRef(Py_None) and the like.
+ */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+#undef Py_RETURN_RICHCOMPARE
+
 /* Every field is read and written under the GIL, but `filter`, which is fixed while calls > 0. */
 struct handle {
     PyObject ob_base;
