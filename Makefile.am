@@ -24,6 +24,7 @@ include tools/everbloom/local.am
 include tools/bench/local.am
 include tests/local.am
 include tests/crash/local.am
+include tests/pause/local.am
 include tests/recovery/local.am
 include tests/samples/local.am
 include tests/redis/local.am

@@ -12,9 +12,18 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are mapped as l
 
 typedef _Atomic uint64_t shared_word;
 
+/* tests/pause builds its own copy of the library, which it can stop at each access. */
+#ifdef EVB_PAUSE_POINTS
+void pause_point(const char *access, const void *place);
+#define PAUSE_POINT() pause_point(__func__, __builtin_return_address(0))
+#else
+#define PAUSE_POINT() ((void)0)
+#endif
+
 /* Acquire: an add skips a word that it sees complete, so it must come after that word's writer. */
 static inline uint64_t word_load(const shared_word *word)
 {
+    PAUSE_POINT();
     return atomic_load_explicit(word, memory_order_acquire);
 }
 
@@ -22,6 +31,7 @@ static inline uint64_t word_load(const shared_word *word)
 static inline void after_vector_loads(void)
 {
     atomic_signal_fence(memory_order_acquire); /* x86 keeps loads in order by itself */
+    PAUSE_POINT();
 }
 
 /*
@@ -30,29 +40,43 @@ static inline void after_vector_loads(void)
  */
 static inline uint64_t revision_load(const shared_word *revision)
 {
-    return atomic_load(revision);
+    PAUSE_POINT();
+    uint64_t value = atomic_load(revision);
+    PAUSE_POINT();
+    return value;
 }
 
 /* Sequentially consistent: a winner's last word must become visible after its others. */
 static inline uint64_t word_or(shared_word *word, uint64_t mask)
 {
-    return atomic_fetch_or(word, mask);
+    PAUSE_POINT();
+    uint64_t old = atomic_fetch_or(word, mask);
+    PAUSE_POINT();
+    return old;
 }
 
 static inline uint64_t word_add(shared_word *word, uint64_t amount)
 {
-    return atomic_fetch_add(word, amount);
+    PAUSE_POINT();
+    uint64_t old = atomic_fetch_add(word, amount);
+    PAUSE_POINT();
+    return old;
 }
 
 static inline void word_store(shared_word *word, uint64_t value)
 {
+    PAUSE_POINT();
     atomic_store(word, value);
+    PAUSE_POINT();
 }
 
 /* On failure `expected` holds the word's present value. */
 static inline bool word_swap(shared_word *word, uint64_t *expected, uint64_t value)
 {
-    return atomic_compare_exchange_weak(word, expected, value);
+    PAUSE_POINT();
+    bool swapped = atomic_compare_exchange_weak(word, expected, value);
+    PAUSE_POINT();
+    return swapped;
 }
 
 /* For bulk copies, which a later sync or catalog commit publishes. */

@@ -12,6 +12,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
 static _Atomic int64_t *now_ms;
 static int hurried_readings;
 static int64_t ms_a_reading;
+static void (*watcher)(void);
 
 void stop_clock(void)
 {
@@ -31,6 +32,11 @@ void hurry_clock(int readings, int64_t milliseconds)
     ms_a_reading = milliseconds;
 }
 
+void watch_clock(void (*watch)(void))
+{
+    watcher = watch;
+}
+
 int64_t clock_ms(void)
 {
     return *now_ms;
@@ -44,7 +50,11 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
         hurried_readings--;
         move_clock(ms_a_reading);
     }
+    if (watcher)
+        watcher();
     int64_t now = *now_ms;
+    if (watcher)
+        watcher();
     *time = (struct timespec){now / 1000, now % 1000 * 1000000};
     return 0;
 }

@@ -9,6 +9,8 @@ void stop_clock(void);
 void move_clock(int64_t milliseconds);
 /* Each of the next readings moves it too, as if the work between them took this long. */
 void hurry_clock(int readings, int64_t milliseconds);
+/* `watch` is called just before and just after each reading. */
+void watch_clock(void (*watch)(void));
 int64_t clock_ms(void);
 
 #endif
