@@ -198,6 +198,12 @@ EVB_API void evb_store_close(evb_store *store);
 EVB_API const char *evb_store_location(const evb_store *store);
 
 /**
+ * The format version that a program needs to use the store at all. It is 1,
+ * which release 1.0 can use, until a filter or an option needs more.
+ */
+EVB_API int evb_store_format(evb_store *store, unsigned *version);
+
+/**
  * Make a filter, with all its disk space. It appears whole or not at all, and
  * any number of processes may race to make it.
  *

@@ -1,60 +1,79 @@
 /*
- * What stands behind the public functions that every kind of store has. api.c has checked the
- * arguments, the flags and the right to write before any of these is called.
+ * What stands behind the public functions. src/api has checked the arguments, the flags and the
+ * right to write before any of these is called. A missing entry means "not supported".
  */
 #ifndef EVB_BACKEND_H
 #define EVB_BACKEND_H
 
 #include "kind/params.h"
 
-/* A back end's own structs start with these. */
 struct evb_store {
     const struct backend *backend;
-    char *location; /* malloc'ed, and freed by api.c; never holds a password */
+    void *state; /* the back end's own */
     bool read_only;
+    char location[]; /* never holds a password */
 };
 
-/* Filled in by api.c. */
+/* A back end's own handle starts with this, which src/api fills in. */
 struct evb_filter {
     const struct backend *backend;
     bool read_only;
     char opened_as[EVB_MAX_NAME + 1];
 };
 
+enum {
+    LEAST_LOADER_BUFFER = 1 << 20
+};
+
+struct loader;
+
+typedef int keys_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *results);
+
 struct backend {
-    const char *description; /* "a Redis store" */
-    void (*store_close)(evb_store *store);
+    const char *description;                            /* "a Redis store" */
+    void (*store_close)(evb_store *store);              /* frees `state`, if there is any */
+    int (*format)(evb_store *store, unsigned *version); /* raises it from 1, if it can be higher */
     /* `filter` may be NULL. */
     int (*create)(evb_store *store, const char *name, const struct params *params, unsigned flags,
                   evb_filter **filter);
     int (*open)(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
     int (*list)(evb_store *store, evb_list_fn *visit, void *context);
     int (*drop)(evb_store *store, const char *name);
+    int (*clear)(evb_store *store, const char *name);
+    int (*rename)(evb_store *store, const char *old_name, const char *new_name, unsigned flags);
     int (*import)(evb_store *store, const char *name, int fd, unsigned flags);
+    int (*mirror)(evb_store *store, evb_store *target, uint64_t *bytes_written);
+    int (*verify)(evb_store *store, const char *name, evb_report_fn *report, void *context);
+    int (*repair)(evb_store *store, evb_report_fn *report, void *context);
 
     int (*close)(evb_filter *filter);
-    /* `is_new` may be NULL. These two set their results on failure too. */
+    /* Optional short cuts for one key, which set their results on failure too. `is_new` may be
+     * NULL. */
     int (*add)(evb_filter *filter, const void *key, size_t size, bool *is_new);
     int (*check)(evb_filter *filter, const void *key, size_t size, bool *present);
-    /* `count` is not 0, `is_new` starts all false, and api.c sets `present` after a failure. */
-    int (*add_many)(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new);
-    int (*check_many)(evb_filter *filter, const evb_key *keys, size_t count, bool *present);
+    /* `count` is not 0, `is_new` starts all false, and src/api sets `present` after a failure. */
+    keys_fn *add_many;
+    keys_fn *check_many;
     int (*count)(evb_filter *filter, uint64_t *count, bool *over_capacity);
     int (*describe)(evb_filter *filter, unsigned flags, evb_info **info);
     int (*sync)(evb_filter *filter, const char *mark, unsigned flags);
     int (*export)(evb_filter *filter, int fd);
+    int (*merge)(evb_filter *filter, evb_filter *const *sources, size_t count);
+    int (*warm)(evb_filter *filter); /* may be missing where there is nothing to do */
+
+    /* The results may be NULL, and start all false. */
+    keys_fn *remove_many;
+    keys_fn *allow_add;
+    keys_fn *allow_remove;
+    int (*allow_list)(evb_filter *filter, evb_key_fn *visit, void *context);
+
+    /* If this is missing, or leaves `loader` NULL, keys are added as they come. */
+    int (*loader_open)(evb_filter *filter, uint64_t buffer_bytes, struct loader **loader);
+    int (*loader_add)(struct loader *loader, const evb_key *keys, size_t count);
+    int (*loader_flush)(struct loader *loader, uint64_t *bytes_written);
+    void (*loader_free)(struct loader *loader);
 };
 
-extern const struct backend local_backend;
-
-/* Each allocates the store and sets `backend` and `location`. */
-int local_store_open(const char *directory, evb_store **store);
-int redis_store_open(const char *url, evb_store **store); /* only with EVB_WITH_REDIS */
-
-/* Guards for the functions that only local stores have. `action` is a verb, such as "rename". */
-int require_local_store(const evb_store *store, const char *action, bool writes);
-int require_local_filter(const evb_filter *filter, const char *action, bool writes);
-int require_keys(const evb_key *keys, size_t count);
-int require_flags(unsigned flags, unsigned known);
+int store_new(const struct backend *backend, const char *location, void *state, evb_store **store);
 
 #endif

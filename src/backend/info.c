@@ -5,8 +5,18 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/machine.h"
-#include "layout/model.h"
+
+void info_free(evb_info *info)
+{
+    if (!info)
+        return;
+    for (size_t i = 0; i < info->file_count; i++)
+        free((void *)info->files[i]);
+    free((void *)info->files);
+    free((void *)info->name);
+    free((void *)info->mark);
+    free(info);
+}
 
 int info_new(const struct params *params, const char *name, const char *mark, evb_info **info)
 {
@@ -24,7 +34,7 @@ int info_new(const struct params *params, const char *name, const char *mark, ev
         .mark = mark ? strdup(mark) : NULL,
     };
     if ((name && !made->name) || (mark && !made->mark)) {
-        evb_info_free(made);
+        info_free(made);
         return fail_memory();
     }
     *info = made;
@@ -52,46 +62,14 @@ void info_add_size(evb_info *info, const struct geometry *geometry)
     info->k = cells_per_key(geometry);
     info->lines = geometry->lines;
     info->bytes += file_bytes(geometry);
-    info->peak_bytes = info->bytes;
-    if (info->kind == EVB_EXPIRING && info->bytes < EXPIRING_FILES * file_bytes(geometry))
-        info->peak_bytes = EXPIRING_FILES * file_bytes(geometry);
+    uint64_t steady =
+        kind_of(&(struct params){.kind = info->kind})->steady_segments * file_bytes(geometry);
+    info->peak_bytes = info->bytes > steady ? info->bytes : steady;
 }
 
-void info_add_contents(evb_info *info, const struct geometry *geometry, uint64_t keys,
-                       const struct fill_stats *stats)
+void info_add_contents(evb_info *info, const struct geometry *geometry, struct contents contents)
 {
-    double fill = stats ? fill_stats_fraction(stats, geometry) : model_fill(geometry, (double)keys);
-    double rate = stats ? fill_stats_error_rate(stats) : model_error_rate(geometry, (double)keys);
-    info->estimated_count += stats ? (uint64_t)llround(fill_stats_keys(stats, geometry)) : keys;
-    info->fill += fill * (double)cells_in_all(geometry) / (double)info->m;
-    info->current_error_rate += rate * (1 - info->current_error_rate);
-}
-
-void evb_info_free(evb_info *info)
-{
-    if (!info)
-        return;
-    for (size_t i = 0; i < info->file_count; i++)
-        free((void *)info->files[i]);
-    free((void *)info->files);
-    free((void *)info->name);
-    free((void *)info->mark);
-    free(info);
-}
-
-int evb_plan(const evb_options *options, evb_info **info)
-{
-    if (!info)
-        return fail(EVB_INVALID, "evb_plan needs somewhere to put the plan");
-    *info = NULL;
-    struct params params;
-    int code = params_from_options(options, &params);
-    if (!code)
-        code = info_new(&params, NULL, NULL, info);
-    if (code)
-        return code;
-    struct shape shape = plan_shape(&params, 0, NULL, 0);
-    info_add_size(*info, &shape.geometry);
-    (*info)->past_cliff = (*info)->bytes > machine_cliff_bytes();
-    return 0;
+    info->estimated_count += (uint64_t)llround(contents.keys);
+    info->fill += contents.fill * (double)cells_in_all(geometry) / (double)info->m;
+    info->current_error_rate += contents.error_rate * (1 - info->current_error_rate);
 }

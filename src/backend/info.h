@@ -3,7 +3,6 @@
 #define EVB_INFO_H
 
 #include "kind/params.h"
-#include "layout/fill_stats.h"
 
 /* With the options filled in and everything else zero. `name` and `mark` may be NULL. */
 int info_new(const struct params *params, const char *name, const char *mark, evb_info **info);
@@ -14,11 +13,9 @@ int info_add_file(evb_info *info, const char *path);
 /* Counts a segment's size in. Call it oldest first. */
 void info_add_size(evb_info *info, const struct geometry *geometry);
 
-/*
- * Counts its contents in, after its size: measured if there are `stats`, else modelled for `keys`
- * distinct keys. Not for an expired segment.
- */
-void info_add_contents(evb_info *info, const struct geometry *geometry, uint64_t keys,
-                       const struct fill_stats *stats);
+/* Counts its contents in, after its size. Not for an expired segment. */
+void info_add_contents(evb_info *info, const struct geometry *geometry, struct contents contents);
+
+void info_free(evb_info *info);
 
 #endif

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "base/sys.h"
-#include "layout/hash.h"
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static uint64_t memory_bytes;

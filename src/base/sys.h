@@ -1,6 +1,6 @@
 /*
- * The library's system calls, apart from LMDB's and hiredis's own, so that tests can fail or cut
- * short each one. Functions that return int give 0 or an EVB_ code whose message names the file,
+ * System calls on files and maps, with their messages.
+ * Functions that return int give 0 or an EVB_ code whose message names the file,
  * and leave errno as the call set it.
  */
 #ifndef EVB_SYS_H
@@ -89,6 +89,5 @@ int sys_random(uint64_t *value);
 uint64_t sys_now_ms(void);
 unsigned sys_process_id(void);
 uint64_t sys_physical_memory(void);
-bool sys_fence_all_threads(void);
 
 #endif

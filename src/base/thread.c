@@ -2,8 +2,10 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "base/sys.h"
+#include <linux/membarrier.h>
 
 FAST_THREAD_LOCAL struct thread *this_thread;
 
@@ -14,6 +16,12 @@ static pthread_key_t exit_key;
 static pthread_mutex_t threads_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct thread *threads;
 static unsigned stripes_given;
+
+static bool fence_all_threads(void)
+{
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0 &&
+           syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
 
 static void lock_threads(void)
 {
@@ -47,7 +55,7 @@ static void start_child(void)
             free(thread);
     }
     threads = this_thread;
-    stripes_given = sys_process_id();
+    stripes_given = (unsigned)getpid();
     if (this_thread) {
         this_thread->next = NULL;
         this_thread->stripe = stripes_given++;
@@ -57,8 +65,8 @@ static void start_child(void)
 
 static void set_up(void)
 {
-    has_membarrier = sys_fence_all_threads();
-    stripes_given = sys_process_id();
+    has_membarrier = fence_all_threads();
+    stripes_given = (unsigned)getpid();
     ready = pthread_key_create(&exit_key, forget_thread) == 0 &&
             pthread_atfork(lock_threads, unlock_threads, start_child) == 0;
 }
@@ -87,7 +95,7 @@ bool wait_until_unpinned(const struct view *view)
 {
     lock_threads();
     bool alone = threads == this_thread && threads && !threads->next;
-    bool fenced = alone || !has_membarrier || sys_fence_all_threads();
+    bool fenced = alone || !has_membarrier || fence_all_threads();
     for (struct thread *thread = threads; thread; thread = thread->next)
         while (atomic_load(&thread->pinned) == view)
             sched_yield();

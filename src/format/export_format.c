@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/error.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "format/versions.h"
 
 static const char MAGIC[8] = {'E', 'V', 'B', 'E', 'X', 'P', 'R', 'T'};
 
@@ -26,7 +26,7 @@ int export_write_head(struct export_stream *stream, int fd, struct export_head h
 {
     start(stream, fd);
     memcpy(head.magic, MAGIC, sizeof MAGIC);
-    head.version = FORMAT_VERSION;
+    head.version = params_version(&head.params);
     head.has_mark = mark != NULL;
     head.mark_bytes = mark ? (uint16_t)strlen(mark) : 0;
     head.checksum = checksum(&head, offsetof(struct export_head, checksum));
@@ -57,15 +57,6 @@ int export_read(struct export_stream *stream, void *data, size_t size)
     return done < size ? fail(EVB_DAMAGED, "the export is cut short") : 0;
 }
 
-static bool head_valid(const struct export_head *head)
-{
-    bool many = head->params.kind == EVB_GROWING || head->params.kind == EVB_EXPIRING;
-    return head->checksum == checksum(head, offsetof(struct export_head, checksum)) &&
-           head->version == FORMAT_VERSION && params_valid(&head->params) && head->segments >= 1 &&
-           head->segments <= (many ? MAX_SEGMENTS : 1) &&
-           head->mark_bytes <= (head->has_mark ? EVB_MAX_MARK : 0);
-}
-
 int export_read_head(struct export_stream *stream, int fd, struct export_head *head,
                      char mark[EVB_MAX_MARK + 1])
 {
@@ -76,11 +67,15 @@ int export_read_head(struct export_stream *stream, int fd, struct export_head *h
         return fail(EVB_DAMAGED, "the input is not an everbloom export");
     if (code)
         return code;
-    if (head->version > FORMAT_VERSION)
-        return fail_version("the export", head->version,
-                            head->checksum ==
-                                checksum(head, offsetof(struct export_head, checksum)));
-    if (!head_valid(head))
+    bool whole = head->checksum == checksum(head, offsetof(struct export_head, checksum));
+    if (head->version > EXPORT_VERSION)
+        return fail_version("the export", head->version, whole);
+    stream->extensible = whole && head->version >= EXTENSIBLE_VERSION;
+    if (stream->extensible && !params_known(&head->params))
+        return fail_unknown("the export");
+    if (!whole || !params_valid(&head->params) || head->version < params_version(&head->params) ||
+        head->segments < 1 || head->segments > kind_max_segments(kind_of(&head->params)) ||
+        head->mark_bytes > (head->has_mark ? EVB_MAX_MARK : 0))
         return fail(EVB_DAMAGED, "the export's header is damaged");
     mark[head->mark_bytes] = '\0';
     code = export_read(stream, mark, head->mark_bytes);
@@ -95,8 +90,10 @@ int export_read_segment(struct export_stream *stream, const struct params *param
     int code = export_read(stream, segment, sizeof *segment);
     if (code)
         return code;
-    if (segment->checksum != checksum(segment, offsetof(struct export_segment, checksum)) ||
-        !shape_valid(&segment->shape, params))
+    bool whole = segment->checksum == checksum(segment, offsetof(struct export_segment, checksum));
+    if (whole && stream->extensible && !layout_of(&segment->shape.geometry))
+        return fail_unknown("the export");
+    if (!whole || !shape_valid(&segment->shape, params))
         return fail(EVB_DAMAGED, "the export has a damaged segment header");
     return 0;
 }

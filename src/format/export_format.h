@@ -6,12 +6,13 @@
 #ifndef EVB_EXPORT_FORMAT_H
 #define EVB_EXPORT_FORMAT_H
 
+#include "base/checksum.h"
 #include "kind/params.h"
-#include "layout/hash.h"
 
 struct export_stream {
     XXH3_state_t sum;
     int fd;
+    bool extensible; /* see versions.h */
 };
 
 /* Heads have checksums of their own, as disk space is allocated on their word. */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "layout/hash.h"
+#include "base/checksum.h"
+#include "format/versions.h"
 
 #define NAME_FORMAT "%016" PRIx64 "-%" PRIu64 ".%s"
 
@@ -43,7 +43,7 @@ void header_init(struct header *header, uint64_t id, uint64_t ordinal, const str
 {
     memset(header, 0, sizeof *header);
     header->fixed = (struct fixed_header){
-        .version = FORMAT_VERSION,
+        .version = params_version(params),
         .k = cells_per_key(&shape->geometry),
         .m = cells_in_all(&shape->geometry),
         .id = id,
@@ -66,9 +66,13 @@ int header_read(const struct file *file, uint64_t id, uint64_t ordinal, struct h
     if (memcmp(fixed->magic, MAGIC, sizeof MAGIC) != 0)
         return fail(EVB_DAMAGED, "%s is damaged: it does not start as a filter's file does", path);
     bool whole = fixed->checksum == fixed_checksum(fixed);
-    if (fixed->version > FORMAT_VERSION)
+    if (fixed->version > SEGMENT_VERSION)
         return fail_version(path, fixed->version, whole);
-    if (!whole || fixed->version != FORMAT_VERSION || !params_valid(&fixed->params) ||
+    if (whole && fixed->version >= EXTENSIBLE_VERSION &&
+        (!params_known(&fixed->params) || !layout_of(&fixed->shape.geometry)))
+        return fail_unknown(path);
+    if (!whole || !params_valid(&fixed->params) ||
+        fixed->version < params_version(&fixed->params) ||
         !shape_valid(&fixed->shape, &fixed->params))
         return fail(EVB_DAMAGED, "%s has a damaged header", path);
     if (fixed->id != id || fixed->ordinal != ordinal)

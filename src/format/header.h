@@ -88,7 +88,10 @@ bool parse_segment_name(const char *name, const char *suffix, uint64_t *id, uint
 void header_init(struct header *header, uint64_t id, uint64_t ordinal, const struct params *params,
                  const struct shape *shape);
 
-/* Reads the header and checks it against the file's name. `header` is zeros if it is unread. */
+/*
+ * Reads the header and checks it against the file's name. `header` is zeros if it is unread. After
+ * EVB_NEWER_FORMAT its labels can still be used.
+ */
 int header_read(const struct file *file, uint64_t id, uint64_t ordinal, struct header *header);
 
 /* NULL if neither copy is valid. */

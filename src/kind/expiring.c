@@ -1,4 +1,8 @@
-#include "kind/expiring.h"
+/*
+ * An expiring filter's segment takes adds for half a TTL and answers for one and a half. Each
+ * caller judges by its own clock, so a reader needs no writer to make keys expire.
+ */
+#include "kind/sizing.h"
 
 /* Two clocks that disagree would otherwise start a segment on every add. */
 enum {
@@ -6,66 +10,100 @@ enum {
     MOST_SEGMENTS = 16
 };
 
-static uint64_t start_of(const struct view *view, unsigned index)
+static uint64_t start_of(const struct shape_list *list, unsigned index)
 {
-    return view->segments[index]->fixed.shape.start_ms;
+    return list->shapes[index].start_ms;
 }
 
-static uint64_t step_ms(const struct view *view)
+static uint64_t step_ms(const struct shape_list *list)
 {
-    return view->entry.params.ttl_ms / 2;
+    return list->params.ttl_ms / 2;
 }
 
-static bool in_the_future(const struct view *view, unsigned index, uint64_t now_ms)
+static bool in_the_future(const struct shape_list *list, unsigned index, uint64_t now_ms)
 {
-    return start_of(view, index) > now_ms + step_ms(view);
+    return start_of(list, index) > now_ms + step_ms(list);
 }
 
-bool segment_unexpired(const struct view *view, unsigned index, uint64_t now_ms)
+static bool segment_unexpired(const struct shape_list *list, unsigned index, uint64_t now_ms)
 {
-    uint64_t ttl_ms = view->entry.params.ttl_ms;
-    if (!in_the_future(view, index, now_ms))
-        return now_ms < start_of(view, index) + step_ms(view) + ttl_ms;
+    uint64_t ttl_ms = list->params.ttl_ms;
+    if (!in_the_future(list, index, now_ms))
+        return now_ms < start_of(list, index) + step_ms(list) + ttl_ms;
     /* The clock was set back. All that is known of these keys is that later segments are later. */
-    for (unsigned later = index + 1; later < view->count; later++)
-        if (start_of(view, later) + ttl_ms < now_ms)
+    for (unsigned later = index + 1; later < list->count; later++)
+        if (start_of(list, later) + ttl_ms < now_ms)
             return false;
     return true;
 }
 
-static unsigned count_unexpired(const struct view *view, uint64_t now_ms)
+static unsigned count_unexpired(const struct shape_list *list, uint64_t now_ms)
 {
     unsigned count = 0;
-    for (unsigned i = 0; i < view->count; i++)
-        count += segment_unexpired(view, i, now_ms);
+    for (unsigned i = 0; i < list->count; i++)
+        count += segment_unexpired(list, i, now_ms);
     return count;
 }
 
 /* Never at the price of a live segment. */
-static bool has_room_to_start_over(const struct view *view, uint64_t now_ms)
+static bool has_room_to_start_over(const struct shape_list *list, uint64_t now_ms)
 {
-    return count_unexpired(view, now_ms) < SET_BACK_SEGMENTS &&
-           (view->count < MOST_SEGMENTS || !segment_unexpired(view, 0, now_ms));
+    return count_unexpired(list, now_ms) < SET_BACK_SEGMENTS &&
+           (list->count < MOST_SEGMENTS || !segment_unexpired(list, 0, now_ms));
 }
 
-bool step_is_over(const struct view *view, uint64_t now_ms)
+static bool step_is_over(const struct shape_list *list, uint64_t now_ms)
 {
-    unsigned newest = view->count - 1;
-    return now_ms >= start_of(view, newest) + step_ms(view) ||
-           (in_the_future(view, newest, now_ms) && has_room_to_start_over(view, now_ms));
+    unsigned newest = list->count - 1;
+    return now_ms >= start_of(list, newest) + step_ms(list) ||
+           (in_the_future(list, newest, now_ms) && has_room_to_start_over(list, now_ms));
 }
 
 /* It must have expired by the last step's clock too, so that one wrong clock deletes nothing. */
-static bool may_go(const struct view *view, unsigned index, uint64_t now_ms)
+static bool may_go(const struct shape_list *list, unsigned index, uint64_t now_ms)
 {
-    return !segment_unexpired(view, index, now_ms) &&
-           !segment_unexpired(view, index, start_of(view, view->count - 1));
+    return !segment_unexpired(list, index, now_ms) &&
+           !segment_unexpired(list, index, start_of(list, list->count - 1));
 }
 
 /* Two, so that extra files drain away; no more, so that a clock that stays ahead does little. */
-unsigned segments_to_delete(const struct view *view, uint64_t now_ms)
+static unsigned segments_to_delete(const struct shape_list *list, uint64_t now_ms)
 {
-    if (!may_go(view, 0, now_ms))
-        return view->count >= MOST_SEGMENTS;
-    return 1 + may_go(view, 1, now_ms); /* the newest never may, so there is a second */
+    if (!may_go(list, 0, now_ms))
+        return list->count >= MOST_SEGMENTS;
+    return 1 + may_go(list, 1, now_ms); /* the newest never may, so there is a second */
 }
+
+static struct shape plan(const struct shape_list *list, uint64_t now_ms)
+{
+    const struct params *params = &list->params;
+    struct shape shape = {.room = params->capacity, .start_ms = now_ms};
+    /* Half the rate, as the live segments span 1.5 TTLs and so may hold two full bursts. */
+    shape.geometry = list->count ? list->shapes[list->count - 1].geometry
+                                 : plan_geometry(params, &bits_layout, (double)shape.room,
+                                                 params->error_rate / 2);
+    return shape;
+}
+
+static bool over_capacity(const struct shape_list *list, const uint64_t *loads)
+{
+    uint64_t load = 0;
+    bool over = false;
+    for (unsigned i = 0; i < list->count; i++) {
+        load += loads[i];
+        over |= loads[i] > list->params.capacity;
+    }
+    return over || load > 2 * list->params.capacity;
+}
+
+const struct kind expiring_kind = {
+    .name = "expiring",
+    .version = 1,
+    .default_capacity = 1000000,
+    .steady_segments = 4, /* three that answer, and one more against a wrong clock */
+    .plan = plan,
+    .over_capacity = over_capacity,
+    .answers = segment_unexpired,
+    .step_is_over = step_is_over,
+    .to_delete = segments_to_delete,
+};

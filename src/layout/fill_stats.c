@@ -19,16 +19,16 @@ static inline unsigned cells_set_in(uint64_t word, unsigned cell_bits)
 }
 
 /* Counts a line's cells, and returns the chance that it holds a key that it was never given. */
-static double count_line(struct fill_stats *stats, const struct geometry *geometry,
+static double count_line(struct fill_stats *stats, const struct table *table,
                          const shared_word *line)
 {
-    double per_cell = geometry->cell_bits / 64.0;
+    double per_cell = table->cell_bits / 64.0;
     double rate = 1;
     for (unsigned half = 0; half < LINE_HALVES; half++) {
-        unsigned cells = cells_in_half(geometry, half);
+        unsigned cells = cells_in_half(&table->geometry, half);
         double chance = 0;
         for (unsigned word = 0; word < HALF_WORDS; word++) {
-            unsigned set = cells_set_in(word_load(line++), geometry->cell_bits);
+            unsigned set = cells_set_in(word_load(line++), table->cell_bits);
             double fill = set * per_cell;
             stats->cells_set[half] += set;
             chance += fill * (cells > 1 ? fill : 1) * (cells > 2 ? fill : 1);
@@ -38,16 +38,16 @@ static double count_line(struct fill_stats *stats, const struct geometry *geomet
     return rate;
 }
 
-void fill_stats_add(struct fill_stats *stats, const struct geometry *geometry,
-                    const shared_word *words, uint64_t pages)
+void fill_stats_add(struct fill_stats *stats, const struct table *table, const shared_word *words,
+                    uint64_t pages)
 {
     for (uint64_t page = 0; page < pages; page++) {
         double page_rate = 1;
-        for (unsigned part = 0; part < geometry->lines; part++) {
-            unsigned size = part_size(geometry, part);
+        for (unsigned part = 0; part < table->geometry.lines; part++) {
+            unsigned size = part_size(&table->geometry, part);
             double rates = 0;
             for (unsigned line = 0; line < size; line++, words += LINE_WORDS)
-                rates += count_line(stats, geometry, words);
+                rates += count_line(stats, table, words);
             page_rate *= rates / size;
         }
         stats->error_rates += page_rate;
@@ -55,34 +55,18 @@ void fill_stats_add(struct fill_stats *stats, const struct geometry *geometry,
     stats->pages += pages;
 }
 
-static double cells_per_half(const struct fill_stats *stats, const struct geometry *geometry)
+struct contents fill_stats_summary(const struct fill_stats *stats, const struct table *table)
 {
-    return (double)stats->pages * (PAGE_BYTES * 8.0 / LINE_HALVES) / geometry->cell_bits;
-}
-
-double fill_stats_keys(const struct fill_stats *stats, const struct geometry *geometry)
-{
-    struct geometry seen = *geometry;
-    seen.pages = stats->pages;
-    double cells = cells_per_half(stats, geometry);
-    double keys = 0;
+    struct table seen = *table;
+    seen.geometry.pages = stats->pages;
+    double cells = (double)stats->pages * (PAGE_BYTES * 8.0 / LINE_HALVES) / table->cell_bits;
+    struct contents contents = {.error_rate = stats->error_rates / (double)stats->pages};
     for (unsigned half = 0; half < LINE_HALVES; half++) {
+        double set = (double)stats->cells_set[half];
         /* With every cell set there is no telling; say the least that would do it. */
-        double fill = fmin((double)stats->cells_set[half], cells - 0.5) / cells;
-        keys += log1p(-fill) / log1p(-model_cell_chance(&seen, half)) / LINE_HALVES;
+        double fill = fmin(set, cells - 0.5) / cells;
+        contents.keys += log1p(-fill) / log1p(-model_cell_chance(&seen, half)) / LINE_HALVES;
+        contents.fill += set / cells / LINE_HALVES;
     }
-    return keys;
-}
-
-double fill_stats_fraction(const struct fill_stats *stats, const struct geometry *geometry)
-{
-    double fill = 0;
-    for (unsigned half = 0; half < LINE_HALVES; half++)
-        fill += (double)stats->cells_set[half] / cells_per_half(stats, geometry) / LINE_HALVES;
-    return fill;
-}
-
-double fill_stats_error_rate(const struct fill_stats *stats)
-{
-    return stats->error_rates / (double)stats->pages;
+    return contents;
 }

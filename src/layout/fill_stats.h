@@ -1,9 +1,14 @@
-/* What a segment's bits say about it: how full it is, with how many keys, and how often wrong. */
+/* What a segment's cells say about it: how full it is, with how many keys, and how often wrong. */
 #ifndef EVB_FILL_STATS_H
 #define EVB_FILL_STATS_H
 
-#include "base/atomics.h"
-#include "layout/geometry.h"
+#include "layout/probe.h"
+
+struct contents {
+    double keys;
+    double fill;
+    double error_rate;
+};
 
 /* Start from zeros, and feed it pages in any order. */
 struct fill_stats {
@@ -12,12 +17,10 @@ struct fill_stats {
     double error_rates;
 };
 
-void fill_stats_add(struct fill_stats *stats, const struct geometry *geometry,
-                    const shared_word *words, uint64_t pages);
+void fill_stats_add(struct fill_stats *stats, const struct table *table, const shared_word *words,
+                    uint64_t pages);
 
-/* These speak of the pages seen, so the statistics of one page give that page's keys. */
-double fill_stats_keys(const struct fill_stats *stats, const struct geometry *geometry);
-double fill_stats_fraction(const struct fill_stats *stats, const struct geometry *geometry);
-double fill_stats_error_rate(const struct fill_stats *stats);
+/* Of the pages seen, so the statistics of one page give that page's keys. */
+struct contents fill_stats_summary(const struct fill_stats *stats, const struct table *table);
 
 #endif

@@ -18,12 +18,12 @@ enum {
     MAX_LINE_CELLS = MAX_WORD_CELLS * LINE_HALVES,
 };
 
-/* A cell is a bit or a 4-bit counter. */
+/* A cell is a bit or a 4-bit counter. Stored as it is. */
 struct geometry {
     uint64_t pages;
     uint16_t lines;      /* cache lines a key uses, one from each part of its page */
     uint16_t line_cells; /* cells a key sets in each line: one to three a word */
-    uint32_t cell_bits;  /* 1 or 4 */
+    uint32_t layout;     /* its id */
 };
 
 struct hasher {
@@ -47,12 +47,6 @@ static inline unsigned part_start(const struct geometry *geometry, unsigned part
 static inline unsigned part_size(const struct geometry *geometry, unsigned part)
 {
     return part_start(geometry, part + 1) - part_start(geometry, part);
-}
-
-/* The m and k of the literature. */
-static inline uint64_t cells_in_all(const struct geometry *geometry)
-{
-    return geometry->pages * (PAGE_BYTES * 8 / geometry->cell_bits);
 }
 
 static inline unsigned cells_per_key(const struct geometry *geometry)

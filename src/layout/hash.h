@@ -1,18 +1,9 @@
-/* XXH3, inlined. Only its calls with a frozen output are used: they are part of the format. */
+/* From a key to its hash. */
 #ifndef EVB_HASH_H
 #define EVB_HASH_H
 
-#include <stddef.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "base/checksum.h"
 #include "layout/geometry.h"
-
-static inline uint64_t checksum(const void *data, size_t size)
-{
-    return XXH3_64bits(data, size);
-}
 
 static inline unsigned char fold_ascii(unsigned char byte)
 {

@@ -4,7 +4,6 @@
 
 /* Aim under the rate asked for, so that a measurement of it, with its noise, stays under too. */
 static const double MARGIN = 0.92;
-static const double MEMORY_ALLOWANCE = 1.1;
 
 /* With this many keys in one line, every cell of it is set. */
 enum {
@@ -13,39 +12,37 @@ enum {
 
 /* The chance that a line holds a key that it was never given, by the number it was given. */
 struct line_rates {
-    const struct geometry *geometry;
+    const struct table *table;
     unsigned known;
     double rate[FULL_LINE];
 };
 
 /* The chance that one key in a line leaves `cells` given cells of a word unset. */
-static double chance_unset(const struct geometry *geometry, unsigned half, double cells)
+static double chance_unset(const struct table *table, unsigned half, double cells)
 {
-    double missed = pow(1 - cells * geometry->cell_bits / 64, cells_in_half(geometry, half));
+    double missed = pow(1 - cells * table->cell_bits / 64, cells_in_half(&table->geometry, half));
     return (HALF_WORDS - 1 + missed) / HALF_WORDS;
 }
 
-/* How many sets of `size` different cells a key has in a word, on average, as cells may coincide.
- */
-static double subsets(const struct geometry *geometry, unsigned half, unsigned size)
+/* How many sets of `size` different cells a key has in a word, on average, as some coincide. */
+static double subsets(const struct table *table, unsigned half, unsigned size)
 {
-    double same = geometry->cell_bits / 64.0;
+    double same = table->cell_bits / 64.0;
     double count[MAX_WORD_CELLS + 1] = {1};
     /* A further cell extends each smaller set, unless it is one that the key already has. */
-    for (unsigned cell = 0; cell < cells_in_half(geometry, half); cell++)
+    for (unsigned cell = 0; cell < cells_in_half(&table->geometry, half); cell++)
         for (unsigned n = MAX_WORD_CELLS; n > 0; n--)
             count[n] = count[n] * (1 - n * same) + count[n - 1] * (1 - (n - 1) * same);
     return count[size];
 }
 
-static void line_rates_init(struct line_rates *rates, const struct geometry *geometry)
+static void line_rates_init(struct line_rates *rates, const struct table *table)
 {
-    rates->geometry = geometry;
+    rates->table = table;
     rates->known = 0;
 }
 
-/* A word has all of a key's cells by inclusion and exclusion over the sets of them that it lacks.
- */
+/* A word has all of a key's cells by inclusion and exclusion over the sets that it lacks. */
 static void line_rates_extend(struct line_rates *rates, unsigned known)
 {
     for (unsigned keys = rates->known; keys < known; keys++)
@@ -54,8 +51,8 @@ static void line_rates_extend(struct line_rates *rates, unsigned known)
         double step[MAX_WORD_CELLS + 1];
         double term[MAX_WORD_CELLS + 1];
         for (unsigned size = 0; size <= MAX_WORD_CELLS; size++) {
-            step[size] = chance_unset(rates->geometry, half, size);
-            term[size] = (size % 2 ? -1 : 1) * subsets(rates->geometry, half, size) *
+            step[size] = chance_unset(rates->table, half, size);
+            term[size] = (size % 2 ? -1 : 1) * subsets(rates->table, half, size) *
                          pow(step[size], rates->known);
         }
         for (unsigned keys = rates->known; keys < known; keys++) {
@@ -104,7 +101,7 @@ static double part_rate(struct line_rates *rates, double keys, unsigned size)
 static double page_rate(struct line_rates *rates, double keys)
 {
     /* Parts come in two sizes at most. */
-    unsigned lines = rates->geometry->lines;
+    unsigned lines = rates->table->geometry.lines;
     unsigned larger = PAGE_LINES % lines;
     double rate = pow(part_rate(rates, keys, PAGE_LINES / lines), lines - larger);
     return larger ? rate * pow(part_rate(rates, keys, PAGE_LINES / lines + 1), larger) : rate;
@@ -130,32 +127,33 @@ static double rate_at_load(struct line_rates *rates, double mean)
     return sum / weights;
 }
 
-double model_error_rate(const struct geometry *geometry, double keys)
+struct contents model_predict(const struct table *table, double keys)
 {
     struct line_rates rates;
-    line_rates_init(&rates, geometry);
-    return rate_at_load(&rates, keys / (double)geometry->pages);
+    line_rates_init(&rates, table);
+    return (struct contents){keys, model_fill(table, keys),
+                             rate_at_load(&rates, keys / (double)table->geometry.pages)};
 }
 
-double model_cell_chance(const struct geometry *geometry, unsigned half)
+double model_cell_chance(const struct table *table, unsigned half)
 {
-    double lines = (double)geometry->pages * PAGE_LINES / geometry->lines;
-    return (1 - chance_unset(geometry, half, 1)) / lines;
+    double lines = (double)table->geometry.pages * PAGE_LINES / table->geometry.lines;
+    return (1 - chance_unset(table, half, 1)) / lines;
 }
 
-double model_fill(const struct geometry *geometry, double keys)
+double model_fill(const struct table *table, double keys)
 {
     double fill = 0;
     for (unsigned half = 0; half < LINE_HALVES; half++)
-        fill -= expm1(-keys * model_cell_chance(geometry, half)) / LINE_HALVES;
+        fill -= expm1(-keys * model_cell_chance(table, half)) / LINE_HALVES;
     return fill;
 }
 
 /* The most keys a page may hold on average, to one part in 100,000. */
-static double greatest_load(const struct geometry *geometry, double error_rate)
+static double greatest_load(const struct table *table, double error_rate)
 {
     struct line_rates rates;
-    line_rates_init(&rates, geometry);
+    line_rates_init(&rates, table);
     double low = 1e-9;
     double high = (double)FULL_LINE * PAGE_LINES;
     while (high > low * 1.00001) {
@@ -174,31 +172,34 @@ static double with_headroom(double keys)
     return keys + 3 * sqrt(keys);
 }
 
-struct geometry model_geometry(double keys, double error_rate, unsigned cell_bits, bool compact)
+struct geometry model_plan(const struct layout *layout, double keys, double error_rate,
+                           double allowance)
 {
+    unsigned cell_bits = layout->cell_bits;
     double classic_pages = -keys * log(error_rate) / (M_LN2 * M_LN2) * cell_bits / (PAGE_BYTES * 8);
     struct geometry best = {0};
     double best_pages = INFINITY;
     for (unsigned lines = 1; lines <= MAX_LINES; lines++) {
         for (unsigned cells = MIN_LINE_CELLS; cells <= MAX_LINE_CELLS; cells++) {
-            struct geometry geometry = {0, (uint16_t)lines, (uint16_t)cells, cell_bits};
-            double pages = ceil(with_headroom(keys) / greatest_load(&geometry, error_rate));
+            struct table table = {.geometry = {0, (uint16_t)lines, (uint16_t)cells, layout->id},
+                                  .cell_bits = cell_bits};
+            double pages = ceil(with_headroom(keys) / greatest_load(&table, error_rate));
             if (pages < best_pages) {
-                best = geometry;
+                best = table.geometry;
                 best_pages = pages;
             }
         }
-        bool small_enough = best_pages + 1 <= MEMORY_ALLOWANCE * classic_pages; /* 1: the header */
-        if ((small_enough && !compact) || best_pages == 1 || lines >= best.lines + 2U)
+        bool small_enough = best_pages + 1 <= allowance * classic_pages; /* 1: the header */
+        if (small_enough || best_pages == 1 || lines >= best.lines + 2U)
             break;
     }
     best.pages = (uint64_t)best_pages;
     return best;
 }
 
-uint64_t model_capacity(const struct geometry *geometry, double error_rate)
+uint64_t model_capacity(const struct table *table, double error_rate)
 {
-    double room = (double)geometry->pages * greatest_load(geometry, error_rate);
+    double room = (double)table->geometry.pages * greatest_load(table, error_rate);
     double root = sqrt(room + 2.25) - 1.5; /* with_headroom(), inverted */
     return (uint64_t)(root * root);
 }

@@ -2,22 +2,18 @@
 #ifndef EVB_MODEL_H
 #define EVB_MODEL_H
 
-#include "layout/geometry.h"
+#include "layout/layout.h"
+
+/* These three are entries of struct layout. */
+struct geometry model_plan(const struct layout *layout, double keys, double error_rate,
+                           double allowance);
+uint64_t model_capacity(const struct table *table, double error_rate);
+struct contents model_predict(const struct table *table, double keys);
 
 /* Expected, once `keys` distinct keys are in. */
-double model_error_rate(const struct geometry *geometry, double keys);
-double model_fill(const struct geometry *geometry, double keys);
+double model_fill(const struct table *table, double keys);
 
 /* The chance that one key sets a given cell in this half of some line. */
-double model_cell_chance(const struct geometry *geometry, unsigned half);
-
-/*
- * The geometry that keeps `error_rate` at `keys`: the one with the fewest lines that is within 10%
- * of a classic Bloom filter's cells or, if `compact` or there is none, the smallest.
- */
-struct geometry model_geometry(double keys, double error_rate, unsigned cell_bits, bool compact);
-
-/* The most keys for which model_geometry() would accept this geometry. */
-uint64_t model_capacity(const struct geometry *geometry, double error_rate);
+double model_cell_chance(const struct table *table, unsigned half);
 
 #endif

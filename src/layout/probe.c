@@ -1,22 +1,5 @@
 #include "layout/probe.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-void table_init(struct table *table, const struct geometry *geometry, void *words)
-{
-    *table = (struct table){.words = words, .geometry = *geometry};
-    for (unsigned half = 0; half < LINE_HALVES; half++)
-        for (unsigned cell = 0; cell <= MAX_WORD_CELLS; cell++)
-            table->cell_shift[cell][half] =
-                HALF_CHOICE_BITS * half +
-                CELL_CHOICE_BITS * (cell < cells_in_half(geometry, half) ? cell : 0);
-    for (unsigned part = 0; part < geometry->lines; part++) {
-        table->part_first[part] = (uint8_t)part_start(geometry, part);
-        table->part_lines[part] = (uint8_t)part_size(geometry, part);
-    }
-}
-
 void locate_cells(const struct table *table, struct hash hash, struct cells *cells)
 {
     cells->page = page_of(table, hash);
@@ -31,11 +14,21 @@ void locate_cells(const struct table *table, struct hash hash, struct cells *cel
     }
 }
 
-const struct probe *choose_probe(const struct geometry *geometry, bool plain)
+bool cells_valid(const struct geometry *geometry)
 {
-    if (geometry->cell_bits != 1)
-        return &counter_probe;
-    const char *simd = getenv("EVERBLOOM_SIMD");
-    const struct probe *vector = avx2_probe();
-    return plain || !vector || (simd && strcmp(simd, "off") == 0) ? &plain_probe : vector;
+    return geometry->lines >= 1 && geometry->lines <= MAX_LINES &&
+           geometry->line_cells >= MIN_LINE_CELLS && geometry->line_cells <= MAX_LINE_CELLS;
+}
+
+bool page_or(shared_word *page, const shared_word *words)
+{
+    bool changed = false;
+    for (unsigned i = 0; i < PAGE_WORDS; i++) {
+        uint64_t lacking = word_load(words + i) & ~word_load(page + i);
+        if (lacking) {
+            word_or(page + i, lacking);
+            changed = true;
+        }
+    }
+    return changed;
 }

@@ -14,12 +14,11 @@ struct table {
     uint64_t cell_shift[MAX_WORD_CELLS + 1][LINE_HALVES];
     shared_word *words;
     struct geometry geometry;
+    const struct layout *layout;
+    unsigned cell_bits;
     uint8_t part_first[MAX_LINES];
     uint8_t part_lines[MAX_LINES];
 };
-
-/* `words` is page-aligned, or NULL if only positions are wanted. */
-void table_init(struct table *table, const struct geometry *geometry, void *words);
 
 /* Each line has a 64-bit choice: 20 bits for each half (three cells, a word), 12 for the line. */
 enum {
@@ -63,7 +62,7 @@ static inline size_t word_of_half(uint64_t choice, unsigned half)
 static inline unsigned bit_of_cell(const struct table *table, uint64_t choice, unsigned half,
                                    unsigned cell)
 {
-    return choice >> table->cell_shift[cell][half] & (64 - table->geometry.cell_bits);
+    return choice >> table->cell_shift[cell][half] & (64 - table->cell_bits);
 }
 
 static inline uint64_t mask_of_half(const struct table *table, uint64_t choice, unsigned half)
@@ -81,6 +80,8 @@ struct cells {
 };
 
 void locate_cells(const struct table *table, struct hash hash, struct cells *cells);
+bool cells_valid(const struct geometry *geometry);
+bool page_or(shared_word *page, const shared_word *words);
 
 /* Comes back in two registers. The hash's `cells` are all that an allow-list needs of it. */
 struct answer {
@@ -97,21 +98,16 @@ struct probe {
     void (*hash_keys)(const struct hasher *, const evb_key *keys, size_t count, struct hash *);
     void (*check)(const struct table *, const struct hash *, size_t count, bool *present);
     void (*add)(const struct table *, const struct hash *, size_t count, bool *won);
+    /* Counters only. Returns false, and changes nothing, if the key is surely absent. */
+    bool (*remove)(const struct table *, struct hash);
     /* Adds to a private copy of the pages from `first` on, and counts new keys. Bits only. */
     size_t (*add_private)(const struct table *, shared_word *copy, uint64_t first,
                           const struct hash *, size_t count);
 };
 
 extern const struct probe plain_probe;
-extern const struct probe counter_probe;
 
 /* NULL unless the processor and the kernel support it. */
 const struct probe *avx2_probe(void);
-
-/* The fastest for this geometry, unless `plain` or the environment forbids SIMD. */
-const struct probe *choose_probe(const struct geometry *geometry, bool plain);
-
-/* Returns false, and changes nothing, if the key is surely absent. */
-bool counters_remove(const struct table *table, struct hash hash);
 
 #endif

@@ -89,7 +89,7 @@ INLINE bool set_line(const struct table *table, shared_word *line, uint64_t choi
 const struct probe *avx2_probe(void)
 {
     static const struct probe probe = {check_key,    add_key,    check_hash, hash_keys,
-                                       check_hashes, add_hashes, add_private};
+                                       check_hashes, add_hashes, NULL,       add_private};
     __builtin_cpu_init();
     bool supported = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
                      __builtin_cpu_supports("bmi2");

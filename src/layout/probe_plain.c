@@ -37,4 +37,4 @@ INLINE bool set_line(const struct table *table, shared_word *line, uint64_t choi
 #include "layout/probe_loops.h"
 
 const struct probe plain_probe = {check_key,    add_key,    check_hash, hash_keys,
-                                  check_hashes, add_hashes, add_private};
+                                  check_hashes, add_hashes, NULL,       add_private};

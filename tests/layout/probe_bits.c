@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "layout/probe.h"
+#include "layout/layout.h"
 
 enum {
     PAGES = 3,
@@ -46,12 +46,13 @@ int main(void)
     for (unsigned lines = 1; lines <= MAX_LINES; lines++)
         for (unsigned cells = MIN_LINE_CELLS; cells <= MAX_LINE_CELLS; cells++)
             for (unsigned variant = 0; variant < 16; variant++)
-                write_layout((struct geometry){.pages = PAGES,
-                                               .lines = lines,
-                                               .line_cells = cells,
-                                               .cell_bits = variant & 1 ? 4 : 1},
-                             (struct hasher){.seed = variant & 2 ? UINT64_MAX / 3 : 0,
-                                             .wide = variant & 4,
-                                             .fold_case = variant & 8});
+                write_layout(
+                    (struct geometry){.pages = PAGES,
+                                      .lines = lines,
+                                      .line_cells = cells,
+                                      .layout = variant & 1 ? LAYOUT_COUNTERS : LAYOUT_BITS},
+                    (struct hasher){.seed = variant & 2 ? UINT64_MAX / 3 : 0,
+                                    .wide = variant & 4,
+                                    .fold_case = variant & 8});
     return fflush(stdout) != 0 || ferror(stdout);
 }

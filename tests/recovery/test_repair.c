@@ -328,7 +328,7 @@ START_TEST(old_files_from_a_backup_are_set_aside)
         FAILS(repair(), EVB_DAMAGED, "set it aside");
         HEARD("seen: could not place");
         for (size_t i = 0; i < remains.count; i++) {
-            struct test_path aside = beside(remains.paths[i], ".aside");
+            struct test_path aside = beside(remains.paths[i], lost ? ".2.aside" : ".aside");
             HEARD(aside.text);
             ck_assert_uint_eq(size_of(aside.text), size_of(kept_path(i).text));
         }

@@ -74,12 +74,16 @@ START_TEST(stored_labels_rebuild_the_catalog)
 }
 END_TEST
 
+enum {
+    LATER = 3
+};
+
 /* As a later release would: another version, under a checksum that holds. */
 static void raise_version(const char *path, size_t checksum_at)
 {
     size_t size = 0;
     unsigned char *bytes = read_whole_file(path, &size);
-    bytes[offsetof(struct fixed_header, version)] = FORMAT_VERSION + 1;
+    bytes[offsetof(struct fixed_header, version)] = LATER;
     uint64_t sum = checksum(bytes, checksum_at);
     memcpy(bytes + checksum_at, &sum, sizeof sum);
     write_whole_file(path, bytes, size);
@@ -89,10 +93,10 @@ static void raise_version(const char *path, size_t checksum_at)
 static void require_refusal_that_changes_nothing(void)
 {
     uint64_t before = fingerprint(scratch_path("store").text);
-    FAILS(evb_open(the_store, "fixed", 0, &the_filter), EVB_NEWER_FORMAT, "version 2");
-    FAILS(verify(NULL), EVB_NEWER_FORMAT, "version 2");
-    FAILS(repair(), EVB_NEWER_FORMAT, "version 2");
-    FAILS(evb_mirror(the_store, scratch_path("copy").text, NULL), EVB_NEWER_FORMAT, "version 2");
+    FAILS(evb_open(the_store, "fixed", 0, &the_filter), EVB_NEWER_FORMAT, "version 3");
+    FAILS(verify(NULL), EVB_NEWER_FORMAT, "version 3");
+    FAILS(repair(), EVB_NEWER_FORMAT, "version 3");
+    FAILS(evb_mirror(the_store, scratch_path("copy").text, NULL), EVB_NEWER_FORMAT, "version 3");
     ck_assert_uint_eq(fingerprint(scratch_path("store").text), before);
 }
 
@@ -112,11 +116,11 @@ START_TEST(a_later_catalog_is_refused)
     copy_sample_store();
     struct catalog catalog;
     OK(catalog_write(&catalog, evb_store_location(the_store), 0));
-    catalog.store.version = FORMAT_VERSION + 1;
+    catalog.store.version = LATER;
     OK(catalog_commit(&catalog));
     catalog_close(&catalog);
     require_refusal_that_changes_nothing();
-    FAILS(evb_drop(the_store, "fixed"), EVB_NEWER_FORMAT, "version 2");
+    FAILS(evb_drop(the_store, "fixed"), EVB_NEWER_FORMAT, "version 3");
 }
 END_TEST
 
@@ -125,7 +129,7 @@ START_TEST(a_later_export_is_refused)
     struct test_path export = scratch_path("export");
     copy_file(sample_path("fixed.evb").text, export.text);
     raise_version(export.text, offsetof(struct export_head, checksum));
-    FAILS(import_from(export.text, "fixed", 0), EVB_NEWER_FORMAT, "version 2");
+    FAILS(import_from(export.text, "fixed", 0), EVB_NEWER_FORMAT, "version 3");
     require_no_filter("fixed");
 }
 END_TEST

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "layout/hash.h"
-#include "layout/probe.h"
+#include "layout/layout.h"
 #include "support/support.h"
 
 static const struct {
@@ -27,7 +27,7 @@ static void print_row(FILE *row, const struct hasher *hasher, const struct geome
     table_init(&table, geometry, NULL);
     locate_cells(&table, hash, &cells);
     (void)fprintf(row, "| %" PRIu64 " | %u, %u, %u | `%016" PRIx64 "` |", hasher->seed,
-                  geometry->lines, geometry->line_cells, geometry->cell_bits, hash.page);
+                  geometry->lines, geometry->line_cells, geometry->layout, hash.page);
     if (hasher->wide)
         (void)fprintf(row, " `%016" PRIx64 "`", hash.cells);
     (void)fprintf(row, " | %" PRIu64 " |", cells.page);

@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "format/export_format.h"
-#include "local/admin/store.h"
-#include "local/handle/durability.h"
+#include "local/admin/admin.h"
+#include "local/admin/names.h"
+#include "local/handle/filter.h"
+#include "local/handle/health.h"
 
 enum {
     RUN_PAGES = 256,
@@ -45,13 +47,13 @@ static int export_view(const struct view *view, int fd, uint64_t *buffer)
     struct health health;
     struct export_stream stream;
     int code = view_health(view, &health);
-    struct export_head head = {.segments = view->count,
+    struct export_head head = {.segments = view->list.count,
                                .params = entry->params,
                                .allowed = entry->allowed,
                                .unclean = health.unclean};
     if (!code)
         code = export_write_head(&stream, fd, head, entry->has_mark ? entry->mark : NULL);
-    for (unsigned i = 0; !code && i < view->count; i++)
+    for (unsigned i = 0; !code && i < view->list.count; i++)
         code = export_segment(&stream, view->segments[i], buffer);
     if (!code && entry->allowed)
         code = export_write(&stream, view->allowed.keys.bytes, view->allowed.keys.size);

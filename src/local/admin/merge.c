@@ -1,18 +1,21 @@
 /* The union of fixed filters. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
-#include "local/handle/durability.h"
+#include "local/admin/admin.h"
+#include "local/handle/health.h"
+#include "local/handle/sync.h"
 #include "local/keys/allow.h"
 #include "local/keys/keys.h"
 
 static int require_fixed(const struct view *view)
 {
-    if (view_is(view, EVB_FIXED))
+    if (view->kind->merges)
         return 0;
     return fail(EVB_MISMATCH, "the kind of '%s' is %s, and only fixed filters can be merged",
-                view->entry.name, evb_kind_name((evb_kind)view->entry.params.kind));
+                view->entry.name, view->kind->name);
 }
 
 static int require_same_layout(const struct view *target, const struct view *source)
@@ -23,11 +26,10 @@ static int require_same_layout(const struct view *target, const struct view *sou
     struct params wanted = target->entry.params;
     wanted.flags &= ~EVB_RANDOM_SEED; /* the seeds themselves must be equal */
     if (params_match(&source->entry.params, &wanted))
-        return fail(EVB_MISMATCH, "cannot merge '%s' in: %s", source->entry.name, evb_last_error());
+        return fail(EVB_MISMATCH, "cannot merge '%s' in: %s", source->entry.name, last_error());
     const struct geometry *a = &target->newest->table.geometry;
     const struct geometry *b = &source->newest->table.geometry;
-    if (a->pages == b->pages && a->lines == b->lines && a->line_cells == b->line_cells &&
-        target->hasher.wide == source->hasher.wide)
+    if (memcmp(a, b, sizeof *a) == 0 && target->hasher.wide == source->hasher.wide)
         return 0;
     return fail(EVB_MISMATCH, "cannot merge '%s' in: it has other values of m and k",
                 source->entry.name);
@@ -35,6 +37,7 @@ static int require_same_layout(const struct view *target, const struct view *sou
 
 static void merge_bits(const struct segment *target, struct view *const *sources, size_t count)
 {
+    const struct layout *layout = target->table.layout;
     struct header *header = target->header;
     uint64_t before = header_count(header);
     uint64_t incoming = 0;
@@ -50,11 +53,11 @@ static void merge_bits(const struct segment *target, struct view *const *sources
     for (uint64_t page = 0; page < segment_pages(target); page++) {
         shared_word *words = segment_scan(target, page);
         for (size_t i = 0; i < count; i++)
-            changed |= page_or(words, segment_scan(sources[i]->newest, page));
-        fill_stats_add(&stats, &target->table.geometry, words, 1);
+            changed |= layout->combine(words, segment_scan(sources[i]->newest, page));
+        layout->measure(&stats, &target->table, words, 1);
     }
     /* Nothing tells how many keys the filters shared, except the bits. */
-    uint64_t estimate = (uint64_t)llround(fill_stats_keys(&stats, &target->table.geometry));
+    uint64_t estimate = (uint64_t)llround(layout->summarize(&stats, &target->table).keys);
     uint64_t meanwhile = header_count(header) - before;
     uint64_t most = before + incoming + meanwhile;
     if (changed || reconcile_count(before, estimate) != before)
@@ -149,15 +152,9 @@ static int merge_into(struct filter *filter, struct view *const *sources, size_t
     return code;
 }
 
-int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t count)
+int local_merge(evb_filter *filter, evb_filter *const *sources, size_t count)
 {
-    int code = require_local_filter(filter, "merge", true);
-    if (!code && count && !sources)
-        code = fail(EVB_INVALID, "cannot merge: the array of sources is NULL");
-    for (size_t i = 0; !code && i < count; i++)
-        code = require_local_filter(sources[i], "merge", false);
-    if (code)
-        return code;
+    int code = 0;
     struct view **views = calloc(count + 1, sizeof(struct view *));
     if (!views)
         return fail_memory();
@@ -168,5 +165,5 @@ int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t count)
     for (size_t i = 0; i < count; i++)
         view_release(views[i]);
     free((void *)views);
-    return code ? code : evb_sync(filter);
+    return code ? code : filter_sync(filter, NULL, 0);
 }

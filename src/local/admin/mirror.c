@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/backend.h"
 #include "base/error.h"
+#include "local/admin/admin.h"
 #include "local/admin/mirror_files.h"
-#include "local/handle/durability.h"
+#include "local/handle/health.h"
 #include "local/storage/change.h"
 #include "local/storage/dir_scan.h"
 
@@ -21,7 +21,9 @@ struct pass {
     bool source_missing; /* a directory with no catalog is not missing, but empty */
     size_t count;
     struct entry *entries; /* as the copy shall have them, in order of id */
-    struct view **views;
+    struct view **views;   /* NULL for a later release's filter: the copy keeps what it has of it */
+    struct saved_error left_out;
+    unsigned version; /* that the copy needs */
     uint64_t growth;
 };
 
@@ -30,12 +32,18 @@ static int read_filter(struct pass *pass, const struct catalog *catalog, size_t 
     struct entry *entry = &pass->entries[index];
     struct health health;
     int code = view_load(catalog, entry, EVB_OPEN_READ_ONLY, NULL, &pass->views[index]);
+    if (code == EVB_NEWER_FORMAT) {
+        pass->left_out =
+            save_error(fail(code, "filter '%s' was not copied: %s", entry->name, last_error()));
+        return 0;
+    }
     if (code || (code = view_health(pass->views[index], &health)))
         return in_filter(code, entry->name);
     bool written = false;
     code = sys_byte_held(catalog->lock.file.fd, entry->files.id, &written);
     /* A live writer's next add is one that the copy lacks. */
     entry->unclean = health.unclean || written;
+    pass->version = entry_version(entry) > pass->version ? entry_version(entry) : pass->version;
     entry->sync_failed = false;
     entry->writer_boot = NO_WRITER;
     const struct keylist *allowed = &pass->views[index]->allowed.keys;
@@ -117,15 +125,38 @@ static int lock_target(struct pass *pass)
         code = lock_open(&pass->copy_lock, path_in(pass->target, NULL));
     if (!code)
         code = sys_hold_byte(pass->copy_lock.file.fd, MIRROR_BYTE, true);
+    if (!code && copy.store.version < pass->version) { /* before it has files that need that */
+        copy.store.version = pass->version;
+        copy.for_mirror = true;
+        code = catalog_commit(&copy);
+    }
     catalog_close(&copy);
     return code;
+}
+
+static bool left_out(const struct pass *pass, const struct entry *old)
+{
+    const struct entry *next = find_by_id(pass->entries, pass->count, old->files.id);
+    for (size_t i = 0; !next && pass->left_out.code && i < pass->count; i++)
+        if (strcmp(pass->entries[i].name, old->name) == 0)
+            next = &pass->entries[i];
+    return next && !pass->views[next - pass->entries];
+}
+
+static int require_free_name(const struct pass *pass, const struct catalog *copy, const char *name)
+{
+    struct entry other;
+    int code = entry_get(copy, name, &other);
+    if (!code)
+        return refuse(pass, "a filter that needs a later release has another's name there");
+    return code == EVB_NOT_FOUND ? 0 : code;
 }
 
 /* Takes out what has changed. An equal generation means an equal name, files and allow-list. */
 static int remove_if_changed(const struct pass *pass, struct catalog *copy, const struct entry *old)
 {
     const struct entry *next = find_by_id(pass->entries, pass->count, old->files.id);
-    if (next && next->generation == old->generation)
+    if ((next && next->generation == old->generation) || left_out(pass, old))
         return 0;
     int code = raise_revision(copy, old->files);
     if (!code)
@@ -143,10 +174,14 @@ static int write_entries(struct pass *pass, struct catalog *copy)
         code = remove_if_changed(pass, copy, &old[i]);
     for (size_t i = 0; !code && i < pass->count; i++) {
         struct entry *entry = &pass->entries[i];
+        if (!pass->views[i])
+            continue;
         const struct entry *kept = find_by_id(old, count, entry->files.id);
         if (!kept || kept->generation != entry->generation) {
             entry->allowed = 0;
-            code = allowed_put_all(copy, entry, &pass->views[i]->allowed.keys);
+            code = require_free_name(pass, copy, entry->name);
+            if (!code)
+                code = allowed_put_all(copy, entry, &pass->views[i]->allowed.keys);
         }
         if (!code &&
             (!kept || memcmp((const char *)kept, entry, offsetof(struct entry, name)) != 0))
@@ -157,17 +192,17 @@ static int write_entries(struct pass *pass, struct catalog *copy)
 }
 
 /* Whether this pass left them or an earlier one that was cut short. */
-static int delete_unused_files(const struct pass *pass, struct catalog *copy)
+static int delete_unused_files(struct catalog *copy, const struct entry *entries, size_t count)
 {
     struct dir_scan found;
-    int code = scan_directory(&found, pass->target, SEGMENT_SUFFIX);
+    int code = scan_directory(&found, copy->directory, SEGMENT_SUFFIX);
     for (size_t i = 0; !code && i < found.count; i++)
-        if (!entry_owns(find_by_id(pass->entries, pass->count, found.files[i].id), found.files[i]))
+        if (!entry_owns(find_by_id(entries, count, found.files[i].id), found.files[i]))
             code = discard_files(copy, range_of(found.files[i]));
     free(found.files);
     if (code)
         return code;
-    code = scan_directory(&found, pass->target, DRAFT_SUFFIX);
+    code = scan_directory(&found, copy->directory, DRAFT_SUFFIX);
     for (size_t i = 0; !code && i < found.count; i++)
         code = discard_dead_draft(copy, found.files[i].id, found.files[i].ordinal, &(bool){false});
     free(found.files);
@@ -186,47 +221,39 @@ static int commit_copy(struct pass *pass)
         code = sys_sync(&copy.lock.file);
     if (!code)
         code = write_entries(pass, &copy);
+    struct entry *entries = NULL;
+    size_t count = 0;
+    if (!code)
+        code = entry_all(&copy, &entries, &count);
+    sort_by_id(entries, count);
     copy.for_mirror = true;
     copy.store.history = pass->history;
     copy.store.garbage = (struct segment_range){0};
     if (!code)
         code = catalog_commit(&copy);
     for (size_t i = 0; !code && i < pass->count; i++)
-        code = label_files(&copy, &pass->entries[i]);
+        code = pass->views[i] ? label_files(&copy, &pass->entries[i]) : 0;
     if (!code)
-        code = delete_unused_files(pass, &copy);
+        code = delete_unused_files(&copy, entries, count);
+    free(entries);
     catalog_close(&copy);
     return code;
 }
 
-int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written)
+int local_mirror(evb_store *store, evb_store *target, uint64_t *bytes_written)
 {
-    uint64_t written = 0;
-    evb_store *target = NULL;
-    int code = require_local_store(store, "mirror", false);
-    if (!code && !directory)
-        code = fail(EVB_INVALID, "cannot mirror: the directory is NULL");
+    struct pass pass = {store->location, target->location, .copy_lock.file.fd = -1};
+    int code = read_source(&pass);
     if (!code)
-        code = evb_store_open(directory, 0, &target);
+        code = pass.source_missing ? refuse_missing_source(&pass) : lock_target(&pass);
+    for (size_t i = 0; !code && i < pass.count; i++)
+        code = pass.views[i] ? mirror_files(pass.views[i], pass.target, bytes_written) : 0;
     if (!code)
-        code = require_local_store(target, "mirror", true);
-    if (!code) {
-        struct pass pass = {store->location, target->location, .copy_lock.file.fd = -1};
-        code = read_source(&pass);
-        if (!code)
-            code = pass.source_missing ? refuse_missing_source(&pass) : lock_target(&pass);
-        for (size_t i = 0; !code && i < pass.count; i++)
-            code = mirror_files(pass.views[i], pass.target, &written);
-        if (!code)
-            code = commit_copy(&pass);
-        lock_close(&pass.copy_lock);
-        for (size_t i = 0; i < pass.count; i++)
-            view_release(pass.views[i]);
-        free((void *)pass.views);
-        free(pass.entries);
-    }
-    evb_store_close(target);
-    if (bytes_written)
-        *bytes_written = written;
-    return code;
+        code = commit_copy(&pass);
+    lock_close(&pass.copy_lock);
+    for (size_t i = 0; i < pass.count; i++)
+        view_release(pass.views[i]);
+    free((void *)pass.views);
+    free(pass.entries);
+    return code ? code : restore_error(&pass.left_out);
 }

@@ -8,20 +8,6 @@
 /* In huge pages, one changed word would write 2 MiB. */
 #define COPY_FLAGS EVB_OPEN_SMALL_PAGES
 
-/* Counters also go down. A key that is in the old page and the new is in any mix of the two. */
-static bool page_replace(shared_word *page, const shared_word *words)
-{
-    bool changed = false;
-    for (unsigned i = 0; i < PAGE_WORDS; i++) {
-        uint64_t word = word_load(words + i);
-        if (word != word_load(page + i)) {
-            word_copy(page + i, word);
-            changed = true;
-        }
-    }
-    return changed;
-}
-
 static void set_if_other(shared_word *word, uint64_t value)
 {
     if (word_load(word) != value)
@@ -40,9 +26,8 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
         word_store(&to->header->uneven, behind);
         code = sys_sync_map(to->header, PAGE_BYTES, directory);
     }
-    bool bits = from->table.geometry.cell_bits == 1;
     for (uint64_t page = 0; !code && page < segment_pages(from); page++)
-        if ((bits ? page_or : page_replace)(segment_scan(to, page), segment_scan(from, page)))
+        if (from->table.layout->combine(segment_scan(to, page), segment_scan(from, page)))
             *bytes_written += PAGE_BYTES;
     if (code || (code = segment_sync(to, directory)))
         return code;
@@ -96,7 +81,7 @@ static int copy_afresh(const struct segment *from, const char *directory, uint64
 int mirror_files(const struct view *source, const char *directory, uint64_t *bytes_written)
 {
     int code = 0;
-    for (unsigned i = 0; !code && i < source->count; i++) {
+    for (unsigned i = 0; !code && i < source->list.count; i++) {
         code = copy_onto(source->segments[i], directory, SEGMENT_SUFFIX, bytes_written);
         if (code == EVB_DAMAGED)
             code = copy_afresh(source->segments[i], directory, bytes_written);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/backend.h"
+#include "local/admin/admin.h"
 #include "local/admin/repair_plan.h"
 #include "local/admin/report.h"
 #include "local/handle/view.h"
@@ -24,7 +24,8 @@ static int read_catalog(struct repair *repair)
         code = entry_all(&repair->catalog, &repair->plan.entries, &repair->plan.entry_count);
     for (size_t i = 0; !code && i < repair->plan.entry_count; i++) {
         struct keylist allowed = {0};
-        code = allowed_get_all(&repair->catalog, &repair->plan.entries[i], &allowed);
+        if (entry_known(&repair->plan.entries[i]))
+            code = allowed_get_all(&repair->catalog, &repair->plan.entries[i], &allowed);
         free(allowed.bytes);
     }
     repair->plan.catalog_lost = code == EVB_DAMAGED;
@@ -97,7 +98,7 @@ static int set_aside(struct repair *repair, struct segment_file file, const stru
     if (code || (code = move_aside(path, &aside)))
         return code;
     code = fail(EVB_DAMAGED, "could not place %s, and set it aside as %s", path->text, aside.text);
-    return note_damage(&repair->report, name[0] ? name : NULL, code);
+    return note_problem(&repair->report, name[0] ? name : NULL, code);
 }
 
 static int clear_files(struct repair *repair)
@@ -112,8 +113,11 @@ static int clear_files(struct repair *repair)
             continue;
         struct path path =
             segment_path(repair->catalog.directory, file.id, file.ordinal, SEGMENT_SUFFIX);
-        if (filter->action == SET_ASIDE ||
-            (filter->action == REBUILD && repair->plan.statuses[i].unreadable))
+        if (filter->newer)
+            code = note_problem(&repair->report, NULL,
+                                fail(EVB_NEWER_FORMAT, "left %s to a later release", path.text));
+        else if (filter->action == SET_ASIDE ||
+                 (filter->action == REBUILD && repair->plan.statuses[i].unreadable))
             code = set_aside(repair, file, &path, filter->entry.name);
         else if ((code = discard_files(&repair->catalog, range_of(file))) == 0)
             note(&repair->report, NULL, "deleted %s, which no filter uses", path.text);
@@ -151,12 +155,13 @@ static int check_survivor(struct repair *repair, const struct planned_filter *fi
     if (!code && !labelled && filter->action == KEEP)
         note(&repair->report, entry->name, "brought its files' labels up to date");
     if (code == EVB_DAMAGED)
-        code = fail(code, "cannot be recovered, so drop or replace it: %s", evb_last_error());
+        code = fail(code, "cannot be recovered, so drop or replace it: %s", last_error());
     if (!code && filter->action == REBUILD)
         note(&repair->report, entry->name,
              "recovered, without its mark and allow-list; it is unclean");
-    code = note_damage(&repair->report, entry->name, code);
-    return code || labelled ? code : label_files(&repair->catalog, entry);
+    bool newer = code == EVB_NEWER_FORMAT;
+    code = note_problem(&repair->report, entry->name, code);
+    return code || labelled || newer ? code : label_files(&repair->catalog, entry);
 }
 
 static int repair_store(struct repair *repair, const char *directory)
@@ -180,14 +185,11 @@ static int repair_store(struct repair *repair, const char *directory)
     return code ? code : clear_drafts(repair);
 }
 
-int evb_repair(evb_store *store, evb_report_fn *callback, void *context)
+int local_repair(evb_store *store, evb_report_fn *callback, void *context)
 {
-    int code = require_local_store(store, "repair", true);
-    if (code)
-        return code;
-    struct repair repair = {.report = {callback, context, 0, ""}};
+    struct repair repair = {.report = {.callback = callback, .context = context}};
     repair.plan.catalog = &repair.catalog;
-    code = repair_store(&repair, store->location);
+    int code = repair_store(&repair, store->location);
     catalog_close(&repair.catalog);
     repair_plan_free(&repair.plan);
     return code ? code : report_result(&repair.report);

@@ -21,6 +21,8 @@ static int read_label(struct repair_plan *plan, size_t file, struct planned_filt
 {
     struct header header;
     int code = read_file_header(plan->catalog->directory, plan->found.files[file], &header);
+    filter->newer |= code == EVB_NEWER_FORMAT;
+    code = code == EVB_NEWER_FORMAT ? 0 : code;
     if (code && code != EVB_DAMAGED)
         return code;
     const struct label *label = header_label(&header);
@@ -104,6 +106,7 @@ static int collect(struct repair_plan *plan)
         if (entry < plan->entry_count && plan->entries[entry].files.id <= id) {
             filter->recorded = &plan->entries[entry++];
             id = filter->recorded->files.id;
+            filter->newer = !entry_known(filter->recorded);
         }
         struct label_summary summary = {.first_file = file};
         for (; file < found->count && found->files[file].id == id; file++) {

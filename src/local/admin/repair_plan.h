@@ -18,6 +18,7 @@ enum action {
 struct planned_filter {
     struct entry entry; /* if nothing else is known, its id and maybe its name */
     enum action action;
+    bool newer;                   /* a later release's, so no file of it is changed */
     const struct entry *recorded; /* NULL if the catalog has none */
 };
 

@@ -1,28 +1,26 @@
 #include "local/admin/report.h"
 
-#include <stdio.h>
-
 void report_last_error(const struct report *report, const char *name)
 {
-    char message[ERROR_BYTES]; /* the callback may make another error */
-    (void)snprintf(message, sizeof message, "%s", evb_last_error());
+    struct saved_error message = save_error(0); /* the callback may make another error */
     if (report->callback)
-        report->callback(report->context, name, message);
+        report->callback(report->context, name, message.text);
 }
 
-int note_damage(struct report *report, const char *name, int code)
+int note_problem(struct report *report, const char *name, int code)
 {
-    if (code != EVB_DAMAGED)
+    if (code != EVB_DAMAGED && code != EVB_NEWER_FORMAT)
         return code;
-    if (!report->damage++)
-        (void)snprintf(report->first_damage, sizeof report->first_damage, "%s", evb_last_error());
+    if (!report->problems++ || (code == EVB_DAMAGED && report->worst.code != code))
+        report->worst = save_error(code);
     report_last_error(report, name);
     return 0;
 }
 
 int report_result(const struct report *report)
 {
-    if (report->damage > 1)
-        return fail(EVB_DAMAGED, "%s (and %u more)", report->first_damage, report->damage - 1);
-    return report->damage ? fail(EVB_DAMAGED, "%s", report->first_damage) : 0;
+    if (report->problems > 1)
+        return fail(report->worst.code, "%s (and %u more)", report->worst.text,
+                    report->problems - 1);
+    return restore_error(&report->worst);
 }

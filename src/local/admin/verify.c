@@ -3,22 +3,46 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "local/admin/admin.h"
 #include "local/admin/report.h"
-#include "local/admin/verify_pages.h"
-#include "local/handle/durability.h"
+#include "local/handle/health.h"
 #include "local/storage/dir_scan.h"
+
+struct mapped_reader {
+    struct segment_reader base;
+    const struct view *view;
+    const struct segment *segment;
+};
+
+static const shared_word *read_page(const struct segment_reader *reader, uint64_t page)
+{
+    return segment_scan(((const struct mapped_reader *)reader)->segment, page);
+}
+
+static struct key_counts read_counts(const struct segment_reader *reader)
+{
+    const struct mapped_reader *mapped = (const struct mapped_reader *)reader;
+    const struct header *header = mapped->segment->header;
+    double spare = (double)mapped->segment->fixed.shape.room -
+                   (double)view_load_of(mapped->view, mapped->segment);
+    return (struct key_counts){
+        .durable =
+            (double)(reader->unclean ? word_load(&header->synced_count) : header_count(header)),
+        .uneven = (double)word_load(&header->uneven),
+        .spare_room = mapped->view->entry.params.error_rate < 0.2 ? spare : -1,
+    };
+}
 
 static int verify_view(struct report *report, const char *directory, const struct view *view)
 {
     struct health health;
     int code = view_health(view, &health);
-    for (unsigned i = 0; !code && i < view->count; i++) {
+    for (unsigned i = 0; !code && i < view->list.count; i++) {
         const struct segment *segment = view->segments[i];
-        struct path path =
-            segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
-        code = verify_pages(view, segment, path.text, health.unclean);
-        code = note_damage(report, view->entry.name, code);
+        struct path path = segment_file_path(segment, directory);
+        struct mapped_reader reader = {
+            {&segment->table, path.text, health.unclean, read_page, read_counts}, view, segment};
+        code = note_problem(report, view->entry.name, segment->table.layout->verify(&reader.base));
     }
     return code;
 }
@@ -26,13 +50,11 @@ static int verify_view(struct report *report, const char *directory, const struc
 /* The filter works without them, but could not be recovered if the catalog were lost. */
 static int check_labels(const char *directory, const struct view *view)
 {
-    for (unsigned i = 0; i < view->count; i++) {
+    for (unsigned i = 0; i < view->list.count; i++) {
         const struct segment *segment = view->segments[i];
         if (labels_damaged(segment->header))
-            return fail(
-                EVB_DAMAGED, "%s has a damaged label; run repair",
-                segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX)
-                    .text);
+            return fail(EVB_DAMAGED, "%s has a damaged label; run repair",
+                        segment_file_path(segment, directory).text);
     }
     return 0;
 }
@@ -50,11 +72,11 @@ static int verify_filter(struct report *report, const char *directory, const str
         code = view_load(&catalog, &entry, EVB_OPEN_READ_ONLY, NULL, &view);
     int labels = code ? 0 : check_labels(directory, view);
     catalog_close(&catalog);
-    (void)note_damage(report, known->name, labels);
+    (void)note_problem(report, known->name, labels);
     if (!code)
         code = verify_view(report, directory, view);
     view_release(view);
-    code = note_damage(report, known->name, code);
+    code = note_problem(report, known->name, code);
     return code == EVB_DROPPED ? 0 : in_filter(code, known->name);
 }
 
@@ -112,15 +134,12 @@ static int compare_names(const void *first, const void *second)
     return strcmp(((const struct entry *)first)->name, ((const struct entry *)second)->name);
 }
 
-int evb_verify(evb_store *store, const char *name, evb_report_fn *callback, void *context)
+int local_verify(evb_store *store, const char *name, evb_report_fn *callback, void *context)
 {
-    int code = require_local_store(store, "verify", false);
-    if (code || (name && (code = require_name(name))))
-        return code;
-    struct report report = {callback, context, 0, ""};
+    struct report report = {.callback = callback, .context = context};
     struct entry *entries = NULL;
     size_t count = 0;
-    code = note_damage(&report, NULL, read_entries(store->location, name, &entries, &count));
+    int code = note_problem(&report, NULL, read_entries(store->location, name, &entries, &count));
     if (count)
         qsort(entries, count, sizeof *entries, compare_names);
     for (size_t i = 0; !code && i < count; i++)

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/machine.h"
-#include "local/handle/durability.h"
+#include "local/handle/health.h"
 
 static int open_view(struct filter *filter, const char *name, struct view **view)
 {
@@ -46,17 +45,6 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     return 0;
 }
 
-int filter_close(evb_filter *handle)
-{
-    struct filter *filter = local(handle);
-    sys_close(&filter->alive_lock);
-    bool syncs = !(filter->flags & (EVB_OPEN_READ_ONLY | EVB_OPEN_NO_SYNC));
-    int code = syncs ? filter_failure(filter, sync_if_last_writer(filter)) : 0;
-    view_release(atomic_load(&filter->view));
-    free(filter);
-    return code;
-}
-
 /* The handle's view, current or not. */
 static int hold_any(struct filter *filter, struct view **view)
 {
@@ -82,7 +70,7 @@ int filter_failure(struct filter *filter, int code)
 static int load(struct filter *filter, const struct view *old, unsigned more_flags, bool writing,
                 struct view **view)
 {
-    if (!old->count)
+    if (!old->list.count)
         return fail(EVB_DROPPED, "it was dropped");
     struct catalog catalog;
     struct entry entry;
@@ -133,7 +121,7 @@ static int reload(struct filter *filter, struct view *old, bool writing)
     struct view *fresh = NULL;
     int code =
         writing ? load_for_writing(filter, old, &fresh) : load(filter, old, 0, false, &fresh);
-    if (code == EVB_DROPPED && old->count) /* gives the disk space back */
+    if (code == EVB_DROPPED && old->list.count) /* gives the disk space back */
         (void)view_dropped(&old->entry, &fresh);
     if (fresh)
         install(filter, old, fresh);
@@ -147,7 +135,7 @@ int filter_enter(struct filter *filter, bool writing, struct view **view, uint64
         return fail_memory();
     for (;;) {
         struct view *found = pin(thread, &filter->view);
-        if (view_current_at(found, now_ms) && (found->writing || !writing)) {
+        if ((found->writing || !writing) && view_current_at(found, now_ms)) {
             *view = found;
             return 0;
         }
@@ -172,8 +160,8 @@ int filter_hold(struct filter *filter, bool writing, struct view **view)
 
 static bool same_segments(const struct view *one, const struct view *other)
 {
-    bool same = one->count == other->count;
-    for (unsigned i = 0; same && i < one->count; i++)
+    bool same = one->list.count == other->list.count;
+    for (unsigned i = 0; same && i < one->list.count; i++)
         same = one->segments[i] == other->segments[i];
     return same;
 }
@@ -192,51 +180,4 @@ int filter_snapshot(struct filter *filter, unsigned more_flags, struct view **vi
     }
     view_release(old);
     return code;
-}
-
-int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity)
-{
-    struct view *view = NULL;
-    uint64_t now_ms = 0;
-    int code = filter_enter(local(handle), false, &view, &now_ms);
-    if (code)
-        return filter_failure(local(handle), code);
-    *count = view_count(view, now_ms, over_capacity);
-    filter_leave();
-    return 0;
-}
-
-int filter_describe(evb_filter *handle, unsigned flags, evb_info **info)
-{
-    struct filter *filter = local(handle);
-    struct view *view = NULL;
-    uint64_t now_ms = 0;
-    int code = 0;
-    do {
-        view_release(view);
-        code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
-    } while (!code && !view_current_at(view, &now_ms));
-    if (!code)
-        code = view_describe(view, filter->directory, flags, now_ms, info);
-    view_release(view);
-    return filter_failure(filter, code);
-}
-
-int evb_warm(evb_filter *filter)
-{
-    if (filter && filter->backend != &local_backend)
-        return 0; /* a server has it in memory */
-    struct view *view = NULL;
-    int code = require_local_filter(filter, "warm", false);
-    if (!code)
-        code = filter_failure(local(filter), filter_hold(local(filter), false, &view));
-    if (code)
-        return code;
-    uint64_t bytes = 0;
-    for (unsigned i = 0; i < view->count; i++)
-        bytes += file_bytes(&view->segments[i]->table.geometry);
-    for (unsigned i = 0; i < view->count && bytes < machine_memory_bytes() / 8 * 7; i++)
-        segment_warm(view->segments[i]);
-    view_release(view);
-    return 0;
 }

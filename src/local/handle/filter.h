@@ -20,9 +20,6 @@ static inline struct filter *local(evb_filter *filter)
 }
 
 int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
-int filter_close(evb_filter *handle);
-int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity);
-int filter_describe(evb_filter *handle, unsigned flags, evb_info **info);
 
 /* Pins a view that is current at `now_ms`, for short work that takes no lock. End it with
  * filter_leave(). */

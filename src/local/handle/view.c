@@ -3,10 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/info.h"
 #include "base/error.h"
-#include "kind/expiring.h"
-#include "local/handle/durability.h"
 #include "local/storage/change.h"
 
 static int view_new(const struct entry *entry, struct view **view)
@@ -15,7 +12,11 @@ static int view_new(const struct entry *entry, struct view **view)
     *view = malloc(sizeof **view);
     if (!*view)
         return fail_memory();
-    **view = (struct view){.revision_at = &never, .entry = *entry, .holders = 1};
+    **view = (struct view){.revision_at = &never,
+                           .kind = kind_of(&entry->params),
+                           .list = {entry->params, entry->files.first},
+                           .entry = *entry,
+                           .holders = 1};
     return 0;
 }
 
@@ -34,7 +35,7 @@ void view_release(struct view *view)
 {
     if (!view || atomic_fetch_sub(&view->holders, 1) > 1)
         return;
-    for (unsigned i = 0; i < view->count; i++)
+    for (unsigned i = 0; i < view->list.count; i++)
         segment_release(view->segments[i]);
     allow_index_free(&view->allowed);
     free(view);
@@ -45,7 +46,7 @@ static struct segment *known_segment(const struct view *previous, uint64_t id, u
     if (!previous || previous->entry.files.id != id)
         return NULL;
     uint64_t index = ordinal - previous->entry.files.first;
-    return index < previous->count ? previous->segments[index] : NULL;
+    return index < previous->list.count ? previous->segments[index] : NULL;
 }
 
 static int load_segment(const struct catalog *catalog, struct view *view, uint64_t ordinal,
@@ -59,7 +60,8 @@ static int load_segment(const struct catalog *catalog, struct view *view, uint64
                             &view->newest);
     if (code)
         return code;
-    view->segments[view->count++] = view->newest;
+    view->list.shapes[view->list.count] = view->newest->fixed.shape;
+    view->segments[view->list.count++] = view->newest;
     /* Both are copies of the same bytes. NOLINTNEXTLINE(*-memory-comparison,cert-*) */
     if (memcmp(&seen.fixed.params, &entry->params, sizeof entry->params) != 0)
         return fail(EVB_DAMAGED, "%s does not have the options that the catalog has", path.text);
@@ -73,8 +75,9 @@ static int load_segment(const struct catalog *catalog, struct view *view, uint64
 int view_load(const struct catalog *catalog, const struct entry *entry, unsigned flags,
               const struct view *previous, struct view **view)
 {
-    int code = view_new(entry, view);
-    if (code)
+    *view = NULL;
+    int code = require_known(entry);
+    if (code || (code = view_new(entry, view)))
         return code;
     struct view *made = *view;
     made->hasher = params_hasher(&entry->params);
@@ -94,75 +97,12 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
     }
     made->revision_at = &made->newest->header->revision;
     made->revision = revision_load(made->revision_at);
-    made->direct_check = made->count == 1 && !entry->allowed && !view_is(made, EVB_EXPIRING);
+    made->direct_check = made->list.count == 1 && !entry->allowed && !kind_has_ttl(made->kind);
     return 0;
 }
 
 uint64_t view_load_of(const struct view *view, const struct segment *segment)
 {
-    uint64_t copies = view_is(view, EVB_EXPIRING) ? word_load(&segment->header->renewed) : 0;
+    uint64_t copies = kind_has_ttl(view->kind) ? word_load(&segment->header->renewed) : 0;
     return header_count(segment->header) + copies;
-}
-
-uint64_t view_count(const struct view *view, uint64_t now_ms, bool *over_capacity)
-{
-    uint64_t capacity = view->entry.params.capacity;
-    uint64_t count = 0;
-    uint64_t load = 0;
-    bool over = false;
-    for (unsigned i = 0; i < view->count; i++) {
-        if (!segment_live(view, i, now_ms))
-            continue;
-        uint64_t keys = view_load_of(view, view->segments[i]);
-        count += header_count(view->segments[i]->header);
-        load += keys;
-        over |= keys > capacity || load > 2 * capacity; /* an expiring filter holds two bursts */
-    }
-    *over_capacity = over && !view_is(view, EVB_GROWING);
-    return count;
-}
-
-static int describe_segment(const struct view *view, unsigned index, const char *directory,
-                            unsigned flags, uint64_t now_ms, evb_info *info)
-{
-    const struct segment *segment = view->segments[index];
-    const struct geometry *geometry = &segment->table.geometry;
-    info_add_size(info, geometry);
-    if (segment_live(view, index, now_ms)) {
-        struct fill_stats stats =
-            flags & EVB_READ_BITS ? segment_fill_stats(segment) : (struct fill_stats){0};
-        info_add_contents(info, geometry, view_load_of(view, segment), stats.pages ? &stats : NULL);
-    }
-    return info_add_file(
-        info,
-        segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX).text);
-}
-
-int view_describe(const struct view *view, const char *directory, unsigned flags, uint64_t now_ms,
-                  evb_info **info)
-{
-    const struct entry *entry = &view->entry;
-    struct health health;
-    evb_info *made = NULL;
-    int code = view_health(view, &health);
-    if (!code)
-        code = info_new(&entry->params, entry->name, entry->has_mark ? entry->mark : NULL, &made);
-    for (unsigned i = 0; !code && i < view->count; i++) {
-        code = describe_segment(view, i, directory, flags, now_ms, made);
-        uint64_t synced = word_load(&view->segments[i]->header->last_sync_ms);
-        made->last_sync_ms = synced > made->last_sync_ms ? synced : made->last_sync_ms;
-    }
-    if (code) {
-        evb_info_free(made);
-        return code;
-    }
-    made->count = view_count(view, now_ms, &made->over_capacity);
-    if (health.interrupted && flags & EVB_READ_BITS && count_follows_bits(view))
-        made->count = reconcile_count(made->count, made->estimated_count);
-    made->allowed = entry->allowed;
-    made->unclean = health.unclean;
-    made->sync_failed = health.sync_failed;
-    made->past_cliff = view->newest->past_cliff;
-    *info = made;
-    return 0;
 }

@@ -17,11 +17,12 @@ struct view {
     struct hasher hasher;
     bool direct_check; /* the one segment's answer is the filter's */
     bool direct_add;
-    bool writing;   /* the catalog knows that this process may add */
-    bool labelled;  /* every file's label is up to date */
-    unsigned count; /* 0 once the filter is dropped */
+    bool writing;  /* the catalog knows that this process may add */
+    bool labelled; /* every file's label is up to date */
+    const struct kind *kind;
     struct allow_index allowed;
     struct segment *segments[MAX_SEGMENTS];
+    struct shape_list list; /* of no segments once the filter is dropped */
     struct entry entry;
     atomic_uint holders;
 };
@@ -46,11 +47,6 @@ static inline void view_hold(struct view *view)
     atomic_fetch_add(&view->holders, 1);
 }
 
-static inline bool view_is(const struct view *view, evb_kind kind)
-{
-    return view->entry.params.kind == (uint32_t)kind;
-}
-
 /*
  * Reads the clock, if this kind of filter cares, and then compares the revision. In this order the
  * time is one at which the view was current. An old view judged by a later time would lack the
@@ -58,15 +54,20 @@ static inline bool view_is(const struct view *view, evb_kind kind)
  */
 static inline bool view_current_at(const struct view *view, uint64_t *now_ms)
 {
-    *now_ms = view_is(view, EVB_EXPIRING) ? sys_now_ms() : 0;
+    *now_ms = kind_has_ttl(view->kind) && view_current(view) ? sys_now_ms() : 0;
     return view_current(view);
+}
+
+static inline bool segment_live(const struct view *view, unsigned index, uint64_t now_ms)
+{
+    return !kind_has_ttl(view->kind) || view->kind->answers(&view->list, index, now_ms);
 }
 
 /* Lets a single key's cache misses in the older segments overlap. */
 static inline void view_prefetch(const struct view *view, struct hash hash)
 {
     uint64_t choice = choice_for_part(hash, 0);
-    for (unsigned i = 0; i + 1 < view->count; i++) {
+    for (unsigned i = 0; i + 1 < view->list.count; i++) {
         const struct table *table = &view->segments[i]->table;
         __builtin_prefetch((const void *)(segment_page(view->segments[i], page_of(table, hash)) +
                                           line_offset(table, choice, 0)));
@@ -75,8 +76,5 @@ static inline void view_prefetch(const struct view *view, struct hash hash)
 
 /* The keys that take up room in a segment. */
 uint64_t view_load_of(const struct view *view, const struct segment *segment);
-uint64_t view_count(const struct view *view, uint64_t now_ms, bool *over_capacity);
-int view_describe(const struct view *view, const char *directory, unsigned flags, uint64_t now_ms,
-                  evb_info **info);
 
 #endif

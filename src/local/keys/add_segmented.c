@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "kind/expiring.h"
+#include "local/keys/add_segmented.h"
 #include "local/keys/allow.h"
 #include "local/keys/keys.h"
 #include "local/keys/segment_append.h"
@@ -103,7 +103,7 @@ static void check_in_older(struct segmented_add *add, const struct view *view, u
                            bool all_fresh, struct subset *subset)
 {
     /* A growing filter's newest segment too, so that repeats ask for no room. */
-    unsigned count = view->count - !view_is(view, EVB_GROWING);
+    unsigned count = view->list.count - !view->kind->reserves_room;
     for (unsigned index = count; index-- > 0;) {
         if (!all_fresh || index == count - 1)
             select_keys(add, view->segments[index], false, subset);
@@ -116,7 +116,8 @@ static void check_in_older(struct segmented_add *add, const struct view *view, u
 static bool needs_next_step(const struct segmented_add *add, const struct view *view,
                             uint64_t now_ms)
 {
-    return step_is_over(view, now_ms) && (add->requests < 2 || step_is_over(view, add->asked_ms));
+    return view->kind->step_is_over(&view->list, now_ms) &&
+           (add->requests < 2 || view->kind->step_is_over(&view->list, add->asked_ms));
 }
 
 /* Returns whether some keys must wait for the next segment. */
@@ -124,12 +125,12 @@ static bool write_to_newest(struct segmented_add *add, const struct view *view, 
                             struct subset *subset)
 {
     const struct segment *newest = view->newest;
-    bool growing = view_is(view, EVB_GROWING);
+    bool reserves = view->kind->reserves_room;
     select_keys(add, newest, true, subset);
     size_t count = subset->count;
-    if (count && growing)
+    if (count && reserves)
         count = reserve_room(newest, count, add->failure);
-    else if (view_is(view, EVB_EXPIRING) && !add->failure && needs_next_step(add, view, now_ms))
+    else if (kind_has_ttl(view->kind) && !add->failure && needs_next_step(add, view, now_ms))
         count = 0;
     if (!count)
         return subset->count;
@@ -144,11 +145,11 @@ static bool write_to_newest(struct segmented_add *add, const struct view *view, 
         if (*state == NEW_SO_FAR && !subset->result[i])
             *state = view->entry.params.flags & EVB_REFRESH ? RENEWED : NOT_NEW;
     }
-    if (growing && placed < count)
+    if (reserves && placed < count)
         return_room(newest, count - placed);
     if (renewed)
         word_add(&newest->header->renewed, renewed);
-    if (view_is(view, EVB_COUNTING))
+    if (view->kind->removes)
         header_add_count(newest->header, this_thread->stripe, count);
     return count < subset->count;
 }
@@ -178,7 +179,7 @@ static void finish_keys(struct segmented_add *add, const struct view *view)
         }
     }
     add->open = kept;
-    if (winners && !view_is(view, EVB_COUNTING))
+    if (winners && !view->kind->removes)
         header_add_count(view->newest->header, this_thread->stripe, winners);
 }
 
@@ -199,7 +200,7 @@ __attribute__((noinline)) static int unlist(struct segmented_add *add, const str
     }
     add->open = 0;
     word_add(&view->newest->header->uneven, winners); /* they may have been counted before */
-    if (!view_is(view, EVB_COUNTING))
+    if (!view->kind->removes)
         header_add_count(view->newest->header, this_thread->stripe, winners);
     return 0;
 }

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/error.h"
-#include "local/handle/filter.h"
 #include "local/storage/change.h"
 
 typedef int edit_fn(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed);
@@ -18,9 +16,7 @@ static int edit(const char *directory, const struct view *view, edit_fn *apply, 
     struct entry before;
     int code = catalog_write(&catalog, directory, allowed_growth(count, bytes));
     if (!code)
-        code = entry_follow(&catalog, &view->entry, &before);
-    if (!code && before.files.id != view->entry.files.id)
-        code = SWAPPED;
+        code = entry_follow_files(&catalog, &view->entry, &before);
     struct entry after = code ? view->entry : before;
     bool unwanted = false;
     for (size_t i = 0; !code && i < count; i++)
@@ -42,13 +38,7 @@ int allow_take_off(const char *directory, const struct view *view, const evb_key
 static int edit_filter(evb_filter *handle, edit_fn *apply, const evb_key *keys, size_t count,
                        bool *changed)
 {
-    if (changed)
-        memset(changed, 0, count);
-    int code = require_local_filter(handle, "change an allow-list", true);
-    if (!code)
-        code = require_keys(keys, count);
-    if (code)
-        return code;
+    int code = 0;
     struct filter *filter = local(handle);
     do {
         struct view *view = NULL;
@@ -60,24 +50,20 @@ static int edit_filter(evb_filter *handle, edit_fn *apply, const evb_key *keys, 
     return filter_failure(filter, code);
 }
 
-int evb_allow_add(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
+int local_allow_add(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
 {
     return edit_filter(filter, allowed_put, keys, count, changed);
 }
 
-int evb_allow_remove(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
+int local_allow_remove(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
 {
     return edit_filter(filter, allowed_delete, keys, count, changed);
 }
 
-int evb_allow_list(evb_filter *filter, evb_key_fn *visit, void *context)
+int local_allow_list(evb_filter *filter, evb_key_fn *visit, void *context)
 {
     struct view *view = NULL;
-    int code = require_local_filter(filter, "read an allow-list", false);
-    if (!code && !visit)
-        code = fail(EVB_INVALID, "cannot list: the function to call is NULL");
-    if (!code)
-        code = filter_failure(local(filter), filter_hold(local(filter), false, &view));
+    int code = filter_failure(local(filter), filter_hold(local(filter), false, &view));
     for (size_t at = 0; !code && at < view->allowed.keys.size;) {
         evb_key key = keylist_next(&view->allowed.keys, &at);
         code = visit(context, key.data, key.size);

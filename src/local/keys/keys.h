@@ -1,4 +1,4 @@
-/* Adds and checks on a local filter, as struct backend describes them. */
+/* Adds, checks and removes on a local filter, as struct backend describes them. */
 #ifndef EVB_KEYS_H
 #define EVB_KEYS_H
 
@@ -18,8 +18,6 @@ int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new);
 int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new);
 int local_check(evb_filter *handle, const void *key, size_t size, bool *present);
 int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool *present);
-
-/* Adds one chunk to any kind of filter, across any change. Sets every `is_new`. */
-int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new);
+int local_remove_many(evb_filter *handle, const evb_key *keys, size_t count, bool *removed);
 
 #endif

@@ -2,6 +2,8 @@
  * The bulk loader. Hashes are gathered in buckets, each for a run of pages, and written bucket by
  * bucket, so that a pass dirties each page once however many keys it gets.
  */
+#include "local/keys/loader.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,15 +12,14 @@
 #include "local/keys/keys.h"
 
 enum {
-    LEAST_BUFFER = 1 << 20,
     MAX_BUCKET_BITS = 11, /* more buckets than this would not stay in the TLB while they fill */
     BUCKET_PAGES = 128,   /* a run this short stays in the processor's cache */
     DENSE_KEYS = 16,      /* a page, above which it pays to work on a private copy */
 };
 
-struct evb_loader {
+struct loader {
     struct filter *filter;
-    struct view *view; /* NULL if keys go straight to the filter */
+    struct view *view;
     unsigned bucket_bits;
     unsigned width;     /* words in a hash */
     size_t bucket_room; /* in words */
@@ -30,18 +31,18 @@ struct evb_loader {
     size_t filled[1 << MAX_BUCKET_BITS];
 };
 
-static size_t bucket_count(const evb_loader *loader)
+static size_t bucket_count(const struct loader *loader)
 {
     return (size_t)1 << loader->bucket_bits;
 }
 
 /* Neighbours may share a page. */
-static uint64_t first_page(const evb_loader *loader, size_t bucket)
+static uint64_t first_page(const struct loader *loader, size_t bucket)
 {
     return bucket * segment_pages(loader->view->newest) >> loader->bucket_bits;
 }
 
-static int allocate(evb_loader *loader, uint64_t buffer_bytes)
+static int allocate(struct loader *loader, uint64_t buffer_bytes)
 {
     const struct segment *segment = loader->view->newest;
     uint64_t pages = segment_pages(segment);
@@ -53,7 +54,7 @@ static int allocate(evb_loader *loader, uint64_t buffer_bytes)
     if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_private)
         copy_bytes = 0;
     uint64_t useful =
-        2 * segment->fixed.shape.room * loader->width * sizeof(uint64_t) + LEAST_BUFFER;
+        2 * segment->fixed.shape.room * loader->width * sizeof(uint64_t) + LEAST_LOADER_BUFFER;
     uint64_t bytes = buffer_bytes - copy_bytes < useful ? buffer_bytes - copy_bytes : useful;
     /* An odd number of cache lines, so that the buckets' ends do not all compete for one set. */
     uint64_t lines = (bytes >> loader->bucket_bits) / (LINE_WORDS * sizeof(uint64_t));
@@ -69,7 +70,7 @@ static int allocate(evb_loader *loader, uint64_t buffer_bytes)
     return 0;
 }
 
-static void free_loader(evb_loader *loader)
+void local_loader_free(struct loader *loader)
 {
     if (loader->buckets)
         sys_unmap(loader->copy ? (void *)loader->copy : loader->buckets, loader->map_bytes);
@@ -77,37 +78,25 @@ static void free_loader(evb_loader *loader)
     free(loader);
 }
 
-int evb_loader_open(evb_filter *filter, uint64_t buffer_bytes, evb_loader **loader)
+int local_loader_open(evb_filter *handle, uint64_t buffer_bytes, struct loader **loader)
 {
-    if (!loader)
-        return fail(EVB_INVALID, "the argument for the result is NULL");
-    *loader = NULL;
-    if (buffer_bytes && buffer_bytes < LEAST_BUFFER)
-        return fail(EVB_INVALID, "a loader's buffer must be at least 1 MiB");
-    int code = evb_add_many(filter, NULL, 0, NULL); /* refuses a handle that may not add */
-    evb_loader *made = code ? NULL : calloc(1, sizeof *made);
+    struct loader *made = calloc(1, sizeof *made);
     if (!made)
-        return code ? code : fail_memory();
-    made->filter = local(filter);
-    if (filter->backend == &local_backend) {
-        code = filter_hold(made->filter, true, &made->view);
-        if (!code && (view_is(made->view, EVB_FIXED) || view_is(made->view, EVB_COUNTING))) {
-            code = allocate(made, buffer_bytes ? buffer_bytes : machine_memory_bytes() / 4);
-        } else {
-            view_release(made->view);
-            made->view = NULL;
-        }
-        code = filter_failure(made->filter, code);
-    }
-    if (code)
-        free_loader(made);
-    else
+        return fail_memory();
+    made->filter = local(handle);
+    int code = filter_hold(made->filter, true, &made->view);
+    bool gathers = !code && kind_max_segments(made->view->kind) == 1;
+    if (gathers)
+        code = allocate(made, buffer_bytes ? buffer_bytes : machine_memory_bytes() / 4);
+    if (gathers && !code)
         *loader = made;
-    return code;
+    else
+        local_loader_free(made);
+    return filter_failure(local(handle), code);
 }
 
 /* Gathered hashes belong to one filter's files, and cannot follow a swap. */
-static int refresh(evb_loader *loader)
+static int refresh(struct loader *loader)
 {
     if (view_current(loader->view))
         return 0;
@@ -121,7 +110,7 @@ static int refresh(evb_loader *loader)
     return filter_failure(loader->filter, code);
 }
 
-static size_t unpack(const evb_loader *loader, size_t bucket, size_t *at, struct hash *hashes)
+static size_t unpack(const struct loader *loader, size_t bucket, size_t *at, struct hash *hashes)
 {
     const uint64_t *words = loader->buckets + bucket * loader->bucket_room;
     size_t count = chunk_size((loader->filled[bucket] - *at) / loader->width);
@@ -131,7 +120,7 @@ static size_t unpack(const evb_loader *loader, size_t bucket, size_t *at, struct
 }
 
 /* Adds to a copy with plain stores, then ORs each page in once. Returns the keys to count. */
-static uint64_t write_dense(evb_loader *loader, size_t bucket, uint64_t first, uint64_t pages)
+static uint64_t write_dense(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
 {
     const struct segment *segment = loader->view->newest;
     const shared_word *from = segment_page(segment, first);
@@ -144,12 +133,12 @@ static uint64_t write_dense(evb_loader *loader, size_t bucket, uint64_t first, u
         won += segment->probe->add_private(&segment->table, loader->copy, first, hashes, count);
     }
     for (uint64_t i = 0; i < pages; i++)
-        loader->pages_written +=
-            page_or(segment_page(segment, first + i), loader->copy + i * PAGE_WORDS);
+        loader->pages_written += segment->table.layout->combine(segment_page(segment, first + i),
+                                                                loader->copy + i * PAGE_WORDS);
     return won;
 }
 
-static uint64_t write_sparse(evb_loader *loader, size_t bucket, uint64_t first, uint64_t pages)
+static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
 {
     enum {
         TRACKED = 1 << 16
@@ -164,7 +153,7 @@ static uint64_t write_sparse(evb_loader *loader, size_t bucket, uint64_t first, 
         size_t count = unpack(loader, bucket, &at, hashes);
         segment_add(segment, hashes, count, won);
         for (size_t i = 0; i < count; i++) {
-            if (!won[i] && !view_is(loader->view, EVB_COUNTING))
+            if (!won[i] && !loader->view->kind->removes)
                 continue;
             uint64_t page = (page_of(&segment->table, hashes[i]) - first) % TRACKED;
             loader->pages_written += !(changed[page / 64] >> page % 64 & 1);
@@ -175,7 +164,7 @@ static uint64_t write_sparse(evb_loader *loader, size_t bucket, uint64_t first, 
     return counted;
 }
 
-static int write_pass(evb_loader *loader)
+static int write_pass(struct loader *loader)
 {
     int code = refresh(loader);
     if (code || !loader->gathered)
@@ -203,7 +192,7 @@ static int write_pass(evb_loader *loader)
     return refresh(loader);
 }
 
-static int gather(evb_loader *loader, struct hash hash)
+static int gather(struct loader *loader, struct hash hash)
 {
     size_t bucket = hash.page >> 1 >> (63 - loader->bucket_bits);
     size_t *filled = &loader->filled[bucket];
@@ -213,7 +202,7 @@ static int gather(evb_loader *loader, struct hash hash)
     uint64_t *slot = loader->buckets + bucket * loader->bucket_room + *filled;
     /* One very common key would fill its bucket long before the others. */
     if (*filled && slot[-1] == hash.cells && slot[-(int)loader->width] == hash.page &&
-        !view_is(loader->view, EVB_COUNTING))
+        !loader->view->kind->removes)
         return 0;
     __builtin_prefetch(slot + LINE_WORDS, 1);
     slot[0] = hash.page;
@@ -223,7 +212,7 @@ static int gather(evb_loader *loader, struct hash hash)
     return 0;
 }
 
-static int gather_chunk(evb_loader *loader, const evb_key *keys, size_t count)
+static int gather_chunk(struct loader *loader, const evb_key *keys, size_t count)
 {
     struct hash hashes[CHUNK];
     evb_key listed[CHUNK];
@@ -236,36 +225,20 @@ static int gather_chunk(evb_loader *loader, const evb_key *keys, size_t count)
         else
             code = gather(loader, hashes[i]);
     }
-    return code ? code : evb_add_many(&loader->filter->base, listed, listed_count, NULL);
+    return code ? code : local_add_many(&loader->filter->base, listed, listed_count, NULL);
 }
 
-int evb_loader_add(evb_loader *loader, const evb_key *keys, size_t count)
+int local_loader_add(struct loader *loader, const evb_key *keys, size_t count)
 {
-    if (!loader)
-        return fail(EVB_INVALID, "cannot load: the loader is NULL");
-    if (!loader->view)
-        return evb_add_many(&loader->filter->base, keys, count, NULL);
-    int code = require_keys(keys, count);
+    int code = 0;
     for (size_t done = 0; !code && done < count; done += CHUNK)
         code = gather_chunk(loader, keys + done, chunk_size(count - done));
     return code;
 }
 
-int evb_loader_flush(evb_loader *loader, uint64_t *bytes_written)
+int local_loader_flush(struct loader *loader, uint64_t *bytes_written)
 {
-    if (!loader)
-        return fail(EVB_INVALID, "cannot flush: the loader is NULL");
-    int code = loader->view ? write_pass(loader) : 0;
-    if (bytes_written)
-        *bytes_written = loader->pages_written * PAGE_BYTES;
-    return code;
-}
-
-int evb_loader_close(evb_loader *loader)
-{
-    if (!loader)
-        return 0;
-    int code = evb_loader_flush(loader, NULL);
-    free_loader(loader);
+    int code = write_pass(loader);
+    *bytes_written = loader->pages_written * PAGE_BYTES;
     return code;
 }

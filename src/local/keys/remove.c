@@ -1,6 +1,4 @@
 /* Taking keys out of a counting filter. */
-#include <string.h>
-
 #include "base/error.h"
 #include "local/keys/keys.h"
 
@@ -15,7 +13,7 @@ static void remove_chunk(const struct view *view, const evb_key *keys, size_t co
         /* A listed key is a known false positive: its counters belong to other keys. */
         removed[i] = removed[i] &&
                      !allow_index_has(&view->allowed, &view->hasher, hashes[i], keys[i]) &&
-                     counters_remove(&segment->table, hashes[i]);
+                     segment->probe->remove(&segment->table, hashes[i]);
         total += removed[i];
     }
     if (total)
@@ -30,38 +28,26 @@ static int remove_keys(struct filter *filter, const evb_key *keys, size_t count,
     do {
         struct view *view = NULL;
         int code = filter_enter(filter, false, &view, &(uint64_t){0});
-        if (!code && view_is(view, EVB_COUNTING) && count && !view->writing) {
+        if (!code && view->kind->removes && count && !view->writing) {
             filter_leave();
             code = filter_enter(filter, true, &view, &(uint64_t){0});
         }
         if (code)
             return code;
-        evb_kind kind = (evb_kind)view->entry.params.kind;
-        if (kind == EVB_COUNTING && count)
+        const struct kind *kind = view->kind;
+        if (kind->removes && count)
             remove_chunk(view, keys + done, chunk_size(count - done),
                          removed ? removed + done : unwanted);
         filter_leave();
-        if (kind != EVB_COUNTING)
+        if (!kind->removes)
             return fail(EVB_UNSUPPORTED,
-                        "its kind is %s, and only a counting filter can remove keys",
-                        evb_kind_name(kind));
+                        "its kind is %s, and only a counting filter can remove keys", kind->name);
         done += CHUNK;
     } while (done < count);
     return 0;
 }
 
-int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t count, bool *removed)
+int local_remove_many(evb_filter *handle, const evb_key *keys, size_t count, bool *removed)
 {
-    if (removed)
-        memset(removed, 0, count);
-    int code = require_local_filter(filter, "remove keys", true);
-    if (!code)
-        code = require_keys(keys, count);
-    return code ? code
-                : filter_failure(local(filter), remove_keys(local(filter), keys, count, removed));
-}
-
-int evb_remove(evb_filter *filter, const void *key, size_t size, bool *removed)
-{
-    return evb_remove_many(filter, &(evb_key){key, size}, 1, removed);
+    return filter_failure(local(handle), remove_keys(local(handle), keys, count, removed));
 }

@@ -1,7 +1,6 @@
 #include "local/keys/segment_append.h"
 
 #include "base/error.h"
-#include "kind/expiring.h"
 #include "local/storage/change.h"
 
 size_t reserve_room(const struct segment *segment, size_t keys, bool overdraw)
@@ -31,7 +30,8 @@ static int commit_segment(const struct view *view, struct draft *draft, uint64_t
     if (!code && before.files.id == draft->id && before.files.last == view->entry.files.last) {
         struct entry after = before;
         after.files.last++;
-        after.files.first += view_is(view, EVB_EXPIRING) ? segments_to_delete(view, now_ms) : 0;
+        after.files.first +=
+            kind_has_ttl(view->kind) ? view->kind->to_delete(&view->list, now_ms) : 0;
         code = change_commit(&catalog, (struct change){&before, NULL, &after, draft});
     }
     catalog_close(&catalog);
@@ -42,8 +42,8 @@ static int make_segment(const char *directory, const struct view *view, uint64_t
 {
     const struct entry *entry = &view->entry;
     uint64_t ordinal = entry->files.last + 1;
-    struct shape shape = plan_shape(&entry->params, ordinal, &view->newest->fixed.shape, now_ms);
-    if (view->count == MAX_SEGMENTS || !shape_valid(&shape, &entry->params))
+    struct shape shape = view->kind->plan(&view->list, now_ms);
+    if (view->list.count == MAX_SEGMENTS || !shape_valid(&shape, &entry->params))
         return fail(EVB_NO_SPACE, "it has reached the largest size that a filter can have");
     struct draft draft;
     int code = draft_open(&draft, directory, entry->files.id);
@@ -69,5 +69,5 @@ int append_segment(const char *directory, const struct view *view, uint64_t now_
     if (!code && view_current(view))
         code = fail_files_replaced();
     lock_close(&turn);
-    return code && code != EVB_DROPPED ? fail(code, "no next segment: %s", evb_last_error()) : code;
+    return code && code != EVB_DROPPED ? fail(code, "no next segment: %s", last_error()) : code;
 }

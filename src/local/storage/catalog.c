@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/error.h"
+#include "format/versions.h"
 #include "local/storage/catalog_check.h"
 
 enum {
@@ -141,9 +141,9 @@ static int read_store_record(struct catalog *catalog, uint64_t file_size)
     if (code || !found)
         return code ? code : fail_record(catalog);
     memcpy(store, value.data, value.size < sizeof *store ? value.size : sizeof *store);
-    if (store->version > FORMAT_VERSION)
+    if (store->version > CATALOG_VERSION)
         return fail_version(catalog->path.text, (unsigned)store->version, true);
-    if (store->version != FORMAT_VERSION || store->history.length > MAX_EPOCHS ||
+    if (!store->version || store->history.length > MAX_EPOCHS ||
         value.size != stored_size(store->history.length) ||
         store->garbage.last - store->garbage.first >= MAX_SEGMENTS || store->garbage.last > MAX_ID)
         return fail_record(catalog);
@@ -187,7 +187,7 @@ int catalog_begin_afresh(struct catalog *catalog, uint64_t growth)
     (void)sys_unlink(draft.text);
     catalog->is_draft = true;
     catalog->identity = UINT64_MAX; /* not known yet, and 0 would pass for a mirror's */
-    catalog->store = (struct store_record){.version = FORMAT_VERSION};
+    catalog->store = (struct store_record){.version = 1};
     return start(catalog, draft.text, true, 4 * growth);
 }
 

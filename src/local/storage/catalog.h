@@ -16,7 +16,7 @@
 
 /* The record about the store as a whole. Stored as it is, without the unused epochs. */
 struct store_record {
-    uint64_t version;
+    uint64_t version;    /* raised by the commit that first needs it, and never lowered */
     uint64_t file_bytes; /* the catalog is at least this long */
     struct segment_range
         garbage; /* files that a change gave up, and may not have lived to delete */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "layout/geometry.h"
 
 #define LMDB_MAGIC 0xBEEFC0DEU
 #define NO_ROOT UINT64_MAX

@@ -5,7 +5,7 @@
 #ifndef EVB_CATALOG_CHECK_H
 #define EVB_CATALOG_CHECK_H
 
-#include "layout/hash.h"
+#include "base/checksum.h"
 
 /* Every value starts with this checksum of its key and of the rest of itself. */
 static inline uint64_t record_checksum(const void *key, size_t key_size, const void *rest,

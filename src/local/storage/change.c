@@ -49,7 +49,7 @@ static int write_label(const struct file *file, uint64_t id, uint64_t ordinal,
 {
     struct header header;
     int code = header_read(file, id, ordinal, &header);
-    if (code)
+    if (code && code != EVB_NEWER_FORMAT)
         return code == EVB_DAMAGED ? 0 : code;
     const struct label *present = header_label(&header);
     struct label label = {.generation = generation, .retired = !entry};

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "format/versions.h"
 #include "layout/hash.h"
 
 enum {
@@ -38,14 +38,31 @@ void entry_set_mark(struct entry *entry, const char *mark)
     memcpy(entry->mark, mark, strlen(mark) + 1);
 }
 
+bool entry_known(const struct entry *entry)
+{
+    static const uint8_t zeros[sizeof entry->unused];
+    return params_known(&entry->params) && memcmp(entry->unused, zeros, sizeof zeros) == 0;
+}
+
+unsigned entry_version(const struct entry *entry)
+{
+    return entry_known(entry) ? params_version(&entry->params) : EXTENSIBLE_VERSION;
+}
+
 bool entry_valid(const struct entry *entry)
 {
     const struct segment_range *files = &entry->files;
-    bool many = entry->params.kind == EVB_GROWING || entry->params.kind == EVB_EXPIRING;
+    bool known = entry_known(entry);
+    unsigned most = known ? kind_max_segments(kind_of(&entry->params)) : MAX_SEGMENTS;
     return files->id >= 1 && files->id <= MAX_ID && files->last <= MAX_ID &&
-           files->first <= files->last && files->last - files->first < (many ? MAX_SEGMENTS : 1) &&
-           entry->lineage && params_valid(&entry->params) && !require_name(entry->name) &&
+           files->first <= files->last && files->last - files->first < most && entry->lineage &&
+           (!known || params_valid(&entry->params)) && !require_name(entry->name) &&
            !require_mark(entry->mark);
+}
+
+int require_known(const struct entry *entry)
+{
+    return entry_known(entry) ? 0 : fail_unknown("it");
 }
 
 static evb_key key_for_name(struct entry_key *key, const char *name)
@@ -63,7 +80,8 @@ static int parse(const struct catalog *catalog, evb_key key, evb_key value, stru
         return fail_record(catalog);
     memcpy(entry, value.data, value.size);
     memcpy(entry->name, (const char *)key.data + 1, key.size - 1);
-    return strlen(entry->name) == key.size - 1 && entry_valid(entry) ? 0 : fail_record(catalog);
+    bool valid = strlen(entry->name) == key.size - 1 && entry_valid(entry);
+    return valid && entry_version(entry) <= catalog->store.version ? 0 : fail_record(catalog);
 }
 
 int entry_get(const struct catalog *catalog, const char *name, struct entry *entry)
@@ -114,9 +132,18 @@ int entry_follow(const struct catalog *catalog, const struct entry *known, struc
     return fail(EVB_DROPPED, "it was dropped");
 }
 
+int entry_follow_files(const struct catalog *catalog, const struct entry *known,
+                       struct entry *entry)
+{
+    int code = entry_follow(catalog, known, entry);
+    return !code && entry->files.id != known->files.id ? SWAPPED : code;
+}
+
 int entry_put(struct catalog *catalog, const struct entry *entry)
 {
     struct entry_key key;
+    if (catalog->store.version < entry_version(entry))
+        catalog->store.version = entry_version(entry);
     return record_put(catalog, key_for_name(&key, entry->name),
                       (evb_key){entry, FIXED_BYTES + strlen(entry->mark)});
 }

@@ -9,6 +9,11 @@ enum {
     MAX_ALIASES = 8
 };
 
+/* Not an error: the filter has other files than the caller knew, so the caller must look again. */
+enum {
+    SWAPPED = -1
+};
+
 /* Real boots are odd numbers. */
 enum {
     NO_WRITER = 0,
@@ -40,10 +45,18 @@ void entry_init(struct entry *entry, const char *name, struct segment_range file
 void entry_set_mark(struct entry *entry, const char *mark);
 bool entry_valid(const struct entry *entry);
 
+/* A later release's filter can be listed, dropped and replaced, and is otherwise left alone. */
+bool entry_known(const struct entry *entry);
+int require_known(const struct entry *entry);
+unsigned entry_version(const struct entry *entry); /* the oldest catalog that can hold it */
+
 /* 0 or EVB_NOT_FOUND. */
 int entry_get(const struct catalog *catalog, const char *name, struct entry *entry);
 /* What has become of `known`, under whatever name. 0 or EVB_DROPPED. */
 int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry);
+/* The same, or SWAPPED. */
+int entry_follow_files(const struct catalog *catalog, const struct entry *known,
+                       struct entry *entry);
 int entry_put(struct catalog *catalog, const struct entry *entry);
 int entry_delete(struct catalog *catalog, const char *name);
 

@@ -205,30 +205,17 @@ void segment_warm(const struct segment *segment)
         advise_body(segment, MADV_RANDOM);
 }
 
-struct fill_stats segment_fill_stats(const struct segment *segment)
+struct contents segment_measure(const struct segment *segment)
 {
+    const struct table *table = &segment->table;
     struct fill_stats stats = {0};
     for (uint64_t page = 0; page < segment_pages(segment); page++)
-        fill_stats_add(&stats, &segment->table.geometry, segment_scan(segment, page), 1);
-    return stats;
+        table->layout->measure(&stats, table, segment_scan(segment, page), 1);
+    return table->layout->summarize(&stats, table);
 }
 
 int segment_sync(const struct segment *segment, const char *directory)
 {
-    struct path path =
-        segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
+    struct path path = segment_file_path(segment, directory);
     return sys_sync_map(segment->header, PAGE_BYTES + body_bytes(segment), path.text);
-}
-
-bool page_or(shared_word *page, const shared_word *words)
-{
-    bool changed = false;
-    for (unsigned i = 0; i < PAGE_WORDS; i++) {
-        uint64_t lacking = word_load(words + i) & ~word_load(page + i);
-        if (lacking) {
-            word_or(page + i, lacking);
-            changed = true;
-        }
-    }
-    return changed;
 }

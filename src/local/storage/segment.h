@@ -3,8 +3,7 @@
 #define EVB_SEGMENT_H
 
 #include "format/header.h"
-#include "layout/fill_stats.h"
-#include "layout/probe.h"
+#include "layout/layout.h"
 
 /* Beside the EVB_OPEN_ flags: copy the header and map nothing. */
 #define OPEN_HEADER_ONLY 0x10000U
@@ -39,6 +38,11 @@ static inline shared_word *segment_page(const struct segment *segment, uint64_t 
     return segment->table.words + page * PAGE_WORDS;
 }
 
+static inline struct path segment_file_path(const struct segment *segment, const char *directory)
+{
+    return segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
+}
+
 /* The probe's batch calls, with any disk reads started together. */
 void segment_check(const struct segment *segment, const struct hash *hashes, size_t count,
                    bool *present);
@@ -51,10 +55,8 @@ void segment_begin_bulk(const struct segment *segment);
 void segment_end_bulk(const struct segment *segment);
 void segment_warm(const struct segment *segment);
 
-struct fill_stats segment_fill_stats(const struct segment *segment);
+/* Reads every page. */
+struct contents segment_measure(const struct segment *segment);
 int segment_sync(const struct segment *segment, const char *directory);
-
-/* ORs `words` into a page, and tells whether it changed. One that would not stays clean. */
-bool page_or(shared_word *page, const shared_word *words);
 
 #endif

@@ -46,7 +46,7 @@ static void note(struct run *run, int code)
 {
     if (!code || run->code)
         return;
-    (void)snprintf(run->why, sizeof run->why, "%s", evb_last_error());
+    (void)snprintf(run->why, sizeof run->why, "%s", last_error());
     if (code == EVB_UNAVAILABLE)
         run->client->map_stale = true;
     else

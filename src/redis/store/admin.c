@@ -31,14 +31,14 @@ static int read_state(struct client *client, const char *name, const struct plac
 }
 
 struct measure {
-    const struct geometry *geometry;
+    struct table table;
     struct fill_stats stats;
 };
 
 static int measure_pages(void *context, const void *pages, size_t bytes)
 {
     struct measure *measure = context;
-    fill_stats_add(&measure->stats, measure->geometry, pages, bytes / PAGE_BYTES);
+    measure->table.layout->measure(&measure->stats, &measure->table, pages, bytes / PAGE_BYTES);
     return 0;
 }
 
@@ -47,7 +47,9 @@ int admin_describe(struct client *client, const char *name, const struct placeme
 {
     struct record record;
     uint64_t count = 0;
-    struct measure measure = {.geometry = &placement->shape.geometry};
+    struct measure measure = {0};
+    const struct table *table = &measure.table;
+    table_init(&measure.table, &placement->shape.geometry, NULL);
     int code = read_state(client, name, placement, flags & SURVEY_SHARDS, &record, &count);
     if (!code && flags & EVB_READ_BITS)
         code = shards_read(client, placement, measure_pages, &measure);
@@ -55,9 +57,10 @@ int admin_describe(struct client *client, const char *name, const struct placeme
         code = info_new(&placement->params, name, record_mark(&record), info);
     if (code)
         return code;
-    info_add_size(*info, measure.geometry);
-    info_add_contents(*info, measure.geometry, count,
-                      flags & EVB_READ_BITS ? &measure.stats : NULL);
+    info_add_size(*info, &table->geometry);
+    info_add_contents(*info, &table->geometry,
+                      flags & EVB_READ_BITS ? table->layout->summarize(&measure.stats, table)
+                                            : table->layout->predict(table, (double)count));
     (*info)->count = count;
     (*info)->over_capacity = count > placement->params.capacity;
     (*info)->unclean = record.fields[FIELD_UNCLEAN].size;

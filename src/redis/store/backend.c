@@ -1,66 +1,53 @@
 /* The Redis back end's store, and its table of functions. docs/redis.md describes the whole. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "redis/store/backend.h"
 
-#include "base/thread.h"
+#include "backend/info.h"
 #include "redis/store/admin.h"
 #include "redis/store/handle.h"
 #include "redis/store/lifecycle.h"
 #include "redis/store/registry.h"
 
-struct remote_store {
-    evb_store base;
-    struct pool *pool;
-};
-
-static struct pool *pool_of(evb_store *store)
-{
-    return ((struct remote_store *)store)->pool;
-}
-
 static void close_store(evb_store *store)
 {
-    pool_close(pool_of(store));
-    free(store);
+    pool_close(store->state);
 }
 
 static int open_filter(evb_store *store, const char *name, unsigned flags, evb_filter **filter)
 {
-    return remote_open(pool_of(store), name, flags, filter);
+    return remote_open(store->state, name, flags, filter);
 }
 
 static int create_filter(evb_store *store, const char *name, const struct params *params,
                          unsigned flags, evb_filter **filter)
 {
     struct client *client = NULL;
-    int code = pool_borrow(pool_of(store), &client);
+    int code = pool_borrow(store->state, &client);
     if (code)
         return code;
     code = in_filter(lifecycle_create(client, name, params, flags), name);
-    pool_return(pool_of(store), client);
+    pool_return(store->state, client);
     return code || !filter ? code : open_filter(store, name, flags, filter);
 }
 
 static int import_filter(evb_store *store, const char *name, int fd, unsigned flags)
 {
     struct client *client = NULL;
-    int code = pool_borrow(pool_of(store), &client);
+    int code = pool_borrow(store->state, &client);
     if (code)
         return code;
     code = in_filter(lifecycle_import(client, name, fd, flags), name);
-    pool_return(pool_of(store), client);
+    pool_return(store->state, client);
     return code;
 }
 
 static int drop_filter(evb_store *store, const char *name)
 {
     struct client *client = NULL;
-    int code = pool_borrow(pool_of(store), &client);
+    int code = pool_borrow(store->state, &client);
     if (code)
         return code;
     code = in_filter(lifecycle_drop(client, name), name);
-    pool_return(pool_of(store), client);
+    pool_return(store->state, client);
     return code;
 }
 
@@ -78,8 +65,7 @@ static int describe_named(evb_store *store, const char *name, evb_info **info)
 static int visit_names(evb_store *store, const struct names *names, evb_list_fn *visit,
                        void *context)
 {
-    int last_code = 0;
-    char problem[ERROR_BYTES];
+    struct saved_error problem = {0};
     for (size_t i = 0; i < names->count; i++) {
         evb_info *info = NULL;
         int code = describe_named(store, names->names[i], &info);
@@ -87,27 +73,25 @@ static int visit_names(evb_store *store, const struct names *names, evb_list_fn 
             continue;
         if (code == EVB_UNAVAILABLE) /* each of the others would wait as long */
             return code;
-        if (code) {
-            last_code = code;
-            (void)snprintf(problem, sizeof problem, "%s", evb_last_error());
-        }
-        int stop = visit(context, names->names[i], info, code ? problem : NULL);
-        evb_info_free(info);
+        if (code)
+            problem = save_error(code);
+        int stop = visit(context, names->names[i], info, code ? problem.text : NULL);
+        info_free(info);
         if (stop)
             return stop;
     }
-    return last_code ? fail(last_code, "%s", problem) : 0;
+    return restore_error(&problem);
 }
 
 static int list_filters(evb_store *store, evb_list_fn *visit, void *context)
 {
     struct client *client = NULL;
-    int code = pool_borrow(pool_of(store), &client);
+    int code = pool_borrow(store->state, &client);
     if (code)
         return code;
     struct names names;
     code = registry_names(client, &names);
-    pool_return(pool_of(store), client);
+    pool_return(store->state, client);
     if (!code)
         code = visit_names(store, &names, visit, context);
     registry_free_names(&names);
@@ -123,8 +107,6 @@ static const struct backend redis_backend = {
     .drop = drop_filter,
     .import = import_filter,
     .close = remote_close,
-    .add = remote_add,
-    .check = remote_check,
     .add_many = remote_add_many,
     .check_many = remote_check_many,
     .count = remote_count,
@@ -137,17 +119,7 @@ int redis_store_open(const char *url, evb_store **store)
 {
     struct pool *pool = NULL;
     int code = pool_open(url, &pool);
-    if (code)
-        return code;
-    struct remote_store *made = malloc(sizeof *made);
-    char *location = strdup(pool_location(pool));
-    if (!made || !location) {
-        free(made);
-        free(location);
+    if (!code && (code = store_new(&redis_backend, pool_location(pool), pool, store)))
         pool_close(pool);
-        return fail_memory();
-    }
-    *made = (struct remote_store){{.backend = &redis_backend, .location = location}, pool};
-    *store = &made->base;
-    return 0;
+    return code;
 }

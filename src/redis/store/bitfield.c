@@ -1,7 +1,7 @@
 #include "redis/store/bitfield.h"
 
 #include "layout/hash.h"
-#include "layout/probe.h"
+#include "layout/layout.h"
 #include "redis/store/shards.h"
 
 struct lookup {
@@ -42,7 +42,7 @@ static unsigned write_key(void *context, size_t index, struct wire *command)
     const struct placement *placement = lookup->placement;
     const struct geometry *geometry = &placement->shape.geometry;
     struct cells cells;
-    locate_cells(&lookup->table, hash_at(lookup, index), &cells);
+    lookup->table.layout->locate(&lookup->table, hash_at(lookup, index), &cells);
     size_t words = (size_t)cells_per_key(geometry) * (lookup->effect == READS ? 3 : 4);
     unsigned slot = start_bitfield(command, lookup->effect, placement,
                                    cells.page / placement->shard_pages, words);

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/thread.h"
 #include "redis/store/admin.h"
 #include "redis/store/bitfield.h"
 #include "redis/store/shards.h"
@@ -66,13 +65,12 @@ static int fail_dropped(void)
 static int follow(struct remote *remote, struct client *client, struct known_placement *used,
                   bool wrote)
 {
-    char damage[ERROR_BYTES];
-    (void)snprintf(damage, sizeof damage, "%s", evb_last_error());
+    struct saved_error damage = save_error(EVB_DAMAGED);
     struct record record;
     struct placement now;
     int code = registry_find(client, remote->name, &record, &now);
     if (code == EVB_UNAVAILABLE || (!code && now.id == used->placement.id))
-        return fail(EVB_DAMAGED, "%s", damage);
+        return restore_error(&damage);
     if (code && code != EVB_NOT_FOUND)
         return code;
     /* Our writes made deleted shards anew, and nobody else will come back for them. */
@@ -167,11 +165,6 @@ int remote_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool 
     return code;
 }
 
-int remote_add(evb_filter *filter, const void *key, size_t size, bool *is_new)
-{
-    return evb_add_many(filter, &(evb_key){key, size}, 1, is_new);
-}
-
 static int check_keys(struct client *client, const struct placement *placement, struct call *call)
 {
     return bitfield_check(client, placement, call->keys, call->count, call->answers);
@@ -181,11 +174,6 @@ int remote_check_many(evb_filter *filter, const evb_key *keys, size_t count, boo
 {
     return perform(filter, check_keys, READS,
                    (struct call){.keys = keys, .count = count, .answers = present});
-}
-
-int remote_check(evb_filter *filter, const void *key, size_t size, bool *present)
-{
-    return evb_check_many(filter, &(evb_key){key, size}, 1, present);
 }
 
 static int count_keys(struct client *client, const struct placement *placement, struct call *call)

@@ -8,8 +8,6 @@
 int remote_open(struct pool *pool, const char *name, unsigned flags, evb_filter **filter);
 int remote_close(evb_filter *filter);
 
-int remote_add(evb_filter *filter, const void *key, size_t size, bool *is_new);
-int remote_check(evb_filter *filter, const void *key, size_t size, bool *present);
 int remote_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new);
 int remote_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present);
 int remote_count(evb_filter *filter, uint64_t *count, bool *over_capacity);

@@ -1,10 +1,8 @@
 #include "redis/store/lease.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/sys.h"
-#include "base/thread.h"
 #include "redis/store/shards.h"
 
 enum {
@@ -123,11 +121,10 @@ static int tidy_up(struct lease *lease, const struct placement *made)
 
 int lease_end(struct lease *lease, const struct placement *made, int code)
 {
-    char why[ERROR_BYTES];
-    (void)snprintf(why, sizeof why, "%s", evb_last_error());
+    struct saved_error cause = save_error(code);
     int tidy_code = tidy_up(lease, made);
     if (code)
-        return fail(code, "%s%s", why, tidy_code ? "; drop the name to free what is left" : "");
-    return tidy_code ? fail(tidy_code, "done, but old shards may be left: %s", evb_last_error())
-                     : 0;
+        return fail(code, "%s%s", cause.text,
+                    tidy_code ? "; drop the name to free what is left" : "");
+    return tidy_code ? fail(tidy_code, "done, but old shards may be left: %s", last_error()) : 0;
 }

@@ -30,10 +30,11 @@ struct new_filter {
 
 static int require_fixed(const struct params *params, const char *advice)
 {
-    if (params->kind == EVB_FIXED)
+    const struct kind *kind = kind_of(params);
+    if (kind_fits_redis(kind))
         return 0;
     return fail(EVB_UNSUPPORTED, "a Redis store holds only fixed filters, not %s ones%s",
-                evb_kind_name((evb_kind)params->kind), params->kind == EVB_GROWING ? advice : "");
+                kind->name, kind->reserves_room ? advice : "");
 }
 
 /* Whatever is known of the filter that has the name, even if it is damaged or lost. */
@@ -120,7 +121,7 @@ static int touch_new_filter(struct client *client, void *context)
     if (!code)
         code = shards_touch(client, &made->placement);
     if (code == EVB_DAMAGED)
-        return fail(EVB_NO_SPACE, "the server could not keep it: %s", evb_last_error());
+        return fail(EVB_NO_SPACE, "the server could not keep it: %s", last_error());
     return code;
 }
 
@@ -169,7 +170,7 @@ int lifecycle_create(struct client *client, const char *name, const struct param
     int code = require_fixed(params, "; a fixed filter needs a capacity");
     if (code)
         return code;
-    struct new_filter made = {.params = *params, .shape = plan_shape(params, 0, NULL, 0)};
+    struct new_filter made = {.params = *params, .shape = plan_first_shape(params, 0)};
     for (unsigned tries = 0; tries < CREATE_TRIES; tries++) {
         code = make(client, name, &made);
         if (code == EVB_EXISTS && flags & EVB_IF_MISSING)

@@ -143,6 +143,6 @@ int masters_replicate(struct client *client, int (*write)(struct client *client,
             return code;
         if (steady_ms() >= deadline)
             return fail(code, "not replicated within %d s: %s", client->url->limit_ms / 1000,
-                        evb_last_error());
+                        last_error());
     }
 }

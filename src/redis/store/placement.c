@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "base/checksum.h"
 #include "base/sys.h"
-#include "layout/hash.h"
+#include "format/versions.h"
 
 static const char MAGIC[8] = {'E', 'V', 'B', 'R', 'E', 'D', 'I', 'S'};
 
@@ -48,7 +48,7 @@ int placement_parse(const void *bytes, size_t size, struct placement *placement)
     if (ours && placement->version > PLACEMENT_VERSION)
         return fail_version("its catalog entry", placement->version, whole);
     if (ours && whole && size == sizeof *placement && placement->version == PLACEMENT_VERSION &&
-        params_valid(&placement->params) && placement->params.kind == EVB_FIXED &&
+        params_valid(&placement->params) && kind_fits_redis(kind_of(&placement->params)) &&
         shape_valid(&placement->shape, &placement->params) && placement->shard_pages >= 1 &&
         placement->shard_pages <= MAX_SHARD_PAGES)
         return 0;

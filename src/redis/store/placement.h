@@ -40,6 +40,12 @@ enum {
     COUNT_SHARDS = 16
 };
 
+/* One segment of bits. */
+static inline bool kind_fits_redis(const struct kind *kind)
+{
+    return kind_max_segments(kind) == 1 && !kind->removes;
+}
+
 /* With a new id. `replaced` may be NULL. */
 int placement_new(const struct params *params, const struct shape *shape,
                   const struct placement *replaced, struct placement *placement);

@@ -3,10 +3,10 @@
  * key. All that is needed is to know when unsynced ones may be gone: before its first add a writer
  * puts this boot in the catalog, and the last writer to close syncs and takes it out again.
  */
-#ifndef EVB_DURABILITY_H
-#define EVB_DURABILITY_H
+#ifndef EVB_HEALTH_H
+#define EVB_HEALTH_H
 
-#include "local/handle/filter.h"
+#include "local/handle/view.h"
 
 struct health {
     uint64_t boot;
@@ -22,15 +22,18 @@ int require_clean(const struct view *view);
 bool count_follows_bits(const struct view *view);
 /* Keeps a stored count that is as close to the bits' estimate as that can tell. */
 uint64_t reconcile_count(uint64_t stored, uint64_t estimate);
+/* The header may have reached the disk without the bits, or the bits without the header. */
+void recount(const struct view *view);
 
 /* Makes an unshared view `writing` if it may be; else prepares the catalog for the next view. */
 int begin_writing(const char *directory, struct view *view);
 
-int filter_sync(evb_filter *handle, const char *mark, unsigned flags);
 /* Says that adds may be missing from this filter. */
 int mark_unclean(const char *directory, const struct view *view, bool sync_failed);
 
-/* For a handle that is closing, and has let go of its `alive_lock`. */
-int sync_if_last_writer(struct filter *filter);
+/* Changes the parts of an entry that handles do not watch. 0, SWAPPED or an error. */
+int begin_update(struct catalog *catalog, const char *directory, const struct view *view,
+                 struct entry *entry);
+int commit_update(struct catalog *catalog, const struct entry *entry);
 
 #endif

@@ -5,10 +5,9 @@
 #ifndef EVB_VERIFY_PAGES_H
 #define EVB_VERIFY_PAGES_H
 
-#include "local/handle/view.h"
+#include "layout/layout.h"
 
-/* 0, EVB_NO_MEMORY, or EVB_DAMAGED with a message that names `path` and the first bad page. */
-int verify_pages(const struct view *view, const struct segment *segment, const char *path,
-                 bool unclean);
+int verify_bits(const struct segment_reader *reader);
+int verify_counters(const struct segment_reader *reader);
 
 #endif

@@ -1,4 +1,4 @@
-#include "local/admin/verify_pages.h"
+#include "layout/verify_pages.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -26,10 +26,10 @@ enum {
     CLEARED = 0x40000       /* instead of all that: the page was found possible */
 };
 
-static uint32_t survey_page(const struct geometry *geometry, const shared_word *words)
+static uint32_t survey_page(const struct table *table, const shared_word *words)
 {
     struct fill_stats stats = {0};
-    fill_stats_add(&stats, geometry, words, 1);
+    fill_stats_add(&stats, table, words, 1);
     uint32_t result = 0;
     for (unsigned half = 0; half < LINE_HALVES; half++)
         result += (uint32_t)stats.cells_set[half];
@@ -41,7 +41,7 @@ static uint32_t survey_page(const struct geometry *geometry, const shared_word *
         result |= in_sector ? 0 : BLANK_SECTOR;
         in_page |= in_sector;
     }
-    return geometry->cell_bits == 1 && in_page != UINT64_MAX ? result | BLANK_COLUMN : result;
+    return in_page != UINT64_MAX ? result | BLANK_COLUMN : result;
 }
 
 static int compare_doubles(const void *first, const void *second)
@@ -52,19 +52,23 @@ static int compare_doubles(const void *first, const void *second)
 }
 
 /* The keys in the median page of a sample. */
-static double typical_keys(const struct segment *segment)
+static double typical_keys(const struct table *table)
 {
     double keys[SAMPLES];
-    uint64_t pages = segment_pages(segment);
+    uint64_t pages = table->geometry.pages;
     uint64_t count = pages < SAMPLES ? pages : SAMPLES;
     for (uint64_t i = 0; i < count; i++) {
         struct fill_stats stats = {0};
-        fill_stats_add(&stats, &segment->table.geometry, segment_page(segment, i * pages / count),
-                       1);
-        keys[i] = fill_stats_keys(&stats, &segment->table.geometry);
+        fill_stats_add(&stats, table, table->words + i * pages / count * PAGE_WORDS, 1);
+        keys[i] = fill_stats_summary(&stats, table).keys;
     }
     qsort(keys, count, sizeof *keys, compare_doubles);
     return keys[count / 2];
+}
+
+static double cells_in_page(const struct table *table)
+{
+    return PAGE_BYTES * 8.0 / table->cell_bits;
 }
 
 /* Bernstein's bound on how far a count with this variance strays. */
@@ -74,14 +78,14 @@ static double stray(double variance)
 }
 
 /* The cells that this many keys set in one page, give or take `sign` times the noise. */
-static double cells_for(const struct geometry *geometry, double keys, double sign)
+static double cells_for(const struct table *table, double keys, double sign)
 {
-    struct geometry page = *geometry;
-    page.pages = 1;
-    double cells = (double)cells_in_all(&page);
+    struct table page = *table;
+    page.geometry.pages = 1;
+    double cells = cells_in_page(table);
     double set = model_fill(&page, fmax(keys, 0)) * cells;
     /* Keys crowd into lines, which moves a line's cells together. */
-    return set + sign * (stray(2 * geometry->line_cells * fmin(set, cells - set)) + SURPRISE);
+    return set + sign * (stray(2 * table->geometry.line_cells * fmin(set, cells - set)) + SURPRISE);
 }
 
 struct bounds {
@@ -90,22 +94,21 @@ struct bounds {
     double most_cells;
 };
 
-static struct bounds page_bounds(const struct segment *segment, double least, double most)
+static struct bounds page_bounds(const struct table *table, double least, double most)
 {
-    const struct geometry *geometry = &segment->table.geometry;
     /* With few pages the median is hardly better than any one of them. */
-    double doubt = 1 + 2 / sqrt((double)segment_pages(segment));
+    double doubt = 1 + 2 / sqrt((double)table->geometry.pages);
     return (struct bounds){
         least - (doubt - 1) * stray(least),
-        cells_for(geometry, least - doubt * stray(least), -1),
-        cells_for(geometry, most + doubt * (stray(most) + SURPRISE), 1),
+        cells_for(table, least - doubt * stray(least), -1),
+        cells_for(table, most + doubt * (stray(most) + SURPRISE), 1),
     };
 }
 
-static bool impossible(const struct geometry *geometry, const struct bounds *bounds, uint32_t page)
+static bool impossible(const struct table *table, const struct bounds *bounds, uint32_t page)
 {
     double cells = page & CELLS;
-    double per_sector = bounds->least_keys * geometry->lines / SECTORS;
+    double per_sector = bounds->least_keys * table->geometry.lines / SECTORS;
     return cells < bounds->least_cells || cells > bounds->most_cells ||
            (cells == 0 && bounds->least_keys > SURPRISE) ||
            (page & BLANK_SECTOR && per_sector > SURPRISE) ||
@@ -113,9 +116,8 @@ static bool impossible(const struct geometry *geometry, const struct bounds *bou
 }
 
 struct page_check {
-    const struct view *view;
-    const struct segment *segment;
-    bool unclean;      /* so each page may be of any age since the last sync */
+    const struct segment_reader *reader;
+    bool counters;
     uint32_t *surveys; /* one for each page */
     uint64_t suspects;
     uint64_t first_suspect;
@@ -123,84 +125,89 @@ struct page_check {
     double surely_held; /* different keys */
 };
 
-/* Writers go on meanwhile, so the lower bound is from before the pages are read, the upper after.
- */
+/* Writers go on, so the lower bound is from before the pages are read, and the upper from after. */
 static struct bounds survey_suspects(struct page_check *check)
 {
-    const struct segment *segment = check->segment;
-    const struct geometry *geometry = &segment->table.geometry;
-    const struct header *header = segment->header;
-    double pages = (double)geometry->pages;
+    const struct segment_reader *reader = check->reader;
+    const struct table *table = reader->table;
+    double pages = (double)table->geometry.pages;
 
-    double counted =
-        (double)(check->unclean ? word_load(&header->synced_count) : header_count(header));
-    double before = check->unclean ? 0 : typical_keys(segment);
+    double counted = reader->counts(reader).durable;
+    double before = reader->unclean ? 0 : typical_keys(table);
     /* Read between the samples and the pages, when a load has either ended or still shows. */
-    double uneven = (double)word_load(&header->uneven);
+    double uneven = reader->counts(reader).uneven;
+    uint32_t ignored = check->counters ? BLANK_COLUMN : 0; /* counters leave their top bits 0 */
     check->cells = 0;
-    for (uint64_t page = 0; page < geometry->pages; page++) {
+    for (uint64_t page = 0; page < table->geometry.pages; page++) {
         if (check->surveys[page] != CLEARED) {
-            check->surveys[page] = survey_page(geometry, segment_scan(segment, page));
+            check->surveys[page] = survey_page(table, reader->page(reader, page)) & ~ignored;
             check->cells += check->surveys[page] & CELLS;
         }
     }
-    uneven = fmax(uneven, (double)word_load(&header->uneven));
-    double after = typical_keys(segment);
+    uneven = fmax(uneven, reader->counts(reader).uneven);
+    double after = typical_keys(table);
+    struct key_counts now = reader->counts(reader);
 
-    bool counting = view_is(check->view, EVB_COUNTING);
-    /* A counting filter counts repeats too, and a merged count is an estimate. */
-    check->surely_held = counting ? 0 : 0.95 * fmax(counted - uneven, 0);
+    /* Counters count repeats too, and a merged count is an estimate. */
+    check->surely_held = check->counters ? 0 : 0.95 * fmax(counted - uneven, 0);
     double least = fmax(fmin(before, after) - uneven / pages, check->surely_held / pages);
-    double most = check->unclean ? HUGE_VAL : fmax(before, after) + uneven / pages;
-    struct bounds bounds = page_bounds(segment, least, fmin(most, 1e9));
+    double most = reader->unclean ? HUGE_VAL : fmax(before, after) + uneven / pages;
+    struct bounds bounds = page_bounds(table, least, fmin(most, 1e9));
 
     /* The median says nothing if most pages are bad, but the count still does. */
-    if ((double)view_load_of(check->view, segment) + uneven <= (double)segment->fixed.shape.room &&
-        check->view->entry.params.error_rate < 0.2)
-        bounds.most_cells = fmin(bounds.most_cells, (double)cells_in_all(geometry) / pages - 1);
-    if (counting && !check->unclean && check->suspects == geometry->pages && check->cells == 0 &&
-        fmin(counted, (double)header_count(header)) - uneven > UNCOUNTED_REMOVES)
+    if (now.spare_room >= uneven)
+        bounds.most_cells = fmin(bounds.most_cells, cells_in_page(table) - 1);
+    if (check->counters && !reader->unclean && check->suspects == table->geometry.pages &&
+        check->cells == 0 && fmin(counted, now.durable) - uneven > UNCOUNTED_REMOVES)
         bounds.least_cells = 1;
     return bounds;
 }
 
 static void clear_possible_pages(struct page_check *check)
 {
-    const struct geometry *geometry = &check->segment->table.geometry;
+    const struct table *table = check->reader->table;
     struct bounds bounds = survey_suspects(check);
     check->suspects = 0;
-    for (uint64_t page = 0; page < geometry->pages; page++) {
-        if (check->surveys[page] == CLEARED || !impossible(geometry, &bounds, check->surveys[page]))
+    for (uint64_t page = 0; page < table->geometry.pages; page++) {
+        if (check->surveys[page] == CLEARED || !impossible(table, &bounds, check->surveys[page]))
             check->surveys[page] = CLEARED;
         else if (!check->suspects++)
             check->first_suspect = page;
     }
 }
 
-int verify_pages(const struct view *view, const struct segment *segment, const char *path,
-                 bool unclean)
+static int verify_pages(const struct segment_reader *reader, bool counters)
 {
-    const struct geometry *geometry = &segment->table.geometry;
-    struct page_check check = {.view = view,
-                               .segment = segment,
-                               .unclean = unclean,
-                               .surveys = calloc(geometry->pages, sizeof(uint32_t)),
-                               .suspects = geometry->pages};
+    const struct table *table = reader->table;
+    uint64_t pages = table->geometry.pages;
+    struct page_check check = {reader, counters, calloc(pages, sizeof(uint32_t)),
+                               .suspects = pages};
     if (!check.surveys)
         return fail_memory();
     /* Counters may fall and rise again between the samples, so they get a second look, and more. */
-    unsigned rounds = view_is(view, EVB_COUNTING) ? COUNTING_ROUNDS : 1;
+    unsigned rounds = counters ? COUNTING_ROUNDS : 1;
     while (check.suspects && rounds--)
         clear_possible_pages(&check);
     free(check.surveys);
     if (check.suspects)
         return fail(EVB_DAMAGED,
                     "%s has %" PRIu64 " zeroed or overwritten page%s, the first at byte %" PRIu64,
-                    path, check.suspects, check.suspects == 1 ? "" : "s",
+                    reader->path, check.suspects, check.suspects == 1 ? "" : "s",
                     (check.first_suspect + 1) * PAGE_BYTES);
-    double expected = model_fill(geometry, check.surely_held) * (double)cells_in_all(geometry);
-    if (check.cells < expected - stray(expected * geometry->line_cells) ||
+    double expected = model_fill(table, check.surely_held) * cells_in_page(table) * (double)pages;
+    if (check.cells < expected - stray(expected * table->geometry.line_cells) ||
         (check.surely_held > 0 && check.cells == 0))
-        return fail(EVB_DAMAGED, "%s has too few bits set for the keys that it was given", path);
+        return fail(EVB_DAMAGED, "%s has too few bits set for the keys that it was given",
+                    reader->path);
     return 0;
+}
+
+int verify_bits(const struct segment_reader *reader)
+{
+    return verify_pages(reader, false);
+}
+
+int verify_counters(const struct segment_reader *reader)
+{
+    return verify_pages(reader, true);
 }

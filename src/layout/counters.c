@@ -1,5 +1,7 @@
 /* 4-bit counters. One that reaches 15 stays there, as its true value is no longer known. */
+#include "layout/model.h"
 #include "layout/probe_rule.h"
+#include "layout/verify_pages.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define ENTRY static
@@ -53,10 +55,7 @@ INLINE bool add_to_lines(const struct table *table, const struct key_lines *at, 
 
 #include "layout/probe_loops.h"
 
-const struct probe counter_probe = {check_key,    add_key,    check_hash, hash_keys,
-                                    check_hashes, add_hashes, NULL};
-
-bool counters_remove(const struct table *table, struct hash hash)
+static bool remove_hash(const struct table *table, struct hash hash)
 {
     unsigned lines = table->geometry.lines;
     struct key_lines at;
@@ -69,3 +68,40 @@ bool counters_remove(const struct table *table, struct hash hash)
         decrement(targets.word[i], targets.mask[i]);
     return true;
 }
+
+static const struct probe *choose(bool simd)
+{
+    static const struct probe probe = {check_key,    add_key,    check_hash,  hash_keys,
+                                       check_hashes, add_hashes, remove_hash, NULL};
+    (void)simd;
+    return &probe;
+}
+
+/* Counters also go down. A key that is in the old page and the new is in any mix of the two. */
+static bool page_replace(shared_word *page, const shared_word *words)
+{
+    bool changed = false;
+    for (unsigned i = 0; i < PAGE_WORDS; i++) {
+        uint64_t word = word_load(words + i);
+        if (word != word_load(page + i)) {
+            word_copy(page + i, word);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+const struct layout counters_layout = {
+    .id = LAYOUT_COUNTERS,
+    .version = 1,
+    .cell_bits = 4,
+    .plan = model_plan,
+    .capacity = model_capacity,
+    .valid = cells_valid,
+    .probe = choose,
+    .predict = model_predict,
+    .measure = fill_stats_add,
+    .summarize = fill_stats_summary,
+    .combine = page_replace,
+    .verify = verify_counters,
+};

@@ -1,41 +1,11 @@
-/* The local back end: from names to filters. */
-#include "local/admin/store.h"
+/* Giving names to filters: create, drop, clear and rename. */
+#include "local/admin/names.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "local/handle/durability.h"
-#include "local/keys/keys.h"
-
-int local_store_open(const char *directory, evb_store **store)
-{
-    if (!directory[0])
-        return fail(EVB_INVALID, "the store's location is empty");
-    struct path path;
-    struct stat status;
-    int code = sys_absolute_path(directory, &path);
-    if (code)
-        return code;
-    if (sys_stat(path.text, &status) == 0 && !S_ISDIR(status.st_mode))
-        return fail(EVB_INVALID, "%s is a file, and a store is a directory", path.text);
-    evb_store *made = malloc(sizeof *made);
-    char *location = strdup(path.text);
-    if (!made || !location) {
-        free(made);
-        free(location);
-        return fail_memory();
-    }
-    *made = (evb_store){&local_backend, location, false};
-    *store = made;
-    return 0;
-}
-
-static void store_close(evb_store *store)
-{
-    free(store);
-}
+#include "local/admin/admin.h"
+#include "local/handle/filter.h"
 
 static void add_alias(struct entry *entry, unsigned *count, uint64_t lineage)
 {
@@ -79,7 +49,7 @@ static int read_entry(const char *directory, const char *name, struct entry *ent
 
 static int draft_filter(struct draft *draft, const char *directory, const struct params *params)
 {
-    struct shape shape = plan_shape(params, 0, NULL, sys_now_ms());
+    struct shape shape = plan_first_shape(params, sys_now_ms());
     int code = draft_open(draft, directory, 0);
     return code ? code : draft_empty_segment(draft, 0, params, &shape);
 }
@@ -134,11 +104,11 @@ static int create_or_match(const char *directory, const char *name, const struct
     }
     if (!code && !(flags & EVB_IF_MISSING))
         return fail(EVB_EXISTS, "it already exists in %s", directory);
-    return code ? code : params_match(&entry.params, params);
+    return code || (code = require_known(&entry)) ? code : params_match(&entry.params, params);
 }
 
-static int create(evb_store *store, const char *name, const struct params *params, unsigned flags,
-                  evb_filter **filter)
+int local_create(evb_store *store, const char *name, const struct params *params, unsigned flags,
+                 evb_filter **filter)
 {
     int code = 0;
     do {
@@ -149,53 +119,7 @@ static int create(evb_store *store, const char *name, const struct params *param
     return code;
 }
 
-struct listed {
-    evb_info *info;
-    char *problem;
-    int code;
-};
-
-static int describe_entry(const struct catalog *catalog, const struct entry *entry,
-                          struct listed *listed)
-{
-    struct view *view = NULL;
-    listed->code = view_load(
-        catalog, entry, EVB_OPEN_READ_ONLY | OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
-    if (!listed->code)
-        listed->code = view_describe(view, catalog->directory, 0, sys_now_ms(), &listed->info);
-    view_release(view);
-    return listed->code && !(listed->problem = strdup(evb_last_error())) ? fail_memory() : 0;
-}
-
-/* Everything is read before the first visit, which may call the library or take its time. */
-static int list(evb_store *store, evb_list_fn *visit, void *context)
-{
-    struct catalog catalog;
-    struct entry *entries = NULL;
-    size_t count = 0;
-    int code = catalog_read(&catalog, store->location);
-    if (!code)
-        code = entry_all(&catalog, &entries, &count);
-    struct listed *all = code ? NULL : calloc(count + 1, sizeof *all);
-    if (!code && !all)
-        code = fail_memory();
-    for (size_t i = 0; !code && i < count; i++)
-        code = describe_entry(&catalog, &entries[i], &all[i]);
-    catalog_close(&catalog);
-    for (size_t i = 0; !code && i < count; i++)
-        code = visit(context, entries[i].name, all[i].info, all[i].problem);
-    for (size_t i = count; all && i-- > 0;) {
-        if (!code && all[i].code)
-            code = in_filter(fail(all[i].code, "%s", all[i].problem), entries[i].name);
-        evb_info_free(all[i].info);
-        free(all[i].problem);
-    }
-    free(all);
-    free(entries);
-    return code;
-}
-
-static int drop(evb_store *store, const char *name)
+int local_drop(evb_store *store, const char *name)
 {
     struct catalog catalog;
     struct entry entry;
@@ -206,6 +130,14 @@ static int drop(evb_store *store, const char *name)
         code = change_commit(&catalog, (struct change){.replaced = &entry});
     catalog_close(&catalog);
     return in_filter(code, name);
+}
+
+static int require_readable(const struct catalog *catalog, const struct entry *entry)
+{
+    struct view *view = NULL;
+    int code = view_load(catalog, entry, OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
+    view_release(view);
+    return code;
 }
 
 /* `done` stays false if the name has passed to another filter since `seen` was read. */
@@ -220,7 +152,7 @@ static int swap_in_empty(const char *directory, const struct entry *seen, bool *
         if (!code)
             code = entry_get(&catalog, seen->name, &old);
         *done = !code && old.files.id == seen->files.id;
-        if (*done) {
+        if (*done && (code = require_readable(&catalog, &old)) != EVB_NEWER_FORMAT) {
             struct entry empty;
             entry_init(&empty, old.name, draft.files, &old.params);
             inherit_handles(&empty, &old);
@@ -232,15 +164,13 @@ static int swap_in_empty(const char *directory, const struct entry *seen, bool *
     return code;
 }
 
-int evb_clear(evb_store *store, const char *name)
+int local_clear(evb_store *store, const char *name)
 {
-    int code = require_local_store(store, "clear a filter", true);
-    if (code || (code = require_name(name)))
-        return code;
+    int code = 0;
     for (bool done = false; !code && !done;) {
         struct entry seen;
         code = read_entry(store->location, name, &seen);
-        if (!code)
+        if (!code && (code = require_known(&seen)) == 0)
             code = swap_in_empty(store->location, &seen, &done);
     }
     return in_filter(code, name);
@@ -250,9 +180,7 @@ static int rename_entry(struct catalog *catalog, const struct entry *before, con
                         unsigned flags)
 {
     /* A damaged filter must not take a good one's place. */
-    struct view *view = NULL;
-    int code = view_load(catalog, before, OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
-    view_release(view);
+    int code = require_readable(catalog, before);
     if (code)
         return in_filter(code, before->name);
     struct entry replaced;
@@ -268,15 +196,11 @@ static int rename_entry(struct catalog *catalog, const struct entry *before, con
     return in_filter(code, before->name);
 }
 
-int evb_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags)
+int local_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags)
 {
-    int code = require_local_store(store, "rename a filter", true);
-    if (code || (code = require_name(old_name)) || (code = require_name(new_name)) ||
-        (code = require_flags(flags, EVB_REPLACE)))
-        return code;
     struct catalog catalog;
     struct entry before;
-    code = catalog_write(&catalog, store->location, 0);
+    int code = catalog_write(&catalog, store->location, 0);
     if (!code)
         code = entry_get(&catalog, old_name, &before);
     code = code ? in_filter(code, old_name) : rename_entry(&catalog, &before, new_name, flags);
@@ -284,21 +208,12 @@ int evb_rename(evb_store *store, const char *old_name, const char *new_name, uns
     return code;
 }
 
-const struct backend local_backend = {
-    .description = "a local store",
-    .store_close = store_close,
-    .create = create,
-    .open = filter_open,
-    .list = list,
-    .drop = drop,
-    .import = local_import,
-    .close = filter_close,
-    .add = local_add,
-    .check = local_check,
-    .add_many = local_add_many,
-    .check_many = local_check_many,
-    .count = filter_count,
-    .describe = filter_describe,
-    .sync = filter_sync,
-    .export = local_export,
-};
+int local_format(evb_store *store, unsigned *version)
+{
+    struct catalog catalog;
+    int code = catalog_read(&catalog, store->location);
+    if (catalog.txn)
+        *version = (unsigned)catalog.store.version;
+    catalog_close(&catalog);
+    return code;
+}

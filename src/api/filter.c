@@ -1,0 +1,72 @@
+/* The public functions on an open filter as a whole. */
+#include "api/require.h"
+#include "base/text.h"
+
+int evb_close(evb_filter *filter)
+{
+    return filter ? filter->backend->close(filter) : 0;
+}
+
+int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity)
+{
+    uint64_t keys = 0;
+    bool over = false;
+    int code = require_filter(filter, count, "count", READING);
+    if (!code)
+        code = filter->backend->count(filter, &keys, &over);
+    if (count)
+        *count = keys;
+    if (over_capacity)
+        *over_capacity = over;
+    return code;
+}
+
+int evb_describe(evb_filter *filter, unsigned flags, evb_info **info)
+{
+    int code = require_result(info);
+    if (code)
+        return code;
+    *info = NULL;
+    code = require_filter(filter, describe, "describe", READING);
+    if (!code)
+        code = require_flags(flags, EVB_READ_BITS);
+    return code ? code : filter->backend->describe(filter, flags, info);
+}
+
+int evb_sync_mark(evb_filter *filter, const char *mark, unsigned flags)
+{
+    int code = require_filter(filter, sync, "sync", WRITING);
+    if (!code)
+        code = require_flags(flags, EVB_RECOVERED);
+    if (!code && mark)
+        code = require_mark(mark);
+    return code ? code : filter->backend->sync(filter, mark, flags);
+}
+
+int evb_sync(evb_filter *filter)
+{
+    return evb_sync_mark(filter, NULL, 0);
+}
+
+int evb_export(evb_filter *filter, int fd)
+{
+    int code = require_filter(filter, export, "export", READING);
+    return code ? code : filter->backend->export(filter, fd);
+}
+
+int evb_warm(evb_filter *filter)
+{
+    int code = check_filter(filter, true, "warm", READING);
+    return code || !filter->backend->warm ? code : filter->backend->warm(filter);
+}
+
+int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t count)
+{
+    int code = require_filter(filter, merge, "merge", WRITING);
+    if (!code && count && !sources)
+        code = fail(EVB_INVALID, "cannot merge: the array of sources is NULL");
+    for (size_t i = 0; !code && i < count; i++)
+        code = check_filter(sources[i], sources[i] && sources[i]->backend == filter->backend,
+                            "merge", READING);
+    return code ? code : filter->backend->merge(filter, sources, count);
+}

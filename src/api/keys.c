@@ -1,0 +1,91 @@
+/* The public functions that take keys. */
+#include <string.h>
+
+#include "api/require.h"
+
+#define ENTRY_OF(filter, entry) ((filter) ? (filter)->backend->entry : NULL)
+
+static int change_keys(evb_filter *filter, keys_fn *change, const char *action, const evb_key *keys,
+                       size_t count, bool *results)
+{
+    if (results)
+        memset(results, 0, count);
+    int code = check_filter(filter, change, action, WRITING);
+    return code || (code = require_keys(keys, count)) ? code : change(filter, keys, count, results);
+}
+
+int evb_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
+{
+    if (!count)
+        return require_filter(filter, add_many, "add", WRITING);
+    return change_keys(filter, ENTRY_OF(filter, add_many), "add", keys, count, is_new);
+}
+
+int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present)
+{
+    int code = require_filter(filter, check_many, "check", READING);
+    if (!code)
+        code = require_keys(keys, count);
+    if (!code && count)
+        code = require_result(present);
+    if (!code && count)
+        code = filter->backend->check_many(filter, keys, count, present);
+    if (code && present)
+        memset(present, 1, count);
+    return code;
+}
+
+/* Out of line, so that the usual calls below need no stack frame. */
+__attribute__((noinline)) static int add_as_batch(evb_filter *filter, evb_key key, bool *is_new)
+{
+    return evb_add_many(filter, &key, 1, is_new);
+}
+
+__attribute__((noinline)) static int check_as_batch(evb_filter *filter, evb_key key, bool *present)
+{
+    return evb_check_many(filter, &key, 1, present);
+}
+
+int evb_add(evb_filter *filter, const void *key, size_t size, bool *is_new)
+{
+    if (!filter || !key || filter->read_only || !filter->backend->add)
+        return add_as_batch(filter, (evb_key){key, size}, is_new);
+    return filter->backend->add(filter, key, size, is_new);
+}
+
+int evb_check(evb_filter *filter, const void *key, size_t size, bool *present)
+{
+    if (!filter || !key || !present || !filter->backend->check)
+        return check_as_batch(filter, (evb_key){key, size}, present);
+    return filter->backend->check(filter, key, size, present);
+}
+
+int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t count, bool *removed)
+{
+    return change_keys(filter, ENTRY_OF(filter, remove_many), "remove keys", keys, count, removed);
+}
+
+int evb_remove(evb_filter *filter, const void *key, size_t size, bool *removed)
+{
+    return evb_remove_many(filter, &(evb_key){key, size}, 1, removed);
+}
+
+int evb_allow_add(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
+{
+    return change_keys(filter, ENTRY_OF(filter, allow_add), "change an allow-list", keys, count,
+                       changed);
+}
+
+int evb_allow_remove(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
+{
+    return change_keys(filter, ENTRY_OF(filter, allow_remove), "change an allow-list", keys, count,
+                       changed);
+}
+
+int evb_allow_list(evb_filter *filter, evb_key_fn *visit, void *context)
+{
+    int code = require_filter(filter, allow_list, "read an allow-list", READING);
+    return code || (code = require_visitor(visit))
+               ? code
+               : filter->backend->allow_list(filter, visit, context);
+}

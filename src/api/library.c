@@ -1,0 +1,64 @@
+/* The public functions that need no store. */
+#include "api/require.h"
+#include "backend/info.h"
+#include "base/machine.h"
+
+const char *evb_version(void)
+{
+    return EVB_VERSION;
+}
+
+const char *evb_strerror(int code)
+{
+    static const char *const texts[] = {
+        [0] = "success",
+        [EVB_INVALID] = "invalid argument",
+        [EVB_NOT_FOUND] = "no such filter",
+        [EVB_EXISTS] = "the filter already exists",
+        [EVB_MISMATCH] = "the filters or stores do not match",
+        [EVB_READ_ONLY] = "read-only, or permission denied",
+        [EVB_DROPPED] = "the filter was dropped",
+        [EVB_DAMAGED] = "a file is missing or damaged",
+        [EVB_NEWER_FORMAT] = "written by a later release",
+        [EVB_NO_SPACE] = "no space left",
+        [EVB_NO_MEMORY] = "out of memory",
+        [EVB_IO] = "a system call failed",
+        [EVB_UNCLEAN] = "the filter is unclean",
+        [EVB_UNSUPPORTED] = "not supported by this kind of filter or store",
+        [EVB_BUSY] = "the store is being mirrored onto",
+        [EVB_UNAVAILABLE] = "the server is unavailable",
+        [EVB_OUTCOME_UNKNOWN] = "the outcome of some adds is unknown",
+    };
+    return code >= 0 && (size_t)code < sizeof texts / sizeof *texts ? texts[code] : "unknown error";
+}
+
+const char *evb_last_error(void)
+{
+    return last_error();
+}
+
+const char *evb_kind_name(evb_kind kind)
+{
+    const struct kind *known = kind_of(&(struct params){.kind = kind});
+    return known ? known->name : NULL;
+}
+
+void evb_info_free(evb_info *info)
+{
+    info_free(info);
+}
+
+int evb_plan(const evb_options *options, evb_info **info)
+{
+    if (!info)
+        return fail(EVB_INVALID, "evb_plan needs somewhere to put the plan");
+    *info = NULL;
+    struct params params;
+    int code = read_options(options, &params);
+    if (code || (code = info_new(&params, NULL, NULL, info)))
+        return code;
+    struct shape shape = plan_first_shape(&params, 0);
+    info_add_size(*info, &shape.geometry);
+    (*info)->past_cliff = (*info)->bytes > machine_cliff_bytes();
+    return 0;
+}

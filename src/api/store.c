@@ -1,0 +1,202 @@
+/* The public functions on a store. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/require.h"
+#include "base/text.h"
+#include "local/local.h"
+#include "redis/store/backend.h"
+
+#define OPEN_FLAGS                                                                                 \
+    (EVB_OPEN_READ_ONLY | EVB_OPEN_CLEAN | EVB_OPEN_NO_SYNC | EVB_OPEN_PLAIN_C |                   \
+     EVB_OPEN_SMALL_PAGES)
+
+static int then_name(int code, const char *name)
+{
+    return code ? code : require_name(name);
+}
+
+#define require_named(store, entry, name, action, access)                                          \
+    then_name(require_store(store, entry, action, access), name)
+
+/* A mistyped URL must not become a private directory, nor be echoed: it may hold a password. */
+static int open_location(const char *location, evb_store **store)
+{
+    if (location[strcspn(location, ":/")] != ':')
+        return local_store_open(location, store);
+    size_t scheme = strspn(location, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ+-");
+    if (!scheme || strncmp(location + scheme, "://", 3) != 0)
+        return fail(EVB_INVALID,
+                    "the store's location has a colon but does not start with "
+                    "redis://; if it is a directory, put ./ before it or give its full path");
+    if (strncmp(location, "redis://", 8) != 0)
+        return fail(EVB_UNSUPPORTED, "a store is a directory or redis://; %.*s:// is not supported",
+                    (int)scheme, location);
+#ifdef EVB_WITH_REDIS
+    return redis_store_open(location, store);
+#else
+    return fail(EVB_UNSUPPORTED, "this everbloom was built without the Redis back end");
+#endif
+}
+
+static int open_default(evb_store **store)
+{
+    const char *chosen = getenv("EVERBLOOM_STORE");
+    const char *data = getenv("XDG_DATA_HOME");
+    const char *home = getenv("HOME");
+    if (chosen && chosen[0])
+        return open_location(chosen, store);
+    if (data && data[0] == '/')
+        return local_store_open(path_in(data, "everbloom").text, store);
+    if (home && home[0])
+        return local_store_open(path_in(home, ".local/share/everbloom").text, store);
+    return fail(EVB_INVALID, "no store was given, and neither EVERBLOOM_STORE nor HOME is set");
+}
+
+int evb_store_open(const char *location, unsigned flags, evb_store **store)
+{
+    int code = require_result(store);
+    if (code)
+        return code;
+    *store = NULL;
+    code = require_flags(flags, EVB_OPEN_READ_ONLY);
+    if (!code)
+        code = location ? open_location(location, store) : open_default(store);
+    if (!code)
+        (*store)->read_only = flags & EVB_OPEN_READ_ONLY;
+    return code;
+}
+
+void evb_store_close(evb_store *store)
+{
+    if (store && store->state)
+        store->backend->store_close(store);
+    free(store);
+}
+
+const char *evb_store_location(const evb_store *store)
+{
+    return store ? store->location : NULL;
+}
+
+int evb_store_format(evb_store *store, unsigned *version)
+{
+    int code = require_result(version);
+    if (code || (code = check_store(store, true, "read the format", READING)))
+        return code;
+    *version = 1;
+    return store->backend->format ? store->backend->format(store, version) : 0;
+}
+
+static void start_handle(evb_filter *filter, const evb_store *store, const char *name,
+                         unsigned flags)
+{
+    filter->backend = store->backend;
+    filter->read_only = flags & EVB_OPEN_READ_ONLY;
+    memcpy(filter->opened_as, name, strlen(name) + 1);
+}
+
+int evb_create(evb_store *store, const char *name, const evb_options *options, unsigned flags,
+               evb_filter **filter)
+{
+    if (filter)
+        *filter = NULL;
+    struct params params;
+    int code = require_named(store, create, name, "create a filter", WRITING);
+    if (!code)
+        code = require_flags(flags, OPEN_FLAGS | EVB_IF_MISSING);
+    if (!code)
+        code = in_filter(read_options(options, &params), name);
+    if (!code)
+        code = store->backend->create(store, name, &params, flags, filter);
+    if (!code && filter)
+        start_handle(*filter, store, name, flags);
+    return code;
+}
+
+int evb_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter)
+{
+    int code = require_result(filter);
+    if (code)
+        return code;
+    *filter = NULL;
+    code = require_named(store, open, name, "open a filter", READING);
+    if (!code)
+        code = require_flags(flags, OPEN_FLAGS);
+    if (code)
+        return code;
+    flags |= store->read_only ? EVB_OPEN_READ_ONLY : 0;
+    code = store->backend->open(store, name, flags, filter);
+    if (!code)
+        start_handle(*filter, store, name, flags);
+    return code;
+}
+
+int evb_list(evb_store *store, evb_list_fn *visit, void *context)
+{
+    int code = require_store(store, list, "list", READING);
+    if (!code)
+        code = require_visitor(visit);
+    return code ? code : store->backend->list(store, visit, context);
+}
+
+int evb_drop(evb_store *store, const char *name)
+{
+    int code = require_named(store, drop, name, "drop a filter", WRITING);
+    return code ? code : store->backend->drop(store, name);
+}
+
+int evb_import(evb_store *store, const char *name, int fd, unsigned flags)
+{
+    int code = require_named(store, import, name, "import", WRITING);
+    if (!code)
+        code = require_flags(flags, EVB_REPLACE);
+    return code ? code : store->backend->import(store, name, fd, flags);
+}
+
+int evb_clear(evb_store *store, const char *name)
+{
+    int code = require_named(store, clear, name, "clear a filter", WRITING);
+    return code ? code : store->backend->clear(store, name);
+}
+
+int evb_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags)
+{
+    int code = require_named(store, rename, old_name, "rename a filter", WRITING);
+    if (code || (code = require_name(new_name)) || (code = require_flags(flags, EVB_REPLACE)))
+        return code;
+    return store->backend->rename(store, old_name, new_name, flags);
+}
+
+int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written)
+{
+    uint64_t written = 0;
+    evb_store *target = NULL;
+    int code = require_store(store, mirror, "mirror", READING);
+    if (!code && !directory)
+        code = fail(EVB_INVALID, "cannot mirror: the directory is NULL");
+    if (!code)
+        code = evb_store_open(directory, 0, &target);
+    if (!code)
+        code = check_store(target, target->backend == store->backend, "mirror", WRITING);
+    if (!code)
+        code = store->backend->mirror(store, target, &written);
+    evb_store_close(target);
+    if (bytes_written)
+        *bytes_written = written;
+    return code;
+}
+
+int evb_verify(evb_store *store, const char *name, evb_report_fn *report, void *context)
+{
+    int code = require_store(store, verify, "verify", READING);
+    if (!code && name)
+        code = require_name(name);
+    return code ? code : store->backend->verify(store, name, report, context);
+}
+
+int evb_repair(evb_store *store, evb_report_fn *report, void *context)
+{
+    int code = require_store(store, repair, "repair", WRITING);
+    return code ? code : store->backend->repair(store, report, context);
+}

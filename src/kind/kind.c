@@ -1,0 +1,13 @@
+#include "kind/kind.h"
+
+static const struct kind *const KINDS[] = {
+    [EVB_FIXED] = &fixed_kind,
+    [EVB_GROWING] = &growing_kind,
+    [EVB_COUNTING] = &counting_kind,
+    [EVB_EXPIRING] = &expiring_kind,
+};
+
+const struct kind *kind_of(const struct params *params)
+{
+    return params->kind < sizeof KINDS / sizeof(struct kind *) ? KINDS[params->kind] : NULL;
+}

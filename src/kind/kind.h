@@ -1,0 +1,89 @@
+/*
+ * A kind is a policy over the shapes of segments and the time: how large each is, when the next
+ * begins, and which still answer. It does no I/O, so every back end shares it. To add one, write
+ * its file and list it in kind.c.
+ */
+#ifndef EVB_KIND_H
+#define EVB_KIND_H
+
+#include "everbloom.h"
+#include "layout/layout.h"
+
+enum {
+    MAX_SEGMENTS = 32
+};
+
+#define PARAM_WIDE_HASH 0x100U
+
+/* A filter's options, checked and complete. Stored as it is in headers, entries and exports. */
+struct params {
+    uint32_t kind;
+    uint32_t flags; /* those of evb_options, and PARAM_WIDE_HASH */
+    uint64_t capacity;
+    double error_rate;
+    uint64_t ttl_ms;
+    uint64_t seed;
+};
+
+/* What is decided about one segment before it is made. Stored as it is. */
+struct shape {
+    struct geometry geometry;
+    uint64_t room;     /* keys that it is sized for */
+    uint64_t start_ms; /* expiring: when its time step began */
+};
+
+_Static_assert(sizeof(struct params) == 40 && sizeof(struct shape) == 32, "file format");
+
+/* All that a policy knows of a filter. */
+struct shape_list {
+    struct params params;
+    uint64_t first; /* the number of the oldest segment */
+    unsigned count;
+    struct shape shapes[MAX_SEGMENTS];
+};
+
+struct kind {
+    const char *name;
+    unsigned version;          /* the first format version that has it */
+    uint64_t default_capacity; /* 0 if the user must give one */
+    double hashed_keys;        /* its hash must suit this many, whatever the capacity */
+    unsigned steady_segments;  /* under steady use; 0 if it never has a second */
+    bool removes;              /* so it counts every add, and not just the winners */
+    bool reserves_room;        /* a segment takes its room and no more; then the next begins */
+    bool merges;
+
+    /* The segment to follow those in the list, which may be empty. */
+    struct shape (*plan)(const struct shape_list *, uint64_t now_ms);
+    /* `loads` has the keys in each segment, or 0 for one that no longer answers. */
+    bool (*over_capacity)(const struct shape_list *, const uint64_t *loads);
+
+    /* Only a kind with a TTL has these. */
+    bool (*answers)(const struct shape_list *, unsigned index, uint64_t now_ms);
+    bool (*step_is_over)(const struct shape_list *, uint64_t now_ms);  /* adds need a new segment */
+    unsigned (*to_delete)(const struct shape_list *, uint64_t now_ms); /* of the oldest, with it */
+};
+
+extern const struct kind fixed_kind;
+extern const struct kind growing_kind;
+extern const struct kind counting_kind;
+extern const struct kind expiring_kind;
+
+/* NULL if this release does not have it. */
+const struct kind *kind_of(const struct params *params);
+
+static inline bool kind_has_ttl(const struct kind *kind)
+{
+    return kind->answers != NULL;
+}
+
+static inline unsigned kind_max_segments(const struct kind *kind)
+{
+    return kind->steady_segments ? MAX_SEGMENTS : 1;
+}
+
+static inline uint64_t file_bytes(const struct geometry *geometry)
+{
+    return (geometry->pages + 1) * PAGE_BYTES;
+}
+
+#endif

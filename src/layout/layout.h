@@ -1,0 +1,78 @@
+/*
+ * A layout is one way of laying keys in pages. Everything above this folder goes through its table.
+ * To add one, write its file and list it in layout.c.
+ */
+#ifndef EVB_LAYOUT_H
+#define EVB_LAYOUT_H
+
+#include "layout/fill_stats.h"
+#include "layout/probe.h"
+
+/* Stored in each segment's geometry. */
+enum {
+    LAYOUT_BITS = 1,
+    LAYOUT_COUNTERS = 4
+};
+
+/* How many keys a segment's header says that it holds. */
+struct key_counts {
+    double durable;    /* those that no power cut has taken */
+    double uneven;     /* by how many the counts, or one page's share, may rightly be off */
+    double spare_room; /* below 0 if a page may rightly have every cell set */
+};
+
+/* A segment that is being verified, while writers may go on. */
+struct segment_reader {
+    const struct table *table;
+    const char *path;
+    bool unclean; /* so each page may be of any age since the last sync */
+    const shared_word *(*page)(const struct segment_reader *, uint64_t page); /* reads ahead */
+    struct key_counts (*counts)(const struct segment_reader *);
+};
+
+struct layout {
+    uint32_t id;
+    unsigned version; /* the first format version that has it */
+    unsigned cell_bits;
+
+    /* The fewest lines within `allowance` times a classic filter's cells, else the smallest. */
+    struct geometry (*plan)(const struct layout *, double keys, double error_rate,
+                            double allowance);
+    /* The most keys for which plan() would accept this geometry. */
+    uint64_t (*capacity)(const struct table *, double error_rate);
+    bool (*valid)(const struct geometry *);
+
+    /* Plain C, or the fastest that this processor has. */
+    const struct probe *(*probe)(bool simd);
+    void (*locate)(const struct table *, struct hash, struct cells *); /* for bits on a server */
+
+    struct contents (*predict)(const struct table *, double keys);
+    void (*measure)(struct fill_stats *, const struct table *, const shared_word *words,
+                    uint64_t pages);
+    struct contents (*summarize)(const struct fill_stats *, const struct table *);
+
+    /* Gives `page` the keys of `source`, and tells whether it changed. If not, it stays clean. */
+    bool (*combine)(shared_word *page, const shared_word *source);
+    /* 0, EVB_NO_MEMORY, or EVB_DAMAGED with a message that names the first bad page. */
+    int (*verify)(const struct segment_reader *);
+};
+
+extern const struct layout bits_layout;
+extern const struct layout counters_layout;
+
+/* NULL if this release does not have it. */
+const struct layout *layout_of(const struct geometry *geometry);
+
+/* `words` is page-aligned, or NULL if only positions and statistics are wanted. */
+void table_init(struct table *table, const struct geometry *geometry, void *words);
+
+/* The fastest, unless `plain` or the environment forbids SIMD. */
+const struct probe *choose_probe(const struct geometry *geometry, bool plain);
+
+/* The m of the literature. */
+static inline uint64_t cells_in_all(const struct geometry *geometry)
+{
+    return geometry->pages * (PAGE_BYTES * 8 / layout_of(geometry)->cell_bits);
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* This folder's entries in struct backend. */
+#ifndef EVB_ADMIN_H
+#define EVB_ADMIN_H
+
+#include "backend/backend.h"
+
+int local_create(evb_store *store, const char *name, const struct params *params, unsigned flags,
+                 evb_filter **filter);
+int local_format(evb_store *store, unsigned *version);
+int local_list(evb_store *store, evb_list_fn *visit, void *context);
+int local_drop(evb_store *store, const char *name);
+int local_clear(evb_store *store, const char *name);
+int local_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags);
+int local_import(evb_store *store, const char *name, int fd, unsigned flags);
+int local_export(evb_filter *handle, int fd);
+int local_merge(evb_filter *filter, evb_filter *const *sources, size_t count);
+int local_mirror(evb_store *store, evb_store *target, uint64_t *bytes_written);
+int local_verify(evb_store *store, const char *name, evb_report_fn *callback, void *context);
+int local_repair(evb_store *store, evb_report_fn *callback, void *context);
+
+#endif

@@ -1,0 +1,105 @@
+#include "local/handle/describe.h"
+
+#include "backend/info.h"
+#include "base/machine.h"
+#include "local/handle/health.h"
+
+static uint64_t view_count(const struct view *view, uint64_t now_ms, bool *over_capacity)
+{
+    uint64_t count = 0;
+    uint64_t loads[MAX_SEGMENTS] = {0};
+    for (unsigned i = 0; i < view->list.count; i++) {
+        if (segment_live(view, i, now_ms)) {
+            loads[i] = view_load_of(view, view->segments[i]);
+            count += header_count(view->segments[i]->header);
+        }
+    }
+    *over_capacity = view->kind->over_capacity(&view->list, loads);
+    return count;
+}
+
+static int describe_segment(const struct view *view, unsigned index, const char *directory,
+                            unsigned flags, uint64_t now_ms, evb_info *info)
+{
+    const struct segment *segment = view->segments[index];
+    const struct table *table = &segment->table;
+    info_add_size(info, &table->geometry);
+    if (segment_live(view, index, now_ms))
+        info_add_contents(info, &table->geometry,
+                          flags & EVB_READ_BITS
+                              ? segment_measure(segment)
+                              : table->layout->predict(table, (double)view_load_of(view, segment)));
+    return info_add_file(info, segment_file_path(segment, directory).text);
+}
+
+int view_describe(const struct view *view, const char *directory, unsigned flags, uint64_t now_ms,
+                  evb_info **info)
+{
+    const struct entry *entry = &view->entry;
+    struct health health;
+    evb_info *made = NULL;
+    int code = view_health(view, &health);
+    if (!code)
+        code = info_new(&entry->params, entry->name, entry->has_mark ? entry->mark : NULL, &made);
+    for (unsigned i = 0; !code && i < view->list.count; i++) {
+        code = describe_segment(view, i, directory, flags, now_ms, made);
+        uint64_t synced = word_load(&view->segments[i]->header->last_sync_ms);
+        made->last_sync_ms = synced > made->last_sync_ms ? synced : made->last_sync_ms;
+    }
+    if (code) {
+        info_free(made);
+        return code;
+    }
+    made->count = view_count(view, now_ms, &made->over_capacity);
+    if (health.interrupted && flags & EVB_READ_BITS && count_follows_bits(view))
+        made->count = reconcile_count(made->count, made->estimated_count);
+    made->allowed = entry->allowed;
+    made->unclean = health.unclean;
+    made->sync_failed = health.sync_failed;
+    made->past_cliff = view->newest->past_cliff;
+    *info = made;
+    return 0;
+}
+
+int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity)
+{
+    struct view *view = NULL;
+    uint64_t now_ms = 0;
+    int code = filter_enter(local(handle), false, &view, &now_ms);
+    if (code)
+        return filter_failure(local(handle), code);
+    *count = view_count(view, now_ms, over_capacity);
+    filter_leave();
+    return 0;
+}
+
+int filter_describe(evb_filter *handle, unsigned flags, evb_info **info)
+{
+    struct filter *filter = local(handle);
+    struct view *view = NULL;
+    uint64_t now_ms = 0;
+    int code = 0;
+    do {
+        view_release(view);
+        code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
+    } while (!code && !view_current_at(view, &now_ms));
+    if (!code)
+        code = view_describe(view, filter->directory, flags, now_ms, info);
+    view_release(view);
+    return filter_failure(filter, code);
+}
+
+int filter_warm(evb_filter *handle)
+{
+    struct view *view = NULL;
+    int code = filter_hold(local(handle), false, &view);
+    if (code)
+        return filter_failure(local(handle), code);
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < view->list.count; i++)
+        bytes += file_bytes(&view->list.shapes[i].geometry);
+    for (unsigned i = 0; i < view->list.count && bytes < machine_memory_bytes() / 8 * 7; i++)
+        segment_warm(view->segments[i]);
+    view_release(view);
+    return 0;
+}

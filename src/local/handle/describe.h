@@ -1,0 +1,14 @@
+/* A local filter's counts and statistics, and reading it into memory. */
+#ifndef EVB_DESCRIBE_H
+#define EVB_DESCRIBE_H
+
+#include "local/handle/filter.h"
+
+int view_describe(const struct view *view, const char *directory, unsigned flags, uint64_t now_ms,
+                  evb_info **info);
+
+int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity);
+int filter_describe(evb_filter *handle, unsigned flags, evb_info **info);
+int filter_warm(evb_filter *handle);
+
+#endif

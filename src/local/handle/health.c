@@ -1,0 +1,105 @@
+#include "local/handle/health.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "local/storage/change.h"
+
+int view_health(const struct view *view, struct health *health)
+{
+    const struct entry *entry = &view->entry;
+    *health = (struct health){.sync_failed = entry->sync_failed};
+    int code = machine_boot(&health->boot);
+    for (unsigned i = 0; i < view->list.count; i++)
+        health->sync_failed |= word_load(&view->segments[i]->header->sync_failed) != 0;
+    health->interrupted = entry->writer_boot != NO_WRITER && entry->writer_boot != health->boot;
+    health->unclean = entry->unclean || health->interrupted || health->sync_failed;
+    return code;
+}
+
+int require_clean(const struct view *view)
+{
+    struct health health;
+    int code = view_health(view, &health);
+    if (!code && health.unclean)
+        return fail(EVB_UNCLEAN, "it is unclean: adds made after its last sync may be missing");
+    return code;
+}
+
+bool count_follows_bits(const struct view *view)
+{
+    return !view->kind->removes && !(view->entry.params.flags & EVB_REFRESH);
+}
+
+uint64_t reconcile_count(uint64_t stored, uint64_t estimate)
+{
+    return fabs((double)stored - (double)estimate) <= (double)estimate / 100 ? stored : estimate;
+}
+
+void recount(const struct view *view)
+{
+    for (unsigned i = 0; count_follows_bits(view) && i < view->list.count; i++) {
+        const struct segment *segment = view->segments[i];
+        uint64_t estimate = (uint64_t)llround(segment_measure(segment).keys);
+        uint64_t count = reconcile_count(header_count(segment->header), estimate);
+        header_set_count(segment->header, count);
+        uint64_t taken = word_load(&segment->header->reserved);
+        if (view->kind->reserves_room && taken < count)
+            word_add(&segment->header->reserved, count - taken);
+    }
+}
+
+int begin_update(struct catalog *catalog, const char *directory, const struct view *view,
+                 struct entry *entry)
+{
+    int code = catalog_write(catalog, directory, 0);
+    return code ? code : entry_follow_files(catalog, &view->entry, entry);
+}
+
+int commit_update(struct catalog *catalog, const struct entry *entry)
+{
+    int code = entry_put(catalog, entry);
+    return code ? code : catalog_commit(catalog);
+}
+
+int begin_writing(const char *directory, struct view *view)
+{
+    struct health health;
+    int code = view_health(view, &health);
+    if (code)
+        return code;
+    if (view->entry.writer_boot == health.boot && view->labelled) {
+        view->writing = true;
+        view->direct_add = view->direct_check && !view->kind->reserves_room;
+        return 0;
+    }
+    if (health.interrupted)
+        recount(view);
+    struct catalog catalog;
+    struct entry entry;
+    code = begin_update(&catalog, directory, view, &entry);
+    if (!code) /* no key goes into a file that repair could not place */
+        code = label_files(&catalog, &entry);
+    if (!code && entry.writer_boot != health.boot) {
+        entry.unclean |= entry.writer_boot != NO_WRITER;
+        entry.writer_boot = health.boot;
+        code = commit_update(&catalog, &entry);
+    }
+    catalog_close(&catalog);
+    return code == SWAPPED ? 0 : code;
+}
+
+int mark_unclean(const char *directory, const struct view *view, bool sync_failed)
+{
+    struct catalog catalog;
+    struct entry entry;
+    int code = begin_update(&catalog, directory, view, &entry);
+    if (!code) {
+        entry.unclean = true;
+        entry.sync_failed |= sync_failed;
+        code = commit_update(&catalog, &entry);
+    }
+    catalog_close(&catalog);
+    return code == SWAPPED ? fail(EVB_DROPPED, "it was cleared or replaced meanwhile") : code;
+}

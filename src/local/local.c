@@ -1,0 +1,58 @@
+/* The local back end's store, and its table of functions. */
+#include "local/local.h"
+
+#include "base/error.h"
+#include "local/admin/admin.h"
+#include "local/handle/describe.h"
+#include "local/handle/sync.h"
+#include "local/keys/allow.h"
+#include "local/keys/keys.h"
+#include "local/keys/loader.h"
+
+static const struct backend local_backend = {
+    .description = "a local store",
+    .format = local_format,
+    .create = local_create,
+    .open = filter_open,
+    .list = local_list,
+    .drop = local_drop,
+    .clear = local_clear,
+    .rename = local_rename,
+    .import = local_import,
+    .mirror = local_mirror,
+    .verify = local_verify,
+    .repair = local_repair,
+    .close = filter_close,
+    .add = local_add,
+    .check = local_check,
+    .add_many = local_add_many,
+    .check_many = local_check_many,
+    .remove_many = local_remove_many,
+    .count = filter_count,
+    .describe = filter_describe,
+    .warm = filter_warm,
+    .allow_add = local_allow_add,
+    .allow_remove = local_allow_remove,
+    .allow_list = local_allow_list,
+    .sync = filter_sync,
+    .export = local_export,
+    .merge = local_merge,
+    .loader_open = local_loader_open,
+    .loader_add = local_loader_add,
+    .loader_flush = local_loader_flush,
+    .loader_free = local_loader_free,
+};
+
+int local_store_open(const char *directory, evb_store **store)
+{
+    if (!directory[0])
+        return fail(EVB_INVALID, "the store's location is empty");
+    struct path path;
+    struct stat status;
+    int code = sys_absolute_path(directory, &path);
+    if (code)
+        return code;
+    if (sys_stat(path.text, &status) == 0 && !S_ISDIR(status.st_mode))
+        return fail(EVB_INVALID, "%s is a file, and a store is a directory", path.text);
+    return store_new(&local_backend, path.text, NULL, store);
+}
