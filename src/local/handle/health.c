@@ -6,13 +6,19 @@
 #include "base/machine.h"
 #include "local/storage/change.h"
 
+bool headers_say_sync_failed(const struct view *view)
+{
+    bool failed = false;
+    for (unsigned i = 0; i < view->list.count; i++)
+        failed |= word_load(&view->segments[i]->header->sync_failed) != 0;
+    return failed;
+}
+
 int view_health(const struct view *view, struct health *health)
 {
     const struct entry *entry = &view->entry;
-    *health = (struct health){.sync_failed = entry->sync_failed};
+    *health = (struct health){.sync_failed = entry->sync_failed || headers_say_sync_failed(view)};
     int code = machine_boot(&health->boot);
-    for (unsigned i = 0; i < view->list.count; i++)
-        health->sync_failed |= word_load(&view->segments[i]->header->sync_failed) != 0;
     health->interrupted = entry->writer_boot != NO_WRITER && entry->writer_boot != health->boot;
     health->unclean = entry->unclean || health->interrupted || health->sync_failed;
     return code;
@@ -41,9 +47,11 @@ void recount(const struct view *view)
 {
     for (unsigned i = 0; count_follows_bits(view) && i < view->list.count; i++) {
         const struct segment *segment = view->segments[i];
+        uint64_t stored = header_count(segment->header);
         uint64_t estimate = (uint64_t)llround(segment_measure(segment).keys);
-        uint64_t count = reconcile_count(header_count(segment->header), estimate);
-        header_set_count(segment->header, count);
+        uint64_t count = reconcile_count(stored, estimate);
+        if (count != stored) /* by the difference, which keeps what others count meanwhile */
+            header_add_count(segment->header, 0, count - stored);
         uint64_t taken = word_load(&segment->header->reserved);
         if (view->kind->reserves_room && taken < count)
             word_add(&segment->header->reserved, count - taken);

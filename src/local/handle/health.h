@@ -15,6 +15,7 @@ struct health {
     bool unclean;
 };
 
+bool headers_say_sync_failed(const struct view *view);
 int view_health(const struct view *view, struct health *health);
 int require_clean(const struct view *view);
 

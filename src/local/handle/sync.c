@@ -76,12 +76,13 @@ static int sync_view(const char *directory, const struct view *view, const char 
     recovered &= health.unclean;
     if (recovered && health.interrupted)
         recount(view);
-    if (health.sync_failed)
-        dirty_every_page(view);
     for (unsigned i = 0; recovered && health.sync_failed && i < view->list.count; i++)
         word_store(&view->segments[i]->header->sync_failed, 0);
+    if (health.sync_failed)
+        dirty_every_page(view);
     code = flush_and_remember(directory, view);
-    if (!code && health.sync_failed && !recovered)
+    /* The kernel tells of a failed write once, maybe to another thread that syncs this map. */
+    if (!code && ((health.sync_failed && !recovered) || headers_say_sync_failed(view)))
         return fail(EVB_IO, "an earlier sync failed, so adds may be missing; replay from the mark, "
                             "then sync with 'recovered'");
     bool moves = mark && (!view->entry.has_mark || strcmp(mark, view->entry.mark) != 0);
