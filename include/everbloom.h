@@ -1,8 +1,11 @@
 /*
  * everbloom: Bloom filters in memory-mapped files, shared between processes.
  *
- * A store is a directory of named filters. A handle maps a filter's files;
- * adds and checks then take no lock and make no system call.
+ * A store is a directory of named filters. A handle maps a filter's files,
+ * and adds and checks work on that memory. They take the store's lock only at
+ * a handle's first add and when the filter changes: it grows, starts a time
+ * step, is renamed or replaced, or has its allow-list edited. Batches in small
+ * pages also ask the kernel which pages it must read.
  *
  * - Results. Functions return 0 or an EVB_ code, and evb_last_error() has the
  *   whole story. A failed check answers "present", never "absent".
@@ -417,7 +420,8 @@ typedef void evb_report_fn(void *context, const char *name, const char *message)
  * Check the catalog, and the files and bits of one filter or, if `name` is
  * NULL, of all. Changes nothing. `report` is optional.
  *
- * @return 0, EVB_DAMAGED if it reported damage, or why it could not check.
+ * @return 0, EVB_DAMAGED if it reported damage, EVB_NEWER_FORMAT if a filter
+ *         needs a later release (the rest were checked), or why it could not check.
  */
 EVB_API int evb_verify(evb_store *store, const char *name, evb_report_fn *report, void *context);
 
