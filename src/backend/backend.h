@@ -32,7 +32,7 @@ typedef int keys_fn(evb_filter *filter, const evb_key *keys, size_t count, bool 
 struct backend {
     const char *description;                            /* "a Redis store" */
     void (*store_close)(evb_store *store);              /* frees `state`, if there is any */
-    int (*format)(evb_store *store, unsigned *version); /* raises it from 1, if it can be higher */
+    int (*format)(evb_store *store, unsigned *version); /* missing where it is always 1 */
     /* `filter` may be NULL. */
     int (*create)(evb_store *store, const char *name, const struct params *params, unsigned flags,
                   evb_filter **filter);

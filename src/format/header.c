@@ -66,6 +66,8 @@ int header_read(const struct file *file, uint64_t id, uint64_t ordinal, struct h
     if (memcmp(fixed->magic, MAGIC, sizeof MAGIC) != 0)
         return fail(EVB_DAMAGED, "%s is damaged: it does not start as a filter's file does", path);
     bool whole = fixed->checksum == fixed_checksum(fixed);
+    if (whole && (fixed->id != id || fixed->ordinal != ordinal))
+        return fail(EVB_DAMAGED, "%s has the header of another file", path);
     if (fixed->version > SEGMENT_VERSION)
         return fail_version(path, fixed->version, whole);
     if (whole && fixed->version >= EXTENSIBLE_VERSION &&
@@ -75,8 +77,6 @@ int header_read(const struct file *file, uint64_t id, uint64_t ordinal, struct h
         fixed->version < params_version(&fixed->params) ||
         !shape_valid(&fixed->shape, &fixed->params))
         return fail(EVB_DAMAGED, "%s has a damaged header", path);
-    if (fixed->id != id || fixed->ordinal != ordinal)
-        return fail(EVB_DAMAGED, "%s has the header of another file", path);
     return 0;
 }
 

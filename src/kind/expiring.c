@@ -2,7 +2,7 @@
  * An expiring filter's segment takes adds for half a TTL and answers for one and a half. Each
  * caller judges by its own clock, so a reader needs no writer to make keys expire.
  */
-#include "kind/sizing.h"
+#include "kind/kind.h"
 
 /* Two clocks that disagree would otherwise start a segment on every add. */
 enum {
@@ -80,8 +80,7 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
     struct shape shape = {.room = params->capacity, .start_ms = now_ms};
     /* Half the rate, as the live segments span 1.5 TTLs and so may hold two full bursts. */
     shape.geometry = list->count ? list->shapes[list->count - 1].geometry
-                                 : plan_geometry(params, &bits_layout, (double)shape.room,
-                                                 params->error_rate / 2);
+                                 : plan_geometry(list, (double)shape.room, params->error_rate / 2);
     return shape;
 }
 
@@ -101,6 +100,7 @@ const struct kind expiring_kind = {
     .version = 1,
     .default_capacity = 1000000,
     .steady_segments = 4, /* three that answer, and one more against a wrong clock */
+    .layout = &bits_layout,
     .plan = plan,
     .over_capacity = over_capacity,
     .answers = segment_unexpired,

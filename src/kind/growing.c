@@ -1,7 +1,7 @@
 /* A growing filter appends a larger segment whenever the newest is full. */
 #include <math.h>
 
-#include "kind/sizing.h"
+#include "kind/kind.h"
 
 enum {
     GROWTH = 4
@@ -20,18 +20,11 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
         (double)(list->count ? list->shapes[list->count - 1].room * GROWTH : params->capacity);
     /* A false positive takes no room, yet the model counts it. */
     double keys_per_room = 1 / (1 - rate);
-    struct geometry geometry = plan_geometry(params, &bits_layout, room * keys_per_room, rate);
+    struct geometry geometry = plan_geometry(list, room * keys_per_room, rate);
     struct table table;
     table_init(&table, &geometry, NULL);
     double with_last_page = (double)table.layout->capacity(&table, rate) / keys_per_room;
     return (struct shape){geometry, (uint64_t)fmax(room, with_last_page), 0};
-}
-
-static bool over_capacity(const struct shape_list *list, const uint64_t *loads)
-{
-    (void)list;
-    (void)loads;
-    return false;
 }
 
 const struct kind growing_kind = {
@@ -41,6 +34,6 @@ const struct kind growing_kind = {
     .hashed_keys = 1e12,
     .steady_segments = 1,
     .reserves_room = true,
+    .layout = &bits_layout,
     .plan = plan,
-    .over_capacity = over_capacity,
 };

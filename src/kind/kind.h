@@ -36,6 +36,7 @@ _Static_assert(sizeof(struct params) == 40 && sizeof(struct shape) == 32, "file 
 
 /* All that a policy knows of a filter. */
 struct shape_list {
+    const struct kind *kind;
     struct params params;
     uint64_t first; /* the number of the oldest segment */
     unsigned count;
@@ -44,29 +45,39 @@ struct shape_list {
 
 struct kind {
     const char *name;
-    unsigned version;          /* the first format version that has it */
-    uint64_t default_capacity; /* 0 if the user must give one */
-    double hashed_keys;        /* its hash must suit this many, whatever the capacity */
-    unsigned steady_segments;  /* under steady use; 0 if it never has a second */
-    bool removes;              /* so it counts every add, and not just the winners */
-    bool reserves_room;        /* a segment takes its room and no more; then the next begins */
+    unsigned version;            /* the first format version that has it */
+    const struct layout *layout; /* of the segments that take adds */
+    uint64_t default_capacity;   /* 0 if the user must give one */
+    double hashed_keys; /* the keys that it may come to hold, which set the width of its hash */
+    unsigned steady_segments; /* under steady use; 0 if it never has a second */
+    bool removes;             /* keys can be removed; its count is then of all adds, new or not */
+    bool reserves_room;       /* a segment takes its room and no more; then the next begins */
     bool merges;
 
     /* The segment to follow those in the list, which may be empty. */
     struct shape (*plan)(const struct shape_list *, uint64_t now_ms);
-    /* `loads` has the keys in each segment, or 0 for one that no longer answers. */
+    /* `loads` has the keys in each segment, or 0 for one that no longer answers. Optional. */
     bool (*over_capacity)(const struct shape_list *, const uint64_t *loads);
 
     /* Only a kind with a TTL has these. */
     bool (*answers)(const struct shape_list *, unsigned index, uint64_t now_ms);
-    bool (*step_is_over)(const struct shape_list *, uint64_t now_ms);  /* adds need a new segment */
-    unsigned (*to_delete)(const struct shape_list *, uint64_t now_ms); /* of the oldest, with it */
+    bool (*step_is_over)(const struct shape_list *, uint64_t now_ms); /* adds need a new segment */
+    unsigned (*to_delete)(const struct shape_list *,
+                          uint64_t now_ms); /* old ones that a new one ends */
 };
 
 extern const struct kind fixed_kind;
 extern const struct kind growing_kind;
 extern const struct kind counting_kind;
 extern const struct kind expiring_kind;
+
+/* By default, fewer cache lines may cost a tenth more memory than a classic Bloom filter's. */
+static inline struct geometry plan_geometry(const struct shape_list *list, double keys,
+                                            double error_rate)
+{
+    const struct layout *layout = list->kind->layout;
+    return layout->plan(layout, keys, error_rate, list->params.flags & EVB_COMPACT ? 0 : 1.1);
+}
 
 /* NULL if this release does not have it. */
 const struct kind *kind_of(const struct params *params);

@@ -127,5 +127,6 @@ struct hasher params_hasher(const struct params *params)
 
 struct shape plan_first_shape(const struct params *params, uint64_t now_ms)
 {
-    return kind_of(params)->plan(&(struct shape_list){.params = *params}, now_ms);
+    struct shape_list list = {.kind = kind_of(params), .params = *params};
+    return list.kind->plan(&list, now_ms);
 }

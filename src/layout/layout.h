@@ -51,7 +51,7 @@ struct layout {
                     uint64_t pages);
     struct contents (*summarize)(const struct fill_stats *, const struct table *);
 
-    /* Gives `page` the keys of `source`, and tells whether it changed. If not, it stays clean. */
+    /* Gives `page` the keys of `source`, writing only what differs. True if anything did. */
     bool (*combine)(shared_word *page, const shared_word *source);
     /* 0, EVB_NO_MEMORY, or EVB_DAMAGED with a message that names the first bad page. */
     int (*verify)(const struct segment_reader *);

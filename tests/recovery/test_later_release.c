@@ -112,6 +112,7 @@ START_TEST(a_mirror_copies_the_others_and_keeps_its_own_copy)
     for (const char *const *name = (const char *[]){"later", "fresh", NULL}; *name; name++) {
         evb_filter *filter = open_filter(copy, *name);
         ck_assert_uint_eq(find_range(filter, 0, KEYS), KEYS);
+        ck_assert(info_of(filter, 0).unclean == (strcmp(*name, "later") == 0));
         OK(evb_close(filter));
     }
     unsigned version = 0;
@@ -127,12 +128,20 @@ START_TEST(a_rebuilt_catalog_still_has_it)
 {
     make_two_filters();
     write_as_a_later_release(_i, 2);
-    size_t size = size_of(later_file.text);
+    copy_file(later_file.text, scratch_path("saved").text);
     SYS(unlink(CATALOG));
     FAILS(repair(), EVB_NEWER_FORMAT, "later release");
     require_keys_in("seen", KEYS);
     FAILS(evb_open(the_store, "later", 0, &the_filter), EVB_NEWER_FORMAT, "later release");
-    ck_assert_uint_eq(size_of(later_file.text), size);
+    size_t sizes[2];
+    unsigned char *now = read_whole_file(later_file.text, &sizes[0]);
+    unsigned char *saved = read_whole_file(scratch_path("saved").text, &sizes[1]);
+    ck_assert(sizes[0] == sizes[1] && memcmp(now, saved, sizes[0]) == 0);
+    free(now);
+    free(saved);
+    unsigned version = 0;
+    OK(evb_store_format(the_store, &version));
+    ck_assert_uint_eq(version, 2);
 }
 END_TEST
 

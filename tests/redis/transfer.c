@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/checksum.h"
 #include "servers.h"
 
 static struct server *server;
@@ -207,14 +208,6 @@ static const char FORMAT_1_ENTRY[] =
     "\x00\x00\x00\x00\x00\x00\x00\x00\x04\x00\x00\x00\x00\x00\x00\x00"
     "\x02\x00\x06\x00\x01\x00\x00\x00\x88\x13\x00\x00\x00\x00\x00\x00"
     "\x00\x00\x00\x00\x00\x00\x00\x00\x6b\x38\x59\x9f\x89\xa0\xaf\xfc";
-static const char FORMAT_2_ENTRY[] =
-    "\x45\x56\x42\x52\x45\x44\x49\x53\x02\x00\x00\x00\x03\x00\x00\x00"
-    "\xef\xcd\xab\x89\x67\x45\x23\x01\xef\xcd\xab\x89\x67\x45\x23\x01"
-    "\x01\x00\x00\x00\x00\x00\x00\x00\x88\x13\x00\x00\x00\x00\x00\x00"
-    "\x2d\x43\x1c\xeb\xe2\x36\x1a\x3f\x00\x00\x00\x00\x00\x00\x00\x00"
-    "\x00\x00\x00\x00\x00\x00\x00\x00\x04\x00\x00\x00\x00\x00\x00\x00"
-    "\x02\x00\x06\x00\x01\x00\x00\x00\x88\x13\x00\x00\x00\x00\x00\x00"
-    "\x00\x00\x00\x00\x00\x00\x00\x00\x9b\x96\x8a\xf4\x86\xe0\x86\x2d";
 
 /* Four pages in shards of three, and a count of 5 + 2. */
 START_TEST(format_1_is_read_for_ever)
@@ -243,6 +236,18 @@ START_TEST(format_1_is_read_for_ever)
 }
 END_TEST
 
+/* With one byte changed, under a checksum that holds. */
+static void store_changed_entry(const char *entry, char version, size_t at, char value)
+{
+    char changed[112];
+    memcpy(changed, entry, sizeof changed);
+    changed[8] = version;
+    changed[at] = value;
+    uint64_t sum = checksum(changed, sizeof changed - sizeof sum);
+    memcpy(changed + sizeof changed - sizeof sum, &sum, sizeof sum);
+    ask(server, "HSET " CATALOG " filter:seen %b", changed, sizeof changed);
+}
+
 START_TEST(a_later_or_damaged_entry_is_refused)
 {
     OK(evb_close(create_seen(store, 1000)));
@@ -251,8 +256,10 @@ START_TEST(a_later_or_damaged_entry_is_refused)
     long long keys = key_count(server);
     evb_filter *filter = NULL;
 
-    ask(server, "HSET " CATALOG " filter:seen %b", FORMAT_2_ENTRY, sizeof FORMAT_2_ENTRY - 1);
-    FAILS(evb_open(store, "seen", 0, &filter), EVB_NEWER_FORMAT, "version 2");
+    store_changed_entry(entry, 2, 32, 99); /* the kind */
+    FAILS(evb_open(store, "seen", 0, &filter), EVB_NEWER_FORMAT, "a kind, layout or option");
+    store_changed_entry(entry, 3, 8, 3);
+    FAILS(evb_open(store, "seen", 0, &filter), EVB_NEWER_FORMAT, "version 3");
     FAILS(evb_drop(store, "seen"), EVB_NEWER_FORMAT, "later release");
     ck_assert_int_eq(key_count(server), keys);
 

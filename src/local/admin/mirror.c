@@ -134,34 +134,52 @@ static int lock_target(struct pass *pass)
     return code;
 }
 
-static bool left_out(const struct pass *pass, const struct entry *old)
+/* What the copy has of a filter that is left out: its files, or else those that had its name. */
+static struct entry *earlier_copy(const struct pass *pass, const struct entry *left_out,
+                                  struct entry *old, size_t count)
 {
-    const struct entry *next = find_by_id(pass->entries, pass->count, old->files.id);
-    for (size_t i = 0; !next && pass->left_out.code && i < pass->count; i++)
-        if (strcmp(pass->entries[i].name, old->name) == 0)
-            next = &pass->entries[i];
-    return next && !pass->views[next - pass->entries];
+    struct entry *found = find_by_id(old, count, left_out->files.id);
+    for (size_t i = 0; !found && i < count; i++)
+        if (strcmp(old[i].name, left_out->name) == 0 &&
+            !find_by_id(pass->entries, pass->count, old[i].files.id))
+            found = &old[i];
+    return found;
 }
 
-static int require_free_name(const struct pass *pass, const struct catalog *copy, const char *name)
+/* An equal generation means an equal name, files and allow-list. */
+static int remove_changed(const struct pass *pass, struct catalog *copy, struct entry *old,
+                          size_t count)
 {
-    struct entry other;
-    int code = entry_get(copy, name, &other);
-    if (!code)
-        return refuse(pass, "a filter that needs a later release has another's name there");
-    return code == EVB_NOT_FOUND ? 0 : code;
+    bool *stays = calloc(count + 1, sizeof *stays);
+    int code = stays ? 0 : fail_memory();
+    for (size_t i = 0; !code && i < pass->count; i++) {
+        const struct entry *next = &pass->entries[i];
+        const struct entry *kept = pass->views[i] ? find_by_id(old, count, next->files.id)
+                                                  : earlier_copy(pass, next, old, count);
+        if (kept)
+            stays[kept - old] = !pass->views[i] || kept->generation == next->generation;
+        if (kept && strcmp(kept->name, next->name) != 0)
+            code = entry_delete(copy, kept->name);
+    }
+    for (size_t i = 0; !code && i < count; i++)
+        if (!stays[i] && !(code = raise_revision(copy, old[i].files)) &&
+            !(code = entry_delete(copy, old[i].name)))
+            code = allowed_delete_all(copy, old[i].files.id);
+    free(stays);
+    return code;
 }
 
-/* Takes out what has changed. An equal generation means an equal name, files and allow-list. */
-static int remove_if_changed(const struct pass *pass, struct catalog *copy, const struct entry *old)
+static int write_entry(struct catalog *copy, struct entry *entry, const struct view *view,
+                       const struct entry *kept)
 {
-    const struct entry *next = find_by_id(pass->entries, pass->count, old->files.id);
-    if ((next && next->generation == old->generation) || left_out(pass, old))
-        return 0;
-    int code = raise_revision(copy, old->files);
-    if (!code)
-        code = entry_delete(copy, old->name);
-    return code ? code : allowed_delete_all(copy, old->files.id);
+    int code = 0;
+    if (!kept || kept->generation != entry->generation) {
+        entry->allowed = 0;
+        code = allowed_put_all(copy, entry, &view->allowed.keys);
+    }
+    bool same = kept && strcmp(kept->name, entry->name) == 0 &&
+                memcmp((const char *)kept, entry, offsetof(struct entry, name)) == 0;
+    return code || same ? code : entry_put(copy, entry);
 }
 
 static int write_entries(struct pass *pass, struct catalog *copy)
@@ -170,22 +188,20 @@ static int write_entries(struct pass *pass, struct catalog *copy)
     size_t count = 0;
     int code = entry_all(copy, &old, &count);
     sort_by_id(old, count);
-    for (size_t i = 0; !code && i < count; i++)
-        code = remove_if_changed(pass, copy, &old[i]);
+    if (!code)
+        code = remove_changed(pass, copy, old, count);
     for (size_t i = 0; !code && i < pass->count; i++) {
         struct entry *entry = &pass->entries[i];
-        if (!pass->views[i])
-            continue;
-        const struct entry *kept = find_by_id(old, count, entry->files.id);
-        if (!kept || kept->generation != entry->generation) {
-            entry->allowed = 0;
-            code = require_free_name(pass, copy, entry->name);
-            if (!code)
-                code = allowed_put_all(copy, entry, &pass->views[i]->allowed.keys);
+        const struct entry *kept = NULL;
+        if (pass->views[i]) {
+            code =
+                write_entry(copy, entry, pass->views[i], find_by_id(old, count, entry->files.id));
+        } else if ((kept = earlier_copy(pass, entry, old, count))) {
+            struct entry stale = *kept;
+            memcpy(stale.name, entry->name, sizeof stale.name);
+            stale.unclean = true;
+            code = entry_put(copy, &stale);
         }
-        if (!code &&
-            (!kept || memcmp((const char *)kept, entry, offsetof(struct entry, name)) != 0))
-            code = entry_put(copy, entry);
     }
     free(old);
     return code;

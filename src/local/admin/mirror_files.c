@@ -14,7 +14,7 @@ static void set_if_other(shared_word *word, uint64_t value)
         word_store(word, value);
 }
 
-/* Bits are ORed in, so no state of the pass lacks a key that the last pass had. */
+/* No state of the pass lacks a key that both the last pass and the source have. */
 static int copy_segment(const struct segment *from, const struct segment *to, const char *directory,
                         uint64_t *bytes_written)
 {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/versions.h"
 #include "local/admin/admin.h"
 #include "local/admin/repair_plan.h"
 #include "local/admin/report.h"
@@ -78,7 +79,10 @@ static int write_catalog(struct repair *repair)
         if (repair->plan.all[i].action != REBUILD)
             continue;
         changed = true;
-        code = raise_revision(catalog, entry->files);
+        if (!repair->plan.all[i].newer)
+            code = raise_revision(catalog, entry->files);
+        else if (catalog->store.version < EXTENSIBLE_VERSION)
+            catalog->store.version = EXTENSIBLE_VERSION;
         if (!code)
             code = entry_put(catalog, entry);
     }
@@ -113,7 +117,7 @@ static int clear_files(struct repair *repair)
             continue;
         struct path path =
             segment_path(repair->catalog.directory, file.id, file.ordinal, SEGMENT_SUFFIX);
-        if (filter->newer)
+        if (filter->newer && !known_as_garbage(&repair->catalog, file.id, 0))
             code = note_problem(&repair->report, NULL,
                                 fail(EVB_NEWER_FORMAT, "left %s to a later release", path.text));
         else if (filter->action == SET_ASIDE ||
@@ -159,9 +163,8 @@ static int check_survivor(struct repair *repair, const struct planned_filter *fi
     if (!code && filter->action == REBUILD)
         note(&repair->report, entry->name,
              "recovered, without its mark and allow-list; it is unclean");
-    bool newer = code == EVB_NEWER_FORMAT;
     code = note_problem(&repair->report, entry->name, code);
-    return code || labelled || newer ? code : label_files(&repair->catalog, entry);
+    return code || labelled || filter->newer ? code : label_files(&repair->catalog, entry);
 }
 
 static int repair_store(struct repair *repair, const char *directory)

@@ -117,6 +117,10 @@ static int collect(struct repair_plan *plan)
         summary.end_file = file;
         filter->entry.files.id = id;
         filter->action = choose_action(plan, filter, &summary);
+        if (filter->newer && filter->recorded && filter->action == SET_ASIDE) {
+            filter->entry = *filter->recorded;
+            filter->action = KEEP;
+        }
     }
     return 0;
 }

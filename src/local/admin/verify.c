@@ -85,6 +85,7 @@ static int check_stray(const struct catalog *catalog, struct segment_file file)
 {
     struct header header;
     int code = read_file_header(catalog->directory, file, &header);
+    code = code == EVB_NEWER_FORMAT ? 0 : code; /* its label is still ours to read */
     if (code && code != EVB_DAMAGED)
         return code;
     const struct label *label = header_label(&header);

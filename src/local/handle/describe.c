@@ -14,7 +14,7 @@ static uint64_t view_count(const struct view *view, uint64_t now_ms, bool *over_
             count += header_count(view->segments[i]->header);
         }
     }
-    *over_capacity = view->kind->over_capacity(&view->list, loads);
+    *over_capacity = view->kind->over_capacity && view->kind->over_capacity(&view->list, loads);
     return count;
 }
 

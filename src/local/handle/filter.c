@@ -122,7 +122,7 @@ static int reload(struct filter *filter, struct view *old, bool writing)
     int code =
         writing ? load_for_writing(filter, old, &fresh) : load(filter, old, 0, false, &fresh);
     if (code == EVB_DROPPED && old->list.count) /* gives the disk space back */
-        (void)view_dropped(&old->entry, &fresh);
+        (void)view_new(&old->entry, &fresh);
     if (fresh)
         install(filter, old, fresh);
     return code;

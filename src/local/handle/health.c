@@ -52,9 +52,9 @@ void recount(const struct view *view)
         uint64_t count = reconcile_count(stored, estimate);
         if (count != stored) /* by the difference, which keeps what others count meanwhile */
             header_add_count(segment->header, 0, count - stored);
-        uint64_t taken = word_load(&segment->header->reserved);
-        if (view->kind->reserves_room && taken < count)
-            word_add(&segment->header->reserved, count - taken);
+        uint64_t reserved = word_load(&segment->header->reserved);
+        if (view->kind->reserves_room && reserved < count)
+            word_add(&segment->header->reserved, count - reserved);
     }
 }
 

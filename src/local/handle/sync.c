@@ -76,10 +76,13 @@ static int sync_view(const char *directory, const struct view *view, const char 
     recovered &= health.unclean;
     if (recovered && health.interrupted)
         recount(view);
-    for (unsigned i = 0; recovered && health.sync_failed && i < view->list.count; i++)
-        word_store(&view->segments[i]->header->sync_failed, 0);
     if (health.sync_failed)
         dirty_every_page(view);
+    if (recovered && health.sync_failed) {
+        for (unsigned i = 0; i < view->list.count; i++)
+            word_store(&view->segments[i]->header->sync_failed, 0);
+        dirty_every_page(view); /* in case the flag stood for a failure since the first time */
+    }
     code = flush_and_remember(directory, view);
     /* The kernel tells of a failed write once, maybe to another thread that syncs this map. */
     if (!code && ((health.sync_failed && !recovered) || headers_say_sync_failed(view)))

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "local/storage/change.h"
 
-static int view_new(const struct entry *entry, struct view **view)
+int view_new(const struct entry *entry, struct view **view)
 {
     static const shared_word never = 1;
     *view = malloc(sizeof **view);
@@ -14,15 +14,10 @@ static int view_new(const struct entry *entry, struct view **view)
         return fail_memory();
     **view = (struct view){.revision_at = &never,
                            .kind = kind_of(&entry->params),
-                           .list = {entry->params, entry->files.first},
+                           .list = {kind_of(&entry->params), entry->params, entry->files.first},
                            .entry = *entry,
                            .holders = 1};
     return 0;
-}
-
-int view_dropped(const struct entry *entry, struct view **view)
-{
-    return view_new(entry, view);
 }
 
 int fail_files_replaced(void)

@@ -31,7 +31,7 @@ struct view {
 int view_load(const struct catalog *catalog, const struct entry *entry, unsigned flags,
               const struct view *previous, struct view **view);
 /* A view without files, that is never current. */
-int view_dropped(const struct entry *entry, struct view **view);
+int view_new(const struct entry *entry, struct view **view);
 void view_release(struct view *view);
 
 static inline bool view_current(const struct view *view)

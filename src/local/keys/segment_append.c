@@ -6,11 +6,11 @@
 size_t reserve_room(const struct segment *segment, size_t keys, bool overdraw)
 {
     uint64_t room = segment->fixed.shape.room;
-    uint64_t taken = word_load(&segment->header->reserved);
+    uint64_t reserved = word_load(&segment->header->reserved);
     for (;;) {
-        uint64_t left = taken < room ? room - taken : 0;
+        uint64_t left = reserved < room ? room - reserved : 0;
         size_t given = overdraw || keys < left ? keys : left;
-        if (!given || word_swap(&segment->header->reserved, &taken, taken + given))
+        if (!given || word_swap(&segment->header->reserved, &reserved, reserved + given))
             return given;
     }
 }

@@ -262,7 +262,7 @@ int catalog_commit(struct catalog *catalog)
 {
     struct store_record *store = &catalog->store;
     int code = catalog_reserve(catalog);
-    if (code == EVB_NO_SPACE) /* this is when the spare room is for */
+    if (code == EVB_NO_SPACE) /* the room that was reserved earlier will do */
         code = 0;
     if (!code && !catalog->for_mirror)
         code = history_advance(&store->history, catalog->identity);

@@ -125,10 +125,10 @@ int entry_follow(const struct catalog *catalog, const struct entry *known, struc
 {
     int code = entry_get(catalog, known->name, entry);
     if (code ? code != EVB_NOT_FOUND : continues(entry, known))
-        return code;
+        return code ? code : require_known(entry);
     code = record_each(catalog, ALL_ENTRIES, try_entry, &(struct search){catalog, known, entry});
     if (code)
-        return code == FOUND ? 0 : code;
+        return code == FOUND ? require_known(entry) : code;
     return fail(EVB_DROPPED, "it was dropped");
 }
 

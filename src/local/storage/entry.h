@@ -52,7 +52,7 @@ unsigned entry_version(const struct entry *entry); /* the oldest catalog that ca
 
 /* 0 or EVB_NOT_FOUND. */
 int entry_get(const struct catalog *catalog, const char *name, struct entry *entry);
-/* What has become of `known`, under whatever name. 0 or EVB_DROPPED. */
+/* What has become of `known`, under whatever name. 0, EVB_DROPPED or EVB_NEWER_FORMAT. */
 int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry);
 /* The same, or SWAPPED. */
 int entry_follow_files(const struct catalog *catalog, const struct entry *known,

@@ -124,7 +124,7 @@ static void send_job(struct run *run, struct job *job)
         node->round = client->round;
         node->queued = 0;
         note(run, node_open(node, client->url, client_patience_ms(client)));
-        if (run->batch->effect == READS) /* a replica refuses writes by itself */
+        if (run->batch->effect == READS) /* a replica refuses writes, unless it was set not to */
             node_ask_role(node);
     }
     if (!node->context)

@@ -4,7 +4,7 @@
 
 #include "redis/store/registry.h"
 
-/* A flag of our own for whole_describe(): check that every shard is there, without reading it. */
+/* A flag of our own for admin_describe(): check that every shard is there, without reading it. */
 #define SURVEY_SHARDS 0x100U
 
 int admin_describe(struct client *client, const char *name, const struct placement *placement,

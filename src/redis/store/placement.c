@@ -26,7 +26,7 @@ static uint64_t checksum_of(const struct placement *placement)
 int placement_new(const struct params *params, const struct shape *shape,
                   const struct placement *replaced, struct placement *placement)
 {
-    *placement = (struct placement){.version = PLACEMENT_VERSION,
+    *placement = (struct placement){.version = params_version(params),
                                     .shard_pages = MAX_SHARD_PAGES,
                                     .params = *params,
                                     .shape = *shape};
@@ -47,8 +47,13 @@ int placement_parse(const void *bytes, size_t size, struct placement *placement)
     bool whole = placement->checksum == checksum_of(placement);
     if (ours && placement->version > PLACEMENT_VERSION)
         return fail_version("its catalog entry", placement->version, whole);
-    if (ours && whole && size == sizeof *placement && placement->version == PLACEMENT_VERSION &&
-        params_valid(&placement->params) && kind_fits_redis(kind_of(&placement->params)) &&
+    if (ours && whole && placement->version >= EXTENSIBLE_VERSION &&
+        (!params_known(&placement->params) || !kind_fits_redis(kind_of(&placement->params)) ||
+         !layout_of(&placement->shape.geometry)))
+        return fail_unknown("it");
+    if (ours && whole && size == sizeof *placement && params_valid(&placement->params) &&
+        placement->version >= params_version(&placement->params) &&
+        kind_fits_redis(kind_of(&placement->params)) &&
         shape_valid(&placement->shape, &placement->params) && placement->shard_pages >= 1 &&
         placement->shard_pages <= MAX_SHARD_PAGES)
         return 0;

@@ -7,10 +7,6 @@
 #include "kind/params.h"
 #include "redis/net/slots.h"
 
-enum {
-    PLACEMENT_VERSION = 1
-};
-
 /* Stored as it is in the catalog. */
 struct placement {
     char magic[8];
@@ -43,7 +39,7 @@ enum {
 /* One segment of bits. */
 static inline bool kind_fits_redis(const struct kind *kind)
 {
-    return kind_max_segments(kind) == 1 && !kind->removes;
+    return kind_max_segments(kind) == 1 && kind->layout->locate;
 }
 
 /* With a new id. `replaced` may be NULL. */
