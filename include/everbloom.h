@@ -107,6 +107,7 @@ EVB_API const char *evb_kind_name(evb_kind kind);
 #define EVB_IGNORE_CASE 0x2U /* ASCII letters match in either case */
 #define EVB_REFRESH 0x4U     /* expiring: every add renews the TTL */
 #define EVB_RANDOM_SEED 0x8U /* ignore `seed` and draw one */
+#define EVB_FAST 0x10U /* the fewest cache lines, for a little more memory; format version 2 */
 
 /** Start from EVB_OPTIONS_INIT. Later releases may append fields. */
 typedef struct {
@@ -131,7 +132,7 @@ typedef struct {
 typedef struct {
     const char *name; /* NULL in a plan */
     evb_kind kind;
-    unsigned flags; /* EVB_COMPACT, EVB_IGNORE_CASE, EVB_REFRESH */
+    unsigned flags; /* EVB_COMPACT, EVB_FAST, EVB_IGNORE_CASE, EVB_REFRESH */
     uint64_t capacity;
     double error_rate;
     uint64_t ttl_ms;

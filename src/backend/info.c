@@ -26,7 +26,7 @@ int info_new(const struct params *params, const char *name, const char *mark, ev
     *made = (evb_info){
         .name = name ? strdup(name) : NULL,
         .kind = (evb_kind)params->kind,
-        .flags = params->flags & (EVB_COMPACT | EVB_IGNORE_CASE | EVB_REFRESH),
+        .flags = params->flags & (EVB_COMPACT | EVB_FAST | EVB_IGNORE_CASE | EVB_REFRESH),
         .capacity = params->capacity,
         .error_rate = params->error_rate,
         .ttl_ms = params->ttl_ms,

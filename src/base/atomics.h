@@ -74,7 +74,7 @@ static inline void word_store(shared_word *word, uint64_t value)
 static inline bool word_swap(shared_word *word, uint64_t *expected, uint64_t value)
 {
     PAUSE_POINT();
-    bool swapped = atomic_compare_exchange_weak(word, expected, value);
+    bool swapped = atomic_compare_exchange_strong(word, expected, value);
     PAUSE_POINT();
     return swapped;
 }

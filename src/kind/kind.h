@@ -71,16 +71,19 @@ extern const struct kind growing_kind;
 extern const struct kind counting_kind;
 extern const struct kind expiring_kind;
 
-/* By default, fewer cache lines may cost a tenth more memory than a classic Bloom filter's. */
+/* NULL if this release does not have it. */
+const struct kind *kind_of(const struct params *params);
+
+/* The layout and size for a segment that takes adds. */
 static inline struct geometry plan_geometry(const struct shape_list *list, double keys,
                                             double error_rate)
 {
-    const struct layout *layout = list->kind->layout;
-    return layout->plan(layout, keys, error_rate, list->params.flags & EVB_COMPACT ? 0 : 1.1);
+    unsigned flags = list->params.flags;
+    return plan_layout(list->kind->layout, keys, error_rate,
+                       flags & EVB_FAST      ? FASTEST
+                       : flags & EVB_COMPACT ? SMALLEST
+                                             : BALANCED);
 }
-
-/* NULL if this release does not have it. */
-const struct kind *kind_of(const struct params *params);
 
 static inline bool kind_has_ttl(const struct kind *kind)
 {

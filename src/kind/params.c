@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-#define OPTION_FLAGS (EVB_COMPACT | EVB_IGNORE_CASE | EVB_REFRESH | EVB_RANDOM_SEED)
+#define OPTION_FLAGS (EVB_COMPACT | EVB_FAST | EVB_IGNORE_CASE | EVB_REFRESH | EVB_RANDOM_SEED)
 
 static int check_params(const struct params *params)
 {
@@ -15,6 +15,8 @@ static int check_params(const struct params *params)
     if (!(params->error_rate >= EVB_MIN_ERROR_RATE && params->error_rate < 1))
         return fail(EVB_INVALID, "the error rate must be at least %g and below 1, not %g",
                     EVB_MIN_ERROR_RATE, params->error_rate);
+    if (params->flags & EVB_FAST && params->flags & EVB_COMPACT)
+        return fail(EVB_INVALID, "a filter can be fast or compact, not both");
     if (params->capacity == 0)
         return fail(EVB_INVALID, "a %s filter needs a capacity of at least 1", kind->name);
     if (params->capacity > EVB_MAX_CAPACITY)
@@ -69,7 +71,7 @@ bool params_valid(const struct params *params)
 
 unsigned params_version(const struct params *params)
 {
-    return kind_of(params)->version;
+    return params->flags & EVB_FAST ? 2 : kind_of(params)->version;
 }
 
 bool shape_valid(const struct shape *shape, const struct params *params)
@@ -77,10 +79,10 @@ bool shape_valid(const struct shape *shape, const struct params *params)
     const uint64_t limit = UINT64_C(1) << 48; /* keeps every product and sum of these in range */
     const struct geometry *geometry = &shape->geometry;
     const struct layout *layout = layout_of(geometry);
-    return layout && layout->version <= params_version(params) && layout->valid(geometry) &&
-           (layout->probe(false)->remove != NULL) == kind_of(params)->removes &&
-           geometry->pages >= 1 && geometry->pages < limit && shape->room >= 1 &&
-           shape->room < limit && shape->start_ms < limit;
+    return layout && layout->version <= params_version(params) && layout->valid(layout, geometry) &&
+           layout->cell_bits == kind_of(params)->layout->cell_bits && geometry->pages >= 1 &&
+           geometry->pages < limit && shape->room >= 1 && shape->room < limit &&
+           shape->start_ms < limit;
 }
 
 static int match_flag(const struct params *existing, const struct params *wanted, unsigned flag,
@@ -116,6 +118,8 @@ int params_match(const struct params *existing, const struct params *wanted)
     int code = match_flag(existing, wanted, EVB_IGNORE_CASE, "ignore-case");
     if (!code)
         code = match_flag(existing, wanted, EVB_REFRESH, "refresh");
+    if (!code)
+        code = match_flag(existing, wanted, EVB_FAST, "fast");
     return code ? code : match_flag(existing, wanted, EVB_COMPACT, "compact");
 }
 

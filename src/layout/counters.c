@@ -1,11 +1,10 @@
 /* 4-bit counters. One that reaches 15 stays there, as its true value is no longer known. */
 #include "layout/model.h"
-#include "layout/probe_rule.h"
+#include "layout/page_lines.h"
 #include "layout/verify_pages.h"
 
+#define TARGET
 #define INLINE static inline __attribute__((always_inline))
-#define ENTRY static
-#define PROBE_COUNTERS
 
 static inline uint64_t above_zero(uint64_t word)
 {
@@ -35,17 +34,19 @@ static void decrement(shared_word *word, uint64_t mask)
         continue;
 }
 
-INLINE bool line_holds(const struct table *table, const shared_word *line, uint64_t choice)
+INLINE bool line_holds(const struct table *table, struct key_line at)
 {
-    return scalar_line_holds(table, line, choice, above_zero);
+    struct targets targets;
+    find_targets(table, 1, &at, above_zero, &targets);
+    return !targets.lacking;
 }
 
 /* The rule of set_bits(), except that every add counts in every word. */
-INLINE bool add_to_lines(const struct table *table, const struct key_lines *at, unsigned lines)
+INLINE bool add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct targets targets;
-    scalar_targets(table, at, lines, above_zero, &targets);
-    unsigned count = lines * LINE_HALVES;
+    find_targets(table, lines, at, above_zero, &targets);
+    unsigned count = lines * HALVES;
     unsigned last = targets.lacking ? last_lacking(&targets) : count;
     for (unsigned i = 0; i < count; i++)
         if (i != last)
@@ -53,28 +54,41 @@ INLINE bool add_to_lines(const struct table *table, const struct key_lines *at, 
     return last < count && increment(targets.word[last], targets.mask[last]);
 }
 
-#include "layout/probe_loops.h"
+static bool remove_hash(const struct table *table, struct hash hash);
+static batch_fn check_first_lines;
+
+#define REMOVE remove_hash
+#define SCREEN check_first_lines
+#define PROBE any_lines
+#define LINES table->geometry.lines
+#include "layout/probe_template.h"
+
+ENTRY size_t check_first_lines(const struct table *table, const evb_key *keys, struct hash *hashes,
+                               size_t count, bool *present)
+{
+    return run_pipeline(table, (struct steps){1, find_line, lines_hold}, table->words, 0, keys,
+                        hashes, count, present);
+}
 
 static bool remove_hash(const struct table *table, struct hash hash)
 {
     unsigned lines = table->geometry.lines;
-    struct key_lines at;
+    struct key_line at[MAX_LINES];
     struct targets targets;
-    find_lines(table, lines, hash, &at);
-    scalar_targets(table, &at, lines, above_zero, &targets);
+    find_lines(table, lines, hash, at);
+    find_targets(table, lines, at, above_zero, &targets);
     if (targets.lacking)
         return false;
-    for (unsigned i = 0; i < lines * LINE_HALVES; i++)
+    for (unsigned i = 0; i < lines * HALVES; i++)
         decrement(targets.word[i], targets.mask[i]);
     return true;
 }
 
-static const struct probe *choose(bool simd)
+static const struct probe *choose(const struct geometry *geometry, bool avx2)
 {
-    static const struct probe probe = {check_key,    add_key,    check_hash,  hash_keys,
-                                       check_hashes, add_hashes, remove_hash, NULL};
-    (void)simd;
-    return &probe;
+    (void)geometry;
+    (void)avx2;
+    return &any_lines;
 }
 
 /* Counters also go down. A key that is in the old page and the new is in any mix of the two. */
@@ -95,9 +109,12 @@ const struct layout counters_layout = {
     .id = LAYOUT_COUNTERS,
     .version = 1,
     .cell_bits = 4,
+    .lanes = HALVES,
+    .max_lines = MAX_LINES,
     .plan = model_plan,
     .capacity = model_capacity,
-    .valid = cells_valid,
+    .valid = model_valid,
+    .prepare = page_lines_prepare,
     .probe = choose,
     .predict = model_predict,
     .measure = fill_stats_add,

@@ -23,17 +23,18 @@ static double count_line(struct fill_stats *stats, const struct table *table,
                          const shared_word *line)
 {
     double per_cell = table->cell_bits / 64.0;
+    unsigned words = LINE_WORDS / table->lanes;
     double rate = 1;
-    for (unsigned half = 0; half < LINE_HALVES; half++) {
-        unsigned cells = cells_in_half(&table->geometry, half);
+    for (unsigned lane = 0; lane < table->lanes; lane++) {
+        unsigned cells = cells_in_lane(table, lane);
         double chance = 0;
-        for (unsigned word = 0; word < HALF_WORDS; word++) {
+        for (unsigned word = 0; word < words; word++) {
             unsigned set = cells_set_in(word_load(line++), table->cell_bits);
             double fill = set * per_cell;
-            stats->cells_set[half] += set;
+            stats->cells_set[lane] += set;
             chance += fill * (cells > 1 ? fill : 1) * (cells > 2 ? fill : 1);
         }
-        rate *= chance / HALF_WORDS;
+        rate *= chance / words;
     }
     return rate;
 }
@@ -59,14 +60,14 @@ struct contents fill_stats_summary(const struct fill_stats *stats, const struct 
 {
     struct table seen = *table;
     seen.geometry.pages = stats->pages;
-    double cells = (double)stats->pages * (PAGE_BYTES * 8.0 / LINE_HALVES) / table->cell_bits;
+    double cells = (double)stats->pages * (PAGE_BYTES * 8.0 / table->lanes) / table->cell_bits;
     struct contents contents = {.error_rate = stats->error_rates / (double)stats->pages};
-    for (unsigned half = 0; half < LINE_HALVES; half++) {
-        double set = (double)stats->cells_set[half];
+    for (unsigned lane = 0; lane < table->lanes; lane++) {
+        double set = (double)stats->cells_set[lane];
         /* With every cell set there is no telling; say the least that would do it. */
         double fill = fmin(set, cells - 0.5) / cells;
-        contents.keys += log1p(-fill) / log1p(-model_cell_chance(&seen, half)) / LINE_HALVES;
-        contents.fill += set / cells / LINE_HALVES;
+        contents.keys += log1p(-fill) / log1p(-model_cell_chance(&seen, lane)) / table->lanes;
+        contents.fill += set / cells / table->lanes;
     }
     return contents;
 }

@@ -13,7 +13,7 @@ struct contents {
 /* Start from zeros, and feed it pages in any order. */
 struct fill_stats {
     uint64_t pages;
-    uint64_t cells_set[LINE_HALVES]; /* apart, as a half that takes more cells fills faster */
+    uint64_t cells_set[MAX_LANES]; /* apart, as a lane that takes more cells fills faster */
     double error_rates;
 };
 

@@ -10,12 +10,10 @@ enum {
     PAGE_LINES = 64,
     LINE_WORDS = 8,
     PAGE_WORDS = PAGE_LINES * LINE_WORDS,
-    LINE_HALVES = 2, /* a key uses one word of each, as every word costs an add an atomic write */
-    HALF_WORDS = LINE_WORDS / LINE_HALVES,
+    MAX_LANES = 4,
     MAX_WORD_CELLS = 3,
     MAX_LINES = 8,
-    MIN_LINE_CELLS = LINE_HALVES,
-    MAX_LINE_CELLS = MAX_WORD_CELLS * LINE_HALVES,
+    MAX_KEY_WORDS = 16,
 };
 
 /* A cell is a bit or a 4-bit counter. Stored as it is. */
@@ -52,12 +50,6 @@ static inline unsigned part_size(const struct geometry *geometry, unsigned part)
 static inline unsigned cells_per_key(const struct geometry *geometry)
 {
     return (unsigned)geometry->lines * geometry->line_cells;
-}
-
-/* How many a key sets in the word that it picks from this half of a line. */
-static inline unsigned cells_in_half(const struct geometry *geometry, unsigned half)
-{
-    return (geometry->line_cells + 1U - half) / LINE_HALVES;
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "layout/hash.h"
 
+#include <string.h>
+
 enum {
     FOLD_BYTES = 256
 };
@@ -22,7 +24,14 @@ static struct hash hash_bytes(const struct hasher *hasher, const void *key, size
 
 static void fold(unsigned char *to, const unsigned char *from, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
+    typedef unsigned char block __attribute__((vector_size(16)));
+    size_t done = 0;
+    for (block bytes; done + sizeof bytes <= size; done += sizeof bytes) {
+        memcpy(&bytes, from + done, sizeof bytes);
+        bytes |= (block)((block)(bytes - 'A') < 26) & 0x20;
+        memcpy(to + done, &bytes, sizeof bytes);
+    }
+    for (size_t i = done; i < size; i++)
         to[i] = fold_ascii(from[i]);
 }
 
@@ -43,7 +52,7 @@ static struct hash hash_long_folded(const struct hasher *hasher, const unsigned 
                         : from_64(XXH3_64bits_digest(&state));
 }
 
-struct hash hash_any_key(const struct hasher *hasher, const void *key, size_t size)
+struct hash hash_key(const struct hasher *hasher, const void *key, size_t size)
 {
     if (!hasher->fold_case || size == 0)
         return hash_bytes(hasher, key, size);

@@ -3,7 +3,12 @@
 #define EVB_HASH_H
 
 #include "base/checksum.h"
-#include "layout/geometry.h"
+#include "layout/probe.h"
+
+enum {
+    INLINE_KEY_BYTES = 128,
+    KEYS_AHEAD = 16 /* between fetching a key's bytes and hashing them */
+};
 
 static inline unsigned char fold_ascii(unsigned char byte)
 {
@@ -11,18 +16,26 @@ static inline unsigned char fold_ascii(unsigned char byte)
 }
 
 /* Any hasher and any key. */
-struct hash hash_any_key(const struct hasher *hasher, const void *key, size_t size);
+struct hash hash_key(const struct hasher *hasher, const void *key, size_t size);
 
-/* The same result, with the usual case inline and free of calls. */
-static inline struct hash hash_key(const struct hasher *hasher, const void *key, size_t size)
+/* One test for both the hasher and the size. */
+static inline bool hashes_inline(const struct table *table, size_t size)
 {
-    enum {
-        SHORT_KEY = 128
-    };
-    if (__builtin_expect(hasher->wide | hasher->fold_case || size > SHORT_KEY, 0))
-        return hash_any_key(hasher, key, size);
-    uint64_t hash = XXH3_64bits_withSeed(key, size, hasher->seed);
+    return __builtin_expect(size - 1 < table->inline_keys, 1);
+}
+
+static inline struct hash hash_inline(const void *key, size_t size)
+{
+    if (size - 1 >= INLINE_KEY_BYTES)
+        __builtin_unreachable();
+    uint64_t hash = XXH3_64bits(key, size);
     return (struct hash){hash, hash};
+}
+
+static inline struct hash hash_for(const struct table *table, evb_key key)
+{
+    return hashes_inline(table, key.size) ? hash_inline(key.data, key.size)
+                                          : hash_key(&table->hasher, key.data, key.size);
 }
 
 #endif

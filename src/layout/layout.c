@@ -1,9 +1,12 @@
 #include "layout/layout.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const struct layout *const LAYOUTS[] = {&bits_layout, &counters_layout};
+#include "layout/hash.h"
+
+static const struct layout *const LAYOUTS[] = {&bits_layout, &one_line_layout, &counters_layout};
 
 const struct layout *layout_of(const struct geometry *geometry)
 {
@@ -13,23 +16,44 @@ const struct layout *layout_of(const struct geometry *geometry)
     return NULL;
 }
 
+struct geometry plan_layout(const struct layout *layout, double keys, double error_rate,
+                            enum goal goal)
+{
+    /* What fewer lines may cost, as multiples of a classic Bloom filter's size. */
+    static const double ALLOWANCE[] = {[SMALLEST] = 0, [BALANCED] = 1.1, [FASTEST] = 1.35};
+    double classic_pages =
+        -keys * log(error_rate) / (M_LN2 * M_LN2) * layout->cell_bits / (PAGE_BYTES * 8);
+    double most_pages = ALLOWANCE[goal] * classic_pages;
+    struct geometry geometry = layout->plan(layout, keys, error_rate, most_pages);
+    if (goal != FASTEST || !layout->faster)
+        return geometry;
+    /* On equal lines the usual layout wins, by its fewer atomic writes, unless it is far larger. */
+    struct geometry faster = layout->faster->plan(layout->faster, keys, error_rate, most_pages);
+    bool gains =
+        faster.lines < geometry.lines || (double)faster.pages * 1.1 < (double)geometry.pages;
+    return gains && (double)faster.pages <= most_pages ? faster : geometry;
+}
+
 void table_init(struct table *table, const struct geometry *geometry, void *words)
 {
-    *table = (struct table){.words = words, .geometry = *geometry, .layout = layout_of(geometry)};
-    table->cell_bits = table->layout->cell_bits;
-    for (unsigned half = 0; half < LINE_HALVES; half++)
-        for (unsigned cell = 0; cell <= MAX_WORD_CELLS; cell++)
-            table->cell_shift[cell][half] =
-                HALF_CHOICE_BITS * half +
-                CELL_CHOICE_BITS * (cell < cells_in_half(geometry, half) ? cell : 0);
-    for (unsigned part = 0; part < geometry->lines; part++) {
-        table->part_first[part] = (uint8_t)part_start(geometry, part);
-        table->part_lines[part] = (uint8_t)part_size(geometry, part);
-    }
+    const struct layout *layout = layout_of(geometry);
+    *table = (struct table){.words = words,
+                            .geometry = *geometry,
+                            .layout = layout,
+                            .cell_bits = layout->cell_bits,
+                            .lanes = layout->lanes};
+    layout->prepare(table);
+}
+
+void table_set_hasher(struct table *table, struct hasher hasher)
+{
+    table->hasher = hasher;
+    table->inline_keys = hasher.seed || hasher.wide || hasher.fold_case ? 0 : INLINE_KEY_BYTES;
 }
 
 const struct probe *choose_probe(const struct geometry *geometry, bool plain)
 {
     const char *simd = getenv("EVERBLOOM_SIMD");
-    return layout_of(geometry)->probe(!plain && !(simd && strcmp(simd, "off") == 0));
+    return layout_of(geometry)->probe(geometry,
+                                      !plain && has_avx2() && !(simd && strcmp(simd, "off") == 0));
 }

@@ -11,6 +11,7 @@
 /* Stored in each segment's geometry. */
 enum {
     LAYOUT_BITS = 1,
+    LAYOUT_ONE_LINE = 2,
     LAYOUT_COUNTERS = 4
 };
 
@@ -34,16 +35,19 @@ struct layout {
     uint32_t id;
     unsigned version; /* the first format version that has it */
     unsigned cell_bits;
+    unsigned lanes;
+    unsigned max_lines;
+    const struct layout *faster; /* optional: needs fewer lines, and more memory */
 
-    /* The fewest lines within `allowance` times a classic filter's cells, else the smallest. */
+    /* The fewest lines within `most_pages`, else the smallest. */
     struct geometry (*plan)(const struct layout *, double keys, double error_rate,
-                            double allowance);
+                            double most_pages);
     /* The most keys for which plan() would accept this geometry. */
     uint64_t (*capacity)(const struct table *, double error_rate);
-    bool (*valid)(const struct geometry *);
+    bool (*valid)(const struct layout *, const struct geometry *);
 
-    /* Plain C, or the fastest that this processor has. */
-    const struct probe *(*probe)(bool simd);
+    void (*prepare)(struct table *); /* fills in what is particular to it */
+    const struct probe *(*probe)(const struct geometry *, bool avx2);
     void (*locate)(const struct table *, struct hash, struct cells *); /* for bits on a server */
 
     struct contents (*predict)(const struct table *, double keys);
@@ -58,13 +62,26 @@ struct layout {
 };
 
 extern const struct layout bits_layout;
+extern const struct layout one_line_layout;
 extern const struct layout counters_layout;
+
+enum goal {
+    SMALLEST,
+    BALANCED,
+    FASTEST
+};
+
+/* In this layout or, for speed, in a faster one. */
+struct geometry plan_layout(const struct layout *layout, double keys, double error_rate,
+                            enum goal goal);
 
 /* NULL if this release does not have it. */
 const struct layout *layout_of(const struct geometry *geometry);
 
 /* `words` is page-aligned, or NULL if only positions and statistics are wanted. */
 void table_init(struct table *table, const struct geometry *geometry, void *words);
+
+void table_set_hasher(struct table *table, struct hasher hasher);
 
 /* The fastest, unless `plain` or the environment forbids SIMD. */
 const struct probe *choose_probe(const struct geometry *geometry, bool plain);

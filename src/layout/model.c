@@ -18,19 +18,20 @@ struct line_rates {
 };
 
 /* The chance that one key in a line leaves `cells` given cells of a word unset. */
-static double chance_unset(const struct table *table, unsigned half, double cells)
+static double chance_unset(const struct table *table, unsigned lane, double cells)
 {
-    double missed = pow(1 - cells * table->cell_bits / 64, cells_in_half(&table->geometry, half));
-    return (HALF_WORDS - 1 + missed) / HALF_WORDS;
+    double words = (double)LINE_WORDS / table->lanes;
+    double missed = pow(1 - cells * table->cell_bits / 64, cells_in_lane(table, lane));
+    return (words - 1 + missed) / words;
 }
 
 /* How many sets of `size` different cells a key has in a word, on average, as some coincide. */
-static double subsets(const struct table *table, unsigned half, unsigned size)
+static double subsets(const struct table *table, unsigned lane, unsigned size)
 {
     double same = table->cell_bits / 64.0;
     double count[MAX_WORD_CELLS + 1] = {1};
     /* A further cell extends each smaller set, unless it is one that the key already has. */
-    for (unsigned cell = 0; cell < cells_in_half(&table->geometry, half); cell++)
+    for (unsigned cell = 0; cell < cells_in_lane(table, lane); cell++)
         for (unsigned n = MAX_WORD_CELLS; n > 0; n--)
             count[n] = count[n] * (1 - n * same) + count[n - 1] * (1 - (n - 1) * same);
     return count[size];
@@ -47,12 +48,12 @@ static void line_rates_extend(struct line_rates *rates, unsigned known)
 {
     for (unsigned keys = rates->known; keys < known; keys++)
         rates->rate[keys] = keys > 0;
-    for (unsigned half = 0; half < LINE_HALVES && rates->known < known; half++) {
+    for (unsigned lane = 0; lane < rates->table->lanes && rates->known < known; lane++) {
         double step[MAX_WORD_CELLS + 1];
         double term[MAX_WORD_CELLS + 1];
         for (unsigned size = 0; size <= MAX_WORD_CELLS; size++) {
-            step[size] = chance_unset(rates->table, half, size);
-            term[size] = (size % 2 ? -1 : 1) * subsets(rates->table, half, size) *
+            step[size] = chance_unset(rates->table, lane, size);
+            term[size] = (size % 2 ? -1 : 1) * subsets(rates->table, lane, size) *
                          pow(step[size], rates->known);
         }
         for (unsigned keys = rates->known; keys < known; keys++) {
@@ -135,17 +136,17 @@ struct contents model_predict(const struct table *table, double keys)
                              rate_at_load(&rates, keys / (double)table->geometry.pages)};
 }
 
-double model_cell_chance(const struct table *table, unsigned half)
+double model_cell_chance(const struct table *table, unsigned lane)
 {
     double lines = (double)table->geometry.pages * PAGE_LINES / table->geometry.lines;
-    return (1 - chance_unset(table, half, 1)) / lines;
+    return (1 - chance_unset(table, lane, 1)) / lines;
 }
 
 double model_fill(const struct table *table, double keys)
 {
     double fill = 0;
-    for (unsigned half = 0; half < LINE_HALVES; half++)
-        fill -= expm1(-keys * model_cell_chance(table, half)) / LINE_HALVES;
+    for (unsigned lane = 0; lane < table->lanes; lane++)
+        fill -= expm1(-keys * model_cell_chance(table, lane)) / table->lanes;
     return fill;
 }
 
@@ -173,23 +174,22 @@ static double with_headroom(double keys)
 }
 
 struct geometry model_plan(const struct layout *layout, double keys, double error_rate,
-                           double allowance)
+                           double most_pages)
 {
-    unsigned cell_bits = layout->cell_bits;
-    double classic_pages = -keys * log(error_rate) / (M_LN2 * M_LN2) * cell_bits / (PAGE_BYTES * 8);
     struct geometry best = {0};
     double best_pages = INFINITY;
-    for (unsigned lines = 1; lines <= MAX_LINES; lines++) {
-        for (unsigned cells = MIN_LINE_CELLS; cells <= MAX_LINE_CELLS; cells++) {
+    for (unsigned lines = 1; lines <= layout->max_lines; lines++) {
+        for (unsigned cells = layout->lanes; cells <= MAX_WORD_CELLS * layout->lanes; cells++) {
             struct table table = {.geometry = {0, (uint16_t)lines, (uint16_t)cells, layout->id},
-                                  .cell_bits = cell_bits};
+                                  .cell_bits = layout->cell_bits,
+                                  .lanes = layout->lanes};
             double pages = ceil(with_headroom(keys) / greatest_load(&table, error_rate));
             if (pages < best_pages) {
                 best = table.geometry;
                 best_pages = pages;
             }
         }
-        bool small_enough = best_pages + 1 <= allowance * classic_pages; /* 1: the header */
+        bool small_enough = best_pages + 1 <= most_pages; /* 1: the header */
         if (small_enough || best_pages == 1 || lines >= best.lines + 2U)
             break;
     }
@@ -202,4 +202,11 @@ uint64_t model_capacity(const struct table *table, double error_rate)
     double room = (double)table->geometry.pages * greatest_load(table, error_rate);
     double root = sqrt(room + 2.25) - 1.5; /* with_headroom(), inverted */
     return (uint64_t)(root * root);
+}
+
+bool model_valid(const struct layout *layout, const struct geometry *geometry)
+{
+    return geometry->lines >= 1 && geometry->lines <= layout->max_lines &&
+           geometry->line_cells >= layout->lanes &&
+           geometry->line_cells <= MAX_WORD_CELLS * layout->lanes;
 }

@@ -4,16 +4,17 @@
 
 #include "layout/layout.h"
 
-/* These three are entries of struct layout. */
+/* These four are entries of struct layout. */
 struct geometry model_plan(const struct layout *layout, double keys, double error_rate,
-                           double allowance);
+                           double most_pages);
+bool model_valid(const struct layout *layout, const struct geometry *geometry);
 uint64_t model_capacity(const struct table *table, double error_rate);
 struct contents model_predict(const struct table *table, double keys);
 
 /* Expected, once `keys` distinct keys are in. */
 double model_fill(const struct table *table, double keys);
 
-/* The chance that one key sets a given cell in this half of some line. */
-double model_cell_chance(const struct table *table, unsigned half);
+/* The chance that one key sets a given cell in this lane of some line. */
+double model_cell_chance(const struct table *table, unsigned lane);
 
 #endif

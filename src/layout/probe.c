@@ -1,23 +1,25 @@
 #include "layout/probe.h"
 
-void locate_cells(const struct table *table, struct hash hash, struct cells *cells)
+#include "layout/hash.h"
+
+__attribute__((flatten)) void hash_keys(const struct table *table, const evb_key *keys,
+                                        size_t count, struct hash *hashes)
 {
-    cells->page = page_of(table, hash);
-    cells->count = 0;
-    for (unsigned part = 0; part < table->geometry.lines; part++) {
-        uint64_t choice = choice_for_part(hash, part);
-        size_t line = line_offset(table, choice, part);
-        for (unsigned half = 0; half < LINE_HALVES; half++)
-            for (unsigned cell = 0; cell < cells_in_half(&table->geometry, half); cell++)
-                cells->bit[cells->count++] = (uint16_t)(64 * (line + word_of_half(choice, half)) +
-                                                        bit_of_cell(table, choice, half, cell));
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(keys[i + KEYS_AHEAD < count ? i + KEYS_AHEAD : i].data);
+        hashes[i] = hash_for(table, keys[i]);
     }
 }
 
-bool cells_valid(const struct geometry *geometry)
+bool has_avx2(void)
 {
-    return geometry->lines >= 1 && geometry->lines <= MAX_LINES &&
-           geometry->line_cells >= MIN_LINE_CELLS && geometry->line_cells <= MAX_LINE_CELLS;
+#ifdef EVB_AVX2
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+#else
+    return false;
+#endif
 }
 
 bool page_or(shared_word *page, const shared_word *words)

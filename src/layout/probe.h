@@ -1,30 +1,30 @@
-/* From a hash to its cells, and the atomic rules for setting them. No I/O. See docs/format.md. */
+/* A layout over memory, and the operations on it that keys need. No I/O. */
 #ifndef EVB_PROBE_H
 #define EVB_PROBE_H
 
 #include <stddef.h>
 
 #include "base/atomics.h"
+#include "base/thread.h"
 #include "everbloom.h"
 #include "layout/geometry.h"
 
 /* A geometry laid over memory, with what the hot loops would otherwise derive. */
 struct table {
-    /* Where in a choice each cell's number is. A word with fewer than four repeats its first. */
-    uint64_t cell_shift[MAX_WORD_CELLS + 1][LINE_HALVES];
     shared_word *words;
     struct geometry geometry;
+    size_t inline_keys; /* sizes up to this are hashed inline; 0 unless the hasher is the default */
+    struct hasher hasher;
     const struct layout *layout;
     unsigned cell_bits;
+    /* A line is cut into lanes. A key uses one word of each, and each costs an add an atomic write.
+     */
+    unsigned lanes;
     uint8_t part_first[MAX_LINES];
     uint8_t part_lines[MAX_LINES];
-};
-
-/* Each line has a 64-bit choice: 20 bits for each half (three cells, a word), 12 for the line. */
-enum {
-    CELL_CHOICE_BITS = 6,
-    HALF_CHOICE_BITS = 20,
-    LINE_CHOICE_BITS = 12
+    /* Where each cell's number is among a key's random bits, in the order of the layout's vectors.
+     */
+    uint64_t cell_shift[MAX_WORD_CELLS * MAX_LANES];
 };
 
 static inline uint64_t high_product(uint64_t first, uint64_t second)
@@ -32,82 +32,80 @@ static inline uint64_t high_product(uint64_t first, uint64_t second)
     return (uint64_t)((__uint128_t)first * second >> 64);
 }
 
+/* Fresh bits from a hash, different for each `round`. */
+static inline uint64_t remix(uint64_t hash, unsigned round)
+{
+    uint64_t stepped = hash + UINT64_C(0x9e3779b97f4a7c15) * (round + 1);
+    uint64_t other = stepped ^ UINT64_C(0xd6e8feb86659fd93);
+    return stepped * other ^ high_product(stepped, other); /* GCC spills a whole 128-bit product */
+}
+
 static inline uint64_t page_of(const struct table *table, struct hash hash)
 {
     return high_product(hash.page, table->geometry.pages);
 }
 
-static inline uint64_t choice_for_part(struct hash hash, unsigned part)
+/* How many cells a key sets in the word that it picks from this lane. */
+static inline unsigned cells_in_lane(const struct table *table, unsigned lane)
 {
-    uint64_t stepped = hash.cells + UINT64_C(0x9e3779b97f4a7c15) * (part + 1);
-    uint64_t other = stepped ^ UINT64_C(0xd6e8feb86659fd93);
-    return stepped * other ^ high_product(stepped, other); /* GCC spills a whole 128-bit product */
-}
-
-/* The index, within its page, of the line's first word. */
-static inline size_t line_offset(const struct table *table, uint64_t choice, unsigned part)
-{
-    size_t within = (choice >> (64 - LINE_CHOICE_BITS)) * table->part_lines[part];
-    return (table->part_first[part] + (within >> LINE_CHOICE_BITS)) * LINE_WORDS;
-}
-
-/* The index, within its line, of the word picked from this half. */
-static inline size_t word_of_half(uint64_t choice, unsigned half)
-{
-    unsigned shift = HALF_CHOICE_BITS * half + MAX_WORD_CELLS * CELL_CHOICE_BITS;
-    return (size_t)HALF_WORDS * half + (choice >> shift) % HALF_WORDS;
-}
-
-/* The lowest bit of one of that word's cells. */
-static inline unsigned bit_of_cell(const struct table *table, uint64_t choice, unsigned half,
-                                   unsigned cell)
-{
-    return choice >> table->cell_shift[cell][half] & (64 - table->cell_bits);
-}
-
-static inline uint64_t mask_of_half(const struct table *table, uint64_t choice, unsigned half)
-{
-    return UINT64_C(1) << bit_of_cell(table, choice, half, 0) |
-           UINT64_C(1) << bit_of_cell(table, choice, half, 1) |
-           UINT64_C(1) << bit_of_cell(table, choice, half, 2);
+    return (table->geometry.line_cells + table->lanes - 1 - lane) / table->lanes;
 }
 
 /* All k of a key's cells, though some may coincide. */
 struct cells {
     uint64_t page;
     unsigned count;
-    uint16_t bit[MAX_LINES * MAX_LINE_CELLS]; /* within the page */
+    uint16_t bit[MAX_KEY_WORDS * MAX_WORD_CELLS]; /* within the page */
 };
 
-void locate_cells(const struct table *table, struct hash hash, struct cells *cells);
-bool cells_valid(const struct geometry *geometry);
-bool page_or(shared_word *page, const shared_word *words);
-
-/* Comes back in two registers. The hash's `cells` are all that an allow-list needs of it. */
-struct answer {
-    uint64_t cells;
-    bool present;
+/* The keys of one probe call, between which the revision is not looked at. */
+enum {
+    CHUNK = 1024
 };
+
+static inline size_t chunk_size(size_t left)
+{
+    return left < CHUNK ? left : CHUNK;
+}
+
+/* Hashes `keys` into `hashes` as it goes or, if they are NULL, reads `hashes`. Counts the trues. */
+typedef size_t batch_fn(const struct table *, const evb_key *keys, struct hash *hashes,
+                        size_t count, bool *results);
+
+/* Ends the caller's pin and returns 0, so that a single check is jumps and one return. */
+typedef int check_key_fn(const struct table *, const void *key, size_t size, bool *present,
+                         struct thread *pinned);
 
 /* One implementation of the operations. Adds answer whether the caller is the one winner. */
 struct probe {
-    struct answer (*check_key)(const struct table *, const struct hasher *, const void *key,
-                               size_t size);
-    bool (*add_key)(const struct table *, const struct hasher *, const void *key, size_t size);
+    check_key_fn *check_key;
     bool (*check_hash)(const struct table *, struct hash);
-    void (*hash_keys)(const struct hasher *, const evb_key *keys, size_t count, struct hash *);
-    void (*check)(const struct table *, const struct hash *, size_t count, bool *present);
-    void (*add)(const struct table *, const struct hash *, size_t count, bool *won);
+    bool (*add_hash)(const struct table *, struct hash);
+    batch_fn *check;
+    batch_fn *screen; /* optional: reads one line a key, and passes a few absent ones */
+    batch_fn *add;
     /* Counters only. Returns false, and changes nothing, if the key is surely absent. */
     bool (*remove)(const struct table *, struct hash);
-    /* Adds to a private copy of the pages from `first` on, and counts new keys. Bits only. */
-    size_t (*add_private)(const struct table *, shared_word *copy, uint64_t first,
-                          const struct hash *, size_t count);
+    /* Bits only. Adds to `copy`, which has the pages from `first` on, and counts new keys. */
+    size_t (*add_private)(const struct table *, shared_word *copy, uint64_t first, struct hash *,
+                          size_t count, bool *won);
 };
 
-extern const struct probe plain_probe;
+void hash_keys(const struct table *table, const evb_key *keys, size_t count, struct hash *hashes);
 
-/* NULL unless the processor and the kernel support it. */
-const struct probe *avx2_probe(void);
+/* Whether this processor, and this build, can run the AVX2 probes. */
+bool has_avx2(void);
+
+/* Vector loads of words being written are outside C11, so ThreadSanitizer gets plain probes. */
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define EVB_THREAD_SANITIZER
+#endif
+#endif
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(EVB_THREAD_SANITIZER)
+#define EVB_AVX2 "avx2,bmi,bmi2,popcnt"
+#endif
+
+bool page_or(shared_word *page, const shared_word *words);
 
 #endif

@@ -31,8 +31,8 @@ static uint32_t survey_page(const struct table *table, const shared_word *words)
     struct fill_stats stats = {0};
     fill_stats_add(&stats, table, words, 1);
     uint32_t result = 0;
-    for (unsigned half = 0; half < LINE_HALVES; half++)
-        result += (uint32_t)stats.cells_set[half];
+    for (unsigned lane = 0; lane < table->lanes; lane++)
+        result += (uint32_t)stats.cells_set[lane];
     uint64_t in_page = 0;
     for (unsigned sector = 0; sector < SECTORS; sector++) {
         uint64_t in_sector = 0;

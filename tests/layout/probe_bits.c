@@ -21,18 +21,20 @@ static void write_layout(struct geometry geometry, struct hasher hasher)
     static _Alignas(PAGE_BYTES) uint64_t words[PAGES * PAGE_WORDS];
     static struct hash hashes[KEYS];
     bool answers[3][KEYS] = {0};
+    static struct thread thread;
     struct table table;
     memset(words, 0, sizeof words);
     table_init(&table, &geometry, words);
     const struct probe *probe = choose_probe(&geometry, false);
 
-    probe->hash_keys(&hasher, keys, KEYS, hashes);
-    probe->add(&table, hashes, KEYS / 4, answers[0]);
+    table_set_hasher(&table, hasher);
+    probe->add(&table, keys, hashes, KEYS / 4, answers[0]);
+    hash_keys(&table, keys, KEYS, hashes);
     for (size_t i = KEYS / 4; i < KEYS / 2; i++)
-        answers[0][i] = probe->add_key(&table, &hasher, keys[i].data, keys[i].size);
-    probe->check(&table, hashes, KEYS, answers[1]);
+        answers[0][i] = probe->add_hash(&table, hashes[i]);
+    probe->check(&table, NULL, hashes, KEYS, answers[1]);
     for (size_t i = 0; i < KEYS; i++)
-        answers[2][i] = probe->check_key(&table, &hasher, keys[i].data, keys[i].size).present;
+        probe->check_key(&table, keys[i].data, keys[i].size, &answers[2][i], &thread);
     (void)fwrite(words, sizeof words, 1, stdout);
     (void)fwrite(answers, sizeof answers, 1, stdout);
 }
@@ -43,16 +45,14 @@ int main(void)
         noise[i] = (unsigned char)(i * i * UINT64_C(0x9e3779b97f4a7c15) >> 56);
     for (size_t i = 0; i < KEYS; i++)
         keys[i] = (evb_key){noise + i, i % LONGEST_KEY};
-    for (unsigned lines = 1; lines <= MAX_LINES; lines++)
-        for (unsigned cells = MIN_LINE_CELLS; cells <= MAX_LINE_CELLS; cells++)
-            for (unsigned variant = 0; variant < 16; variant++)
-                write_layout(
-                    (struct geometry){.pages = PAGES,
-                                      .lines = lines,
-                                      .line_cells = cells,
-                                      .layout = variant & 1 ? LAYOUT_COUNTERS : LAYOUT_BITS},
-                    (struct hasher){.seed = variant & 2 ? UINT64_MAX / 3 : 0,
-                                    .wide = variant & 4,
-                                    .fold_case = variant & 8});
+    const struct layout *layouts[] = {&bits_layout, &one_line_layout, &counters_layout, NULL};
+    for (const struct layout **at = layouts, *layout = *at; layout; layout = *++at)
+        for (unsigned lines = 1; lines <= layout->max_lines; lines++)
+            for (unsigned cells = layout->lanes; cells <= MAX_WORD_CELLS * layout->lanes; cells++)
+                for (unsigned variant = 0; variant < 8; variant++)
+                    write_layout((struct geometry){PAGES, lines, cells, layout->id},
+                                 (struct hasher){.seed = variant & 1 ? UINT64_MAX / 3 : 0,
+                                                 .wide = variant & 2,
+                                                 .fold_case = variant & 4});
     return fflush(stdout) != 0 || ferror(stdout);
 }

@@ -25,7 +25,7 @@ static void print_row(FILE *row, const struct hasher *hasher, const struct geome
     struct table table;
     struct cells cells;
     table_init(&table, geometry, NULL);
-    locate_cells(&table, hash, &cells);
+    (table.layout->locate ? table.layout : &bits_layout)->locate(&table, hash, &cells);
     (void)fprintf(row, "| %" PRIu64 " | %u, %u, %u | `%016" PRIx64 "` |", hasher->seed,
                   geometry->lines, geometry->line_cells, geometry->layout, hash.page);
     if (hasher->wide)

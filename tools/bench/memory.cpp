@@ -142,6 +142,7 @@ static std::vector<entrant> entrants()
     };
     std::vector<entrant> all = {
         {"everbloom", ours(0, 0)},
+        {"everbloom:fast", ours(EVB_FAST, 0), true},
         {"everbloom:4k", ours(0, EVB_OPEN_SMALL_PAGES)},
         {"everbloom:compact", ours(EVB_COMPACT, 0)},
         {"everbloom:plain", ours(0, EVB_OPEN_PLAIN_C)},

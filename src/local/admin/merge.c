@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "layout/hash.h"
 #include "local/admin/admin.h"
 #include "local/handle/health.h"
 #include "local/handle/sync.h"
@@ -29,7 +30,7 @@ static int require_same_layout(const struct view *target, const struct view *sou
         return fail(EVB_MISMATCH, "cannot merge '%s' in: %s", source->entry.name, last_error());
     const struct geometry *a = &target->newest->table.geometry;
     const struct geometry *b = &source->newest->table.geometry;
-    if (memcmp(a, b, sizeof *a) == 0 && target->hasher.wide == source->hasher.wide)
+    if (memcmp(a, b, sizeof *a) == 0 && target->table.hasher.wide == source->table.hasher.wide)
         return 0;
     return fail(EVB_MISMATCH, "cannot merge '%s' in: it has other values of m and k",
                 source->entry.name);
@@ -77,11 +78,9 @@ static bool any_holds(struct view *const *sources, size_t count, evb_key key)
 {
     for (size_t i = 0; i < count; i++) {
         const struct view *source = sources[i];
-        struct hash hash;
-        bool present = false;
-        source->newest->probe->hash_keys(&source->hasher, &key, 1, &hash);
-        segment_check(source->newest, &hash, 1, &present);
-        if (present && !allow_index_has(&source->allowed, &source->hasher, hash, key))
+        struct hash hash = hash_key(&source->table.hasher, key.data, key.size);
+        if (source->newest->probe->check_hash(&source->table, hash) &&
+            !view_lists(source, hash, key))
             return true;
     }
     return false;

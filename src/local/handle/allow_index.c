@@ -38,7 +38,7 @@ int allow_index_build(struct allow_index *index, const struct hasher *hasher)
     for (size_t i = 0, at = 0; i < count; i++) {
         index->slots[i].at = at;
         evb_key key = keylist_next(&index->keys, &at);
-        struct hash hash = hash_any_key(hasher, key.data, key.size);
+        struct hash hash = hash_key(hasher, key.data, key.size);
         index->slots[i].hash = hash.cells;
         *prefilter_word(index, hash) |= prefilter_bits(hash);
     }

@@ -128,7 +128,8 @@ static int reload(struct filter *filter, struct view *old, bool writing)
     return code;
 }
 
-int filter_enter(struct filter *filter, bool writing, struct view **view, uint64_t *now_ms)
+int filter_reload_and_enter(struct filter *filter, bool writing, struct view **view,
+                            uint64_t *now_ms)
 {
     struct thread *thread = thread_state();
     if (!thread)

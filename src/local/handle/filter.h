@@ -21,9 +21,23 @@ static inline struct filter *local(evb_filter *filter)
 
 int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
 
+int filter_reload_and_enter(struct filter *filter, bool writing, struct view **view,
+                            uint64_t *now_ms);
+
 /* Pins a view that is current at `now_ms`, for short work that takes no lock. End it with
  * filter_leave(). */
-int filter_enter(struct filter *filter, bool writing, struct view **view, uint64_t *now_ms);
+static inline int filter_enter(struct filter *filter, bool writing, struct view **view,
+                               uint64_t *now_ms)
+{
+    if (this_thread) {
+        struct view *found = pin(this_thread, &filter->view);
+        if ((found->writing || !writing) && view_current_at(found, now_ms)) {
+            *view = found;
+            return 0;
+        }
+    }
+    return filter_reload_and_enter(filter, writing, view, now_ms);
+}
 
 static inline void filter_leave(void)
 {

@@ -79,7 +79,6 @@ int begin_writing(const char *directory, struct view *view)
         return code;
     if (view->entry.writer_boot == health.boot && view->labelled) {
         view->writing = true;
-        view->direct_add = view->direct_check && !view->kind->reserves_room;
         return 0;
     }
     if (health.interrupted)

@@ -75,7 +75,7 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
     if (code || (code = view_new(entry, view)))
         return code;
     struct view *made = *view;
-    made->hasher = params_hasher(&entry->params);
+    struct hasher hasher = params_hasher(&entry->params);
     made->labelled = true;
     uint64_t ordinal = entry->files.first;
     do
@@ -84,7 +84,7 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
     if (!code && entry->allowed && !(flags & OPEN_WITHOUT_ALLOWED))
         code = allowed_get_all(catalog, entry, &made->allowed.keys);
     if (!code)
-        code = allow_index_build(&made->allowed, &made->hasher);
+        code = allow_index_build(&made->allowed, &hasher);
     if (code) {
         view_release(made);
         *view = NULL;
@@ -92,7 +92,10 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
     }
     made->revision_at = &made->newest->header->revision;
     made->revision = revision_load(made->revision_at);
-    made->direct_check = made->list.count == 1 && !entry->allowed && !kind_has_ttl(made->kind);
+    made->table = made->newest->table;
+    made->simple = made->list.count == 1 && !kind_has_ttl(made->kind);
+    if (made->simple && !entry->allowed && made->newest->probe)
+        made->check_key = made->newest->probe->check_key;
     return 0;
 }
 

@@ -11,12 +11,12 @@
 
 /* Never changed once another thread can see it. */
 struct view {
+    struct table table;      /* the newest segment's, which saves a single check a load */
+    check_key_fn *check_key; /* NULL unless that segment's answer is the filter's */
     const shared_word *revision_at;
     uint64_t revision;
     struct segment *newest;
-    struct hasher hasher;
-    bool direct_check; /* the one segment's answer is the filter's */
-    bool direct_add;
+    bool simple;   /* it has one segment, and no TTL */
     bool writing;  /* the catalog knows that this process may add */
     bool labelled; /* every file's label is up to date */
     const struct kind *kind;
@@ -58,20 +58,14 @@ static inline bool view_current_at(const struct view *view, uint64_t *now_ms)
     return view_current(view);
 }
 
+static inline bool view_lists(const struct view *view, struct hash hash, evb_key key)
+{
+    return allow_index_has(&view->allowed, &view->table.hasher, hash, key);
+}
+
 static inline bool segment_live(const struct view *view, unsigned index, uint64_t now_ms)
 {
     return !kind_has_ttl(view->kind) || view->kind->answers(&view->list, index, now_ms);
-}
-
-/* Lets a single key's cache misses in the older segments overlap. */
-static inline void view_prefetch(const struct view *view, struct hash hash)
-{
-    uint64_t choice = choice_for_part(hash, 0);
-    for (unsigned i = 0; i + 1 < view->list.count; i++) {
-        const struct table *table = &view->segments[i]->table;
-        __builtin_prefetch((const void *)(segment_page(view->segments[i], page_of(table, hash)) +
-                                          line_offset(table, choice, 0)));
-    }
 }
 
 /* The keys that take up room in a segment. */

@@ -1,88 +1,129 @@
-/* Adds, straight into the one segment where that is all there is to do. */
+/*
+ * Adds, by the short way while nothing is due to change: the newest segment has room and its time
+ * step is not over. Whatever else comes up is left to add_segmented.c.
+ */
 #include <string.h>
 
+#include "layout/hash.h"
 #include "local/keys/add_segmented.h"
+#include "local/keys/check.h"
+#include "local/keys/segment_append.h"
 
-/* After direct adds during which the revision moved: they stand, unless the files were swapped. */
-__attribute__((noinline)) static int
-redo_if_swapped(struct filter *filter, uint64_t id, const evb_key *keys, size_t count, bool *is_new)
+/* Room that repeats hold for a moment must not make another writer start the next segment. */
+enum {
+    SPARE_BATCHES = 64
+};
+
+static bool step_is_over(const struct view *view, uint64_t now_ms)
 {
-    struct view *view = NULL;
-    int code = filter_enter(filter, true, &view, &(uint64_t){0});
-    if (code == EVB_DROPPED)
-        memset(is_new, 0, count);
-    if (code)
-        return code;
-    bool swapped = view->entry.files.id != id;
-    filter_leave();
-    return swapped ? add_segmented(filter, keys, count, is_new) : 0;
+    return kind_has_ttl(view->kind) && view->kind->step_is_over(&view->list, now_ms);
 }
 
-static int add_chunk(struct filter *filter, const evb_key *keys, size_t count, bool *is_new)
+static void count_in(const struct view *view, uint64_t keys)
 {
-    struct view *view = NULL;
-    int code = filter_enter(filter, true, &view, &(uint64_t){0});
-    if (code)
-        return code;
-    if (!view->direct_add) {
-        filter_leave();
-        return add_segmented(filter, keys, count, is_new);
-    }
-    struct hash hashes[CHUNK];
-    view->newest->probe->hash_keys(&view->hasher, keys, count, hashes);
-    segment_add(view->newest, hashes, count, is_new);
-    uint64_t counted = 0;
-    for (size_t i = 0; i < count; i++)
-        counted += is_new[i];
+    if (keys)
+        header_add_count(view->newest->header, this_thread->stripe, keys);
+}
+
+/* After `won` of `count` keys have won in the newest segment of the pinned view. Ends the pin. */
+static inline int finish(struct filter *filter, const struct view *view, const evb_key *keys,
+                         size_t count, size_t won, bool any_listed, bool *is_new)
+{
     if (view->kind->removes)
-        counted = count;
-    if (counted)
-        header_add_count(view->newest->header, this_thread->stripe, counted);
-    bool current = view_current(view);
-    uint64_t id = view->entry.files.id;
+        count_in(view, count);
+    if (any_listed || !view_current(view))
+        return add_segmented_after(filter, view, keys, count, is_new);
+    if (!view->kind->removes)
+        count_in(view, won);
     filter_leave();
-    return current ? 0 : redo_if_swapped(filter, id, keys, count, is_new);
+    return 0;
+}
+
+/* Ends the pin. */
+__attribute__((flatten)) static int add_key(struct filter *filter, const struct view *view,
+                                            uint64_t now_ms, const evb_key *key, bool *is_new)
+{
+    struct segment *newest = view->newest;
+    struct hash hash = hash_for(&view->table, *key);
+    bool reserves = view->kind->reserves_room;
+    bool plain = !view_lists(view, hash, *key) && !step_is_over(view, now_ms);
+    /* A repeat must not ask for room. */
+    if (plain && (reserves || !view->simple) &&
+        segments_hold(view, view->list.count - !reserves, now_ms, hash)) {
+        if (!(view->entry.params.flags & EVB_REFRESH) && view_current(view)) {
+            filter_leave();
+            return 0;
+        }
+        plain = false;
+    }
+    if (!plain || (reserves && !reserve_room(newest, 1, false))) {
+        filter_leave();
+        return add_segmented(filter, key, 1, is_new);
+    }
+    *is_new = newest->probe->add_hash(&view->table, hash);
+    if (reserves && !*is_new)
+        return_room(newest, 1);
+    return finish(filter, view, key, 1, *is_new, false, is_new);
+}
+
+static bool reserve_for_all(const struct segment *newest, size_t count)
+{
+    if (word_load(&newest->header->reserved) + count * SPARE_BATCHES > newest->fixed.shape.room)
+        return false;
+    size_t given = reserve_room(newest, count, false);
+    if (given < count)
+        return_room(newest, given);
+    return given == count;
+}
+
+/* For a simple view, whose pin it ends. */
+__attribute__((noinline)) static int add_chunk(struct filter *filter, const struct view *view,
+                                               const evb_key *keys, size_t count, bool *is_new)
+{
+    struct hash hashes[CHUNK];
+    size_t won = segment_add(view->newest, keys, hashes, count, is_new);
+    if (view->kind->reserves_room && won < count)
+        return_room(view->newest, count - won);
+    bool any_listed = false;
+    for (size_t i = 0; view->entry.allowed && i < count; i++)
+        any_listed |= view_lists(view, hashes[i], keys[i]);
+    return finish(filter, view, keys, count, won, any_listed, is_new);
 }
 
 int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new)
 {
+    struct filter *filter = local(handle);
     bool unwanted[CHUNK];
     int code = 0;
-    for (size_t done = 0; !code && done < count; done += CHUNK)
-        code = add_chunk(local(handle), keys + done, chunk_size(count - done),
-                         is_new ? is_new + done : unwanted);
-    return filter_failure(local(handle), code);
-}
-
-__attribute__((noinline)) static int add_slowly(evb_filter *handle, evb_key key, bool *is_new)
-{
-    if (is_new)
-        *is_new = false;
-    return local_add_many(handle, &key, 1, is_new);
+    for (size_t done = 0, size = 0; !code && done < count; done += size) {
+        struct view *view = NULL;
+        uint64_t now_ms = 0;
+        bool *results = is_new ? is_new + done : unwanted;
+        size = chunk_size(count - done);
+        if ((code = filter_enter(filter, true, &view, &now_ms)))
+            break;
+        if (view->simple && (!view->kind->reserves_room || reserve_for_all(view->newest, size))) {
+            code = add_chunk(filter, view, keys + done, size, results);
+        } else if (size < FEW_KEYS) {
+            size = 1;
+            code = add_key(filter, view, now_ms, keys + done, results);
+        } else {
+            filter_leave();
+            code = add_segmented(filter, keys + done, size, results);
+        }
+    }
+    return code ? filter_failure(filter, code) : 0;
 }
 
 int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new)
 {
-    struct filter *filter = local(handle);
-    struct thread *thread = this_thread;
-    if (!thread)
-        return add_slowly(handle, (evb_key){key, size}, is_new);
-    const struct view *view = pin(thread, &filter->view);
-    if (!view->direct_add || !view_current(view)) {
-        unpin(thread);
-        return add_slowly(handle, (evb_key){key, size}, is_new);
-    }
-    bool won = view->newest->probe->add_key(&view->newest->table, &view->hasher, key, size);
-    if (won || view->kind->removes)
-        header_add_count(view->newest->header, thread->stripe, 1);
-    bool current = view_current(view);
-    uint64_t id = view->entry.files.id;
-    unpin(thread);
-    int code =
-        current
-            ? 0
-            : filter_failure(filter, redo_if_swapped(filter, id, &(evb_key){key, size}, 1, &won));
+    struct view *view = NULL;
+    uint64_t now_ms = 0;
+    bool won = false;
+    int code = filter_enter(local(handle), true, &view, &now_ms);
+    if (!code)
+        code = add_key(local(handle), view, now_ms, &(evb_key){key, size}, &won);
     if (is_new)
         *is_new = won;
-    return code;
+    return code ? filter_failure(local(handle), code) : 0;
 }

@@ -5,12 +5,14 @@
  * again. If it moved, a winner does the same over the later segments only. (Going through all again
  * gives no winner, and skipping any gives two.) If the files were swapped, every key starts over.
  */
+#include "local/keys/add_segmented.h"
+#include "base/error.h"
+#include "layout/hash.h"
+
 #include <string.h>
 
-#include "base/error.h"
-#include "local/keys/add_segmented.h"
 #include "local/keys/allow.h"
-#include "local/keys/keys.h"
+#include "local/keys/check.h"
 #include "local/keys/segment_append.h"
 
 enum key_state {
@@ -44,22 +46,43 @@ struct subset {
     bool result[CHUNK];
 };
 
+static enum key_state state_of_repeat(const struct view *view)
+{
+    return view->entry.params.flags & EVB_REFRESH ? RENEWED : NOT_NEW;
+}
+
 static void start_over(struct segmented_add *add, const struct view *view)
 {
-    const struct probe *probe = view->newest->probe;
     add->id = view->entry.files.id;
-    if (add->open == add->count)
-        probe->hash_keys(&view->hasher, add->keys, add->count, add->hash);
     for (size_t i = 0; i < add->open; i++) {
-        const evb_key *key = &add->keys[add->place[i]];
-        if (add->open < add->count)
-            probe->hash_keys(&view->hasher, key, 1, &add->hash[i]);
-        bool listed = allow_index_has(&view->allowed, &view->hasher, add->hash[i], *key);
-        add->state[i] = listed ? LISTED : NEW_SO_FAR;
+        evb_key key = add->keys[add->place[i]];
+        add->hash[i] = hash_for(&view->table, key);
+        add->state[i] = view_lists(view, add->hash[i], key) ? LISTED : NEW_SO_FAR;
         add->next[i] = 0;
     }
-    if (add->open == 1)
-        view_prefetch(view, add->hash[0]);
+}
+
+/* A growing filter's newest segment too, so that repeats ask for no room. */
+static unsigned segments_to_check(const struct view *view)
+{
+    return view->list.count - !view->kind->reserves_room;
+}
+
+/* start_over() and check_in_older() in one, while every key is still open. */
+static void start_all(struct segmented_add *add, const struct view *view, uint64_t now_ms,
+                      bool *present)
+{
+    add->id = view->entry.files.id;
+    check_segments(view, segments_to_check(view), now_ms, add->keys, add->hash, add->count,
+                   present);
+    uint8_t repeat = state_of_repeat(view);
+    for (size_t i = 0; i < add->count; i++) {
+        add->state[i] = present[i] ? repeat : NEW_SO_FAR;
+        add->next[i] = 0;
+    }
+    for (size_t i = 0; view->entry.allowed && i < add->count; i++)
+        if (view_lists(view, add->hash[i], add->keys[i]))
+            add->state[i] = LISTED;
 }
 
 /* The keys yet to go through this segment: those that may be new or, for writing, all that need
@@ -77,38 +100,17 @@ static void select_keys(const struct segmented_add *add, const struct segment *s
     subset->count = count;
 }
 
-/* The analyzer takes a subset for unchanged once its hashes are passed as const. */
-/* NOLINTBEGIN(clang-analyzer-core.uninitialized.*) */
-static void check_in(struct segmented_add *add, const struct view *view,
-                     const struct segment *segment, struct subset *subset)
-{
-    if (!subset->count)
-        return;
-    segment_check(segment, subset->hash, subset->count, subset->result);
-    if (!memchr(subset->result, true, subset->count))
-        return;
-    size_t kept = 0;
-    for (size_t i = 0; i < subset->count; i++) {
-        if (subset->result[i])
-            add->state[subset->index[i]] =
-                view->entry.params.flags & EVB_REFRESH ? RENEWED : NOT_NEW;
-        subset->index[kept] = subset->index[i];
-        subset->hash[kept] = subset->hash[i];
-        kept += !subset->result[i];
-    }
-    subset->count = kept;
-}
-
 static void check_in_older(struct segmented_add *add, const struct view *view, uint64_t now_ms,
-                           bool all_fresh, struct subset *subset)
+                           struct subset *subset)
 {
-    /* A growing filter's newest segment too, so that repeats ask for no room. */
-    unsigned count = view->list.count - !view->kind->reserves_room;
-    for (unsigned index = count; index-- > 0;) {
-        if (!all_fresh || index == count - 1)
-            select_keys(add, view->segments[index], false, subset);
-        if (segment_live(view, index, now_ms))
-            check_in(add, view, view->segments[index], subset);
+    for (unsigned index = segments_to_check(view); index-- > 0;) {
+        select_keys(add, view->segments[index], false, subset);
+        if (!subset->count || !segment_live(view, index, now_ms))
+            continue;
+        segment_check(view->segments[index], NULL, subset->hash, subset->count, subset->result);
+        for (size_t i = 0; i < subset->count; i++)
+            if (subset->result[i])
+                add->state[subset->index[i]] = state_of_repeat(view);
     }
 }
 
@@ -124,7 +126,7 @@ static bool needs_next_step(const struct segmented_add *add, const struct view *
 static bool write_to_newest(struct segmented_add *add, const struct view *view, uint64_t now_ms,
                             struct subset *subset)
 {
-    const struct segment *newest = view->newest;
+    struct segment *newest = view->newest;
     bool reserves = view->kind->reserves_room;
     select_keys(add, newest, true, subset);
     size_t count = subset->count;
@@ -134,16 +136,14 @@ static bool write_to_newest(struct segmented_add *add, const struct view *view, 
         count = 0;
     if (!count)
         return subset->count;
-    segment_add(newest, subset->hash, count, subset->result);
-    uint64_t placed = 0;
+    uint64_t placed = segment_add(newest, NULL, subset->hash, count, subset->result);
     uint64_t renewed = 0;
     for (size_t i = 0; i < count; i++) {
         uint8_t *state = &add->state[subset->index[i]];
         add->next[subset->index[i]] = newest->fixed.ordinal + 1;
-        placed += subset->result[i];
         renewed += subset->result[i] && *state == RENEWED;
         if (*state == NEW_SO_FAR && !subset->result[i])
-            *state = view->entry.params.flags & EVB_REFRESH ? RENEWED : NOT_NEW;
+            *state = state_of_repeat(view);
     }
     if (reserves && placed < count)
         return_room(newest, count - placed);
@@ -153,7 +153,6 @@ static bool write_to_newest(struct segmented_add *add, const struct view *view, 
         header_add_count(newest->header, this_thread->stripe, count);
     return count < subset->count;
 }
-/* NOLINTEND(clang-analyzer-core.uninitialized.*) */
 
 static void keep_open(struct segmented_add *add, size_t from, size_t to)
 {
@@ -219,11 +218,15 @@ static void drop_unwritten(struct segmented_add *add)
 __attribute__((noinline)) static bool check_and_write(struct segmented_add *add,
                                                       const struct view *view, uint64_t now_ms)
 {
-    bool all_fresh = !add->id || add->id != view->entry.files.id;
-    if (all_fresh)
-        start_over(add, view);
     struct subset subset;
-    check_in_older(add, view, now_ms, all_fresh, &subset);
+    bool swapped = add->id != view->entry.files.id;
+    if (swapped && add->open == add->count) {
+        start_all(add, view, now_ms, subset.result);
+    } else {
+        if (swapped)
+            start_over(add, view);
+        check_in_older(add, view, now_ms, &subset);
+    }
     return write_to_newest(add, view, now_ms, &subset);
 }
 
@@ -257,24 +260,50 @@ static int add_round(struct segmented_add *add)
     return code;
 }
 
+/* Field by field, as it is too large to clear for a single key. */
+static void begin(struct segmented_add *add, struct filter *filter, const evb_key *keys,
+                  size_t count, bool *is_new)
+{
+    add->filter = filter;
+    add->keys = keys;
+    add->count = add->open = count;
+    add->is_new = is_new;
+    add->id = add->asked_ms = add->requests = 0;
+    add->failure = 0;
+    for (size_t i = 0; i < count; i++)
+        add->place[i] = (uint16_t)i;
+}
+
+static int run_rounds(struct segmented_add *add)
+{
+    memset(add->is_new, 0, add->count);
+    int code = 0;
+    while (!code && add->open)
+        code = add_round(add);
+    /* The later segments cannot be read. Those that won so far are told, or they would be lost. */
+    for (size_t i = 0; code != EVB_DROPPED && add->id && i < add->open; i++)
+        add->is_new[add->place[i]] = add->state[i] == NEW_SO_FAR && add->next[i];
+    return code ? code : add->failure;
+}
+
 int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new)
 {
-    struct segmented_add add; /* too large to clear for a single key */
-    add.filter = filter;
-    add.keys = keys;
-    add.count = add.open = count;
-    add.is_new = is_new;
-    add.id = add.asked_ms = add.requests = 0;
-    add.failure = 0;
+    struct segmented_add add;
+    begin(&add, filter, keys, count, is_new);
+    return run_rounds(&add);
+}
+
+int add_segmented_after(struct filter *filter, const struct view *view, const evb_key *keys,
+                        size_t count, bool *is_new)
+{
+    struct segmented_add add;
+    begin(&add, filter, keys, count, is_new);
+    start_over(&add, view);
     for (size_t i = 0; i < count; i++) {
-        add.place[i] = (uint16_t)i;
-        is_new[i] = false;
+        if (add.state[i] != LISTED && !is_new[i])
+            add.state[i] = state_of_repeat(view);
+        add.next[i] = view->entry.files.last + 1;
     }
-    int code = 0;
-    while (!code && add.open)
-        code = add_round(&add);
-    /* The later segments cannot be read. Those that won so far are told, or they would be lost. */
-    for (size_t i = 0; code != EVB_DROPPED && add.id && i < add.open; i++)
-        is_new[add.place[i]] = add.state[i] == NEW_SO_FAR && add.next[i];
-    return code ? code : add.failure;
+    filter_leave();
+    return run_rounds(&add);
 }

@@ -7,4 +7,11 @@
 /* For one chunk. Sets every `is_new`. */
 int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new);
 
+/*
+ * The same for keys that have been through every segment of the pinned `view`, with `is_new` as
+ * their results so far, and are not yet counted as winners. Ends the pin.
+ */
+int add_segmented_after(struct filter *filter, const struct view *view, const evb_key *keys,
+                        size_t count, bool *is_new);
+
 #endif

@@ -4,16 +4,6 @@
 
 #include "local/handle/filter.h"
 
-/* Keys that are hashed together, and between which the revision is not looked at. */
-enum {
-    CHUNK = 1024
-};
-
-static inline size_t chunk_size(size_t left)
-{
-    return left < CHUNK ? left : CHUNK;
-}
-
 int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new);
 int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new);
 int local_check(evb_filter *handle, const void *key, size_t size, bool *present);

@@ -13,7 +13,7 @@
 
 enum {
     MAX_BUCKET_BITS = 11, /* more buckets than this would not stay in the TLB while they fill */
-    BUCKET_PAGES = 128,   /* a run this short stays in the processor's cache */
+    BUCKET_PAGES = 64,    /* a run this short stays in the processor's cache */
     DENSE_KEYS = 16,      /* a page, above which it pays to work on a private copy */
 };
 
@@ -25,7 +25,10 @@ struct loader {
     size_t bucket_room; /* in words */
     uint64_t *buckets;
     uint64_t map_bytes;
-    shared_word *copy; /* of one bucket's pages */
+    /* One bucket's pages as they were, with its keys, and how far each got into the file. */
+    shared_word *before;
+    shared_word *copy;
+    uint16_t *published;
     uint64_t gathered;
     uint64_t pages_written;
     size_t filled[1 << MAX_BUCKET_BITS];
@@ -49,8 +52,10 @@ static int allocate(struct loader *loader, uint64_t buffer_bytes)
     while (loader->bucket_bits < MAX_BUCKET_BITS && pages >> loader->bucket_bits > BUCKET_PAGES &&
            buffer_bytes >> loader->bucket_bits > UINT64_C(4) * PAGE_BYTES)
         loader->bucket_bits++;
-    loader->width = loader->view->hasher.wide ? 2 : 1;
-    uint64_t copy_bytes = ((pages >> loader->bucket_bits) + 2) * PAGE_BYTES;
+    loader->width = loader->view->table.hasher.wide ? 2 : 1;
+    uint64_t run_pages = (pages >> loader->bucket_bits) + 2;
+    uint64_t copy_bytes =
+        (2 * run_pages + run_pages * sizeof(uint16_t) / PAGE_BYTES + 1) * PAGE_BYTES;
     if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_private)
         copy_bytes = 0;
     uint64_t useful =
@@ -65,7 +70,11 @@ static int allocate(struct loader *loader, uint64_t buffer_bytes)
         return code;
     sys_advise(map, copy_bytes, MADV_HUGEPAGE);
     loader->map_bytes = copy_bytes + bytes;
-    loader->copy = copy_bytes ? map : NULL;
+    if (copy_bytes) {
+        loader->copy = map;
+        loader->before = loader->copy + run_pages * PAGE_WORDS;
+        loader->published = (uint16_t *)(loader->before + run_pages * PAGE_WORDS);
+    }
     loader->buckets = (uint64_t *)map + copy_bytes / sizeof(uint64_t);
     return 0;
 }
@@ -119,23 +128,95 @@ static size_t unpack(const struct loader *loader, size_t bucket, size_t *at, str
     return count;
 }
 
-/* Adds to a copy with plain stores, then ORs each page in once. Returns the keys to count. */
+/*
+ * Moves a private page into the file, in the order of the winner rule. Returns the first word that
+ * another writer has changed since `before`, where it stops, or else PAGE_WORDS.
+ */
+static unsigned publish_page(struct loader *loader, shared_word *page, const shared_word *before,
+                             const shared_word *after)
+{
+    bool changed = false;
+    unsigned i = 0;
+    for (; i < PAGE_WORDS; i++) {
+        uint64_t old = word_load(before + i);
+        uint64_t wanted = word_load(after + i);
+        if (old != wanted && !word_swap(page + i, &old, wanted))
+            break;
+        changed |= old != wanted;
+    }
+    loader->pages_written += changed || i < PAGE_WORDS;
+    return i;
+}
+
+static bool had_words_from(const struct table *table, const shared_word *page, struct hash hash,
+                           unsigned word)
+{
+    struct cells cells;
+    table->layout->locate(table, hash, &cells);
+    bool had = true;
+    for (unsigned i = 0; i < cells.count; i++)
+        had &= cells.bit[i] / 64 < word ||
+               word_load(page + cells.bit[i] / 64) >> cells.bit[i] % 64 & 1;
+    return had;
+}
+
+static void copy_words(shared_word *to, const shared_word *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        word_copy(to + i, word_load(from + i));
+}
+
+/*
+ * Counts a bucket again after other writers got into some of its pages. There a key is ours if we
+ * published every word that it lacked; any other must win like an ordinary add.
+ */
+static uint64_t settle_conflicts(struct loader *loader, size_t bucket, uint64_t first,
+                                 uint64_t pages)
+{
+    const struct segment *segment = loader->view->newest;
+    const struct table *table = &segment->table;
+    copy_words(loader->copy, loader->before, pages * PAGE_WORDS);
+    struct hash hashes[CHUNK];
+    bool won[CHUNK];
+    uint64_t counted = 0;
+    for (size_t at = 0; at < loader->filled[bucket];) {
+        size_t count = unpack(loader, bucket, &at, hashes);
+        segment->probe->add_private(table, loader->copy, first, hashes, count, won);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t page = page_of(table, hashes[i]) - first;
+            unsigned published = loader->published[page];
+            if (published < PAGE_WORDS)
+                won[i] = segment->probe->add_hash(table, hashes[i]) ||
+                         (won[i] && had_words_from(table, loader->before + page * PAGE_WORDS,
+                                                   hashes[i], published));
+            counted += won[i];
+        }
+    }
+    return counted;
+}
+
+/* Adds to a copy with plain stores, then writes each word once. Returns the keys to count. */
 static uint64_t write_dense(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
 {
     const struct segment *segment = loader->view->newest;
-    const shared_word *from = segment_page(segment, first);
-    for (size_t i = 0; i < pages * PAGE_WORDS; i++)
-        word_copy(loader->copy + i, word_load(from + i));
+    copy_words(loader->before, segment_page(segment, first), pages * PAGE_WORDS);
+    memcpy((void *)loader->copy, (void *)loader->before, pages * PAGE_BYTES);
     struct hash hashes[CHUNK];
-    uint64_t won = 0;
+    bool won[CHUNK];
+    uint64_t counted = 0;
     for (size_t at = 0; at < loader->filled[bucket];) {
         size_t count = unpack(loader, bucket, &at, hashes);
-        won += segment->probe->add_private(&segment->table, loader->copy, first, hashes, count);
+        counted +=
+            segment->probe->add_private(&segment->table, loader->copy, first, hashes, count, won);
     }
-    for (uint64_t i = 0; i < pages; i++)
-        loader->pages_written += segment->table.layout->combine(segment_page(segment, first + i),
-                                                                loader->copy + i * PAGE_WORDS);
-    return won;
+    bool conflict = false;
+    for (uint64_t i = 0; i < pages; i++) {
+        loader->published[i] =
+            (uint16_t)publish_page(loader, segment_page(segment, first + i),
+                                   loader->before + i * PAGE_WORDS, loader->copy + i * PAGE_WORDS);
+        conflict |= loader->published[i] < PAGE_WORDS;
+    }
+    return conflict ? settle_conflicts(loader, bucket, first, pages) : counted;
 }
 
 static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
@@ -151,7 +232,7 @@ static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t firs
     uint64_t counted = 0;
     for (size_t at = 0; at < loader->filled[bucket];) {
         size_t count = unpack(loader, bucket, &at, hashes);
-        segment_add(segment, hashes, count, won);
+        segment_add(loader->view->newest, NULL, hashes, count, won);
         for (size_t i = 0; i < count; i++) {
             if (!won[i] && !loader->view->kind->removes)
                 continue;
@@ -218,9 +299,9 @@ static int gather_chunk(struct loader *loader, const evb_key *keys, size_t count
     evb_key listed[CHUNK];
     size_t listed_count = 0;
     int code = refresh(loader);
-    loader->view->newest->probe->hash_keys(&loader->view->hasher, keys, count, hashes);
+    hash_keys(&loader->view->table, keys, count, hashes);
     for (size_t i = 0; !code && i < count; i++) {
-        if (allow_index_has(&loader->view->allowed, &loader->view->hasher, hashes[i], keys[i]))
+        if (view_lists(loader->view, hashes[i], keys[i]))
             listed[listed_count++] = keys[i]; /* taking it off the list needs the key itself */
         else
             code = gather(loader, hashes[i]);

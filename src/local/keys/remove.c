@@ -4,15 +4,13 @@
 
 static void remove_chunk(const struct view *view, const evb_key *keys, size_t count, bool *removed)
 {
-    const struct segment *segment = view->newest;
+    struct segment *segment = view->newest;
     struct hash hashes[CHUNK];
-    segment->probe->hash_keys(&view->hasher, keys, count, hashes);
-    segment_check(segment, hashes, count, removed); /* also brings the lines into the cache */
+    segment_check(segment, keys, hashes, count, removed); /* also brings the lines into the cache */
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         /* A listed key is a known false positive: its counters belong to other keys. */
-        removed[i] = removed[i] &&
-                     !allow_index_has(&view->allowed, &view->hasher, hashes[i], keys[i]) &&
+        removed[i] = removed[i] && !view_lists(view, hashes[i], keys[i]) &&
                      segment->probe->remove(&segment->table, hashes[i]);
         total += removed[i];
     }

@@ -188,7 +188,7 @@ static struct allowed_key key_for_allowed(const struct entry *entry, evb_key key
     struct hasher hasher = params_hasher(&entry->params);
     hasher.wide = true;
     return (struct allowed_key){ALLOWED_TAG, entry->files.id,
-                                hash_any_key(&hasher, key.data, key.size)};
+                                hash_key(&hasher, key.data, key.size)};
 }
 
 int allowed_put(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed)

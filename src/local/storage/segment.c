@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "layout/hash.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse it, which does no harm */
@@ -16,6 +17,8 @@ enum {
     READ_PAGES = 32,    /* the most that MADV_WILLNEED is sure to read in one call */
     AHEAD_PAGES = 4096, /* how far a scan reads ahead */
     RESIDENCY_SAMPLES = 8,
+    SAMPLED_BATCH = 64, /* keys for each look at a warm file, if batches are smaller */
+    SCREENED_BATCH = 8, /* fewer keys wait for memory once, however many lines they fetch */
 };
 
 static uint64_t body_bytes(const struct segment *segment)
@@ -61,6 +64,7 @@ static int attach(struct segment *segment, const struct file *file, const struct
     segment->header = map;
     segment->probe = choose_probe(geometry, segment->flags & EVB_OPEN_PLAIN_C);
     table_init(&segment->table, geometry, (char *)map + PAGE_BYTES);
+    table_set_hasher(&segment->table, params_hasher(&segment->fixed.params));
     choose_paging(segment);
     return 0;
 }
@@ -131,35 +135,84 @@ void segment_release(struct segment *segment)
     free(segment);
 }
 
+/* Written only if it changes, as every thread reads that cache line. */
+static void remember(atomic_bool *hint, bool value)
+{
+    if (*hint != value)
+        *hint = value;
+}
+
 static void *page_for(const struct segment *segment, struct hash hash)
 {
     return (void *)segment_page(segment, page_of(&segment->table, hash));
 }
 
-/* Faults would wait for the disk one at a time. A call for each key is wasted on a warm file. */
-static void start_reads(const struct segment *segment, const struct hash *hashes, size_t count)
+/*
+ * Faults would wait for the disk one at a time. A call for each key is wasted on a warm file.
+ * Returns the keys, or NULL if it has hashed them.
+ */
+static const evb_key *start_reads(struct segment *segment, const evb_key *keys, struct hash *hashes,
+                                  size_t count)
 {
     if (!segment->page_by_page || count < 2)
-        return;
+        return keys;
     bool cold = body_bytes(segment) > machine_memory_bytes();
+    if (!cold && count < SAMPLED_BATCH && this_thread &&
+        ++this_thread->small_batches % SAMPLED_BATCH >= count && !segment->was_cold)
+        return keys;
     size_t stride = count / RESIDENCY_SAMPLES + RESIDENCY_SAMPLES;
     for (size_t i = 0; i < count && !cold; i += stride)
-        cold = !sys_resident(page_for(segment, hashes[i]));
-    for (size_t i = 0; i < count && cold; i++)
+        cold =
+            !sys_resident(page_for(segment, keys ? hash_for(&segment->table, keys[i]) : hashes[i]));
+    remember(&segment->was_cold, cold);
+    if (!cold)
+        return keys;
+    if (keys)
+        hash_keys(&segment->table, keys, count, hashes);
+    for (size_t i = 0; i < count; i++)
         sys_advise(page_for(segment, hashes[i]), PAGE_BYTES, MADV_WILLNEED);
+    return NULL;
 }
 
-void segment_check(const struct segment *segment, const struct hash *hashes, size_t count,
-                   bool *present)
+/* Checks in full the keys that have passed the screen. */
+static size_t check_passed(const struct segment *segment, const struct hash *hashes, size_t count,
+                           bool *present)
 {
-    start_reads(segment, hashes, count);
-    segment->probe->check(&segment->table, hashes, count, present);
+    struct hash passed[CHUNK];
+    uint16_t place[CHUNK];
+    bool found[CHUNK];
+    size_t left = 0;
+    for (const bool *at = present; (at = memchr(at, true, (size_t)(present + count - at))); at++) {
+        place[left] = (uint16_t)(at - present);
+        passed[left++] = hashes[at - present];
+    }
+    size_t hits = segment->probe->check(&segment->table, NULL, passed, left, found);
+    for (size_t i = 0; i < left; i++)
+        present[place[i]] = found[i];
+    return hits;
 }
 
-void segment_add(const struct segment *segment, const struct hash *hashes, size_t count, bool *won)
+size_t segment_check(struct segment *segment, const evb_key *keys, struct hash *hashes,
+                     size_t count, bool *present)
 {
-    start_reads(segment, hashes, count);
-    segment->probe->add(&segment->table, hashes, count, won);
+    const struct probe *probe = segment->probe;
+    keys = start_reads(segment, keys, hashes, count);
+    if (!probe->screen || count < SCREENED_BATCH)
+        return probe->check(&segment->table, keys, hashes, count, present);
+    bool screens = !segment->had_hits;
+    size_t hits =
+        (screens ? probe->screen : probe->check)(&segment->table, keys, hashes, count, present);
+    if (screens && hits)
+        hits = check_passed(segment, hashes, count, present);
+    remember(&segment->had_hits, hits > count / 3);
+    return hits;
+}
+
+size_t segment_add(struct segment *segment, const evb_key *keys, struct hash *hashes, size_t count,
+                   bool *won)
+{
+    keys = start_reads(segment, keys, hashes, count);
+    return segment->probe->add(&segment->table, keys, hashes, count, won);
 }
 
 shared_word *segment_scan(const struct segment *segment, uint64_t page)

@@ -16,6 +16,9 @@ struct segment {
     unsigned flags;
     bool page_by_page; /* a fault reads one page and no more */
     bool past_cliff;
+    /* What the last batch found, as a guess at the next. */
+    atomic_bool had_hits;
+    atomic_bool was_cold;
     ino_t inode;
     atomic_uint holders;
 };
@@ -43,10 +46,11 @@ static inline struct path segment_file_path(const struct segment *segment, const
     return segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
 }
 
-/* The probe's batch calls, with any disk reads started together. */
-void segment_check(const struct segment *segment, const struct hash *hashes, size_t count,
-                   bool *present);
-void segment_add(const struct segment *segment, const struct hash *hashes, size_t count, bool *won);
+/* The probe's batch calls for up to CHUNK keys, with any disk reads started together. */
+size_t segment_check(struct segment *segment, const evb_key *keys, struct hash *hashes,
+                     size_t count, bool *present);
+size_t segment_add(struct segment *segment, const evb_key *keys, struct hash *hashes, size_t count,
+                   bool *won);
 
 /* segment_page() for a scan from the first page to the last, which it reads ahead for. */
 shared_word *segment_scan(const struct segment *segment, uint64_t page);

@@ -1,0 +1,78 @@
+/*
+ * The one loop of every batch. Each round hashes a key, probes the one that was hashed AHEAD rounds
+ * ago, and starts to fetch the new one's lines. So the hashing hides behind the wait for memory.
+ */
+#ifndef EVB_PIPELINE_H
+#define EVB_PIPELINE_H
+
+#include "layout/hash.h"
+
+enum {
+    AHEAD = 32
+};
+
+/* One of a key's cache lines, and the random bits that pick its cells there. */
+struct key_line {
+    shared_word *words;
+    uint64_t choice;
+};
+
+/* What a batch does, fixed at compile time so that the two functions are inlined. */
+struct steps {
+    unsigned lines;
+    /* `words` is the memory of page `first`. */
+    struct key_line (*find)(const struct table *, unsigned lines, shared_word *words,
+                            uint64_t first, struct hash, unsigned part);
+    bool (*use)(const struct table *, unsigned lines, const struct key_line *);
+};
+
+static inline __attribute__((always_inline)) void fetch_lines(const struct table *table,
+                                                              struct steps steps,
+                                                              shared_word *words, uint64_t first,
+                                                              struct hash hash, struct key_line *at)
+{
+    _Pragma("GCC unroll 4") for (unsigned part = 0; part < steps.lines; part++)
+    {
+        at[part] = steps.find(table, steps.lines, words, first, hash, part);
+        /* The second-level cache can have more misses in flight than the first. */
+        if (steps.lines > 1)
+            __builtin_prefetch((const void *)at[part].words, 0, 2);
+        else
+            __builtin_prefetch((const void *)at[part].words, 0, 3);
+    }
+}
+
+static inline __attribute__((always_inline)) struct hash
+next_hash(const struct table *table, const evb_key *keys, struct hash *hashes, size_t index)
+{
+    if (keys)
+        hashes[index] = hash_for(table, keys[index]);
+    return hashes[index];
+}
+
+/* A batch_fn, over the pages from `first` on at `words`. */
+static inline __attribute__((always_inline)) size_t
+run_pipeline(const struct table *restrict table, struct steps steps, shared_word *words,
+             uint64_t first, const evb_key *restrict keys, struct hash *restrict hashes,
+             size_t count, bool *restrict results)
+{
+    struct key_line ring[AHEAD * MAX_LINES];
+    size_t trues = 0;
+    size_t i = 0;
+    for (; i < count && i < AHEAD; i++)
+        fetch_lines(table, steps, words, first, next_hash(table, keys, hashes, i),
+                    ring + i * steps.lines);
+    for (; i < count; i++) {
+        struct key_line *at = ring + i % AHEAD * steps.lines;
+        if (keys)
+            __builtin_prefetch(keys[i + KEYS_AHEAD < count ? i + KEYS_AHEAD : i].data);
+        struct hash hash = next_hash(table, keys, hashes, i);
+        trues += results[i - AHEAD] = steps.use(table, steps.lines, at);
+        fetch_lines(table, steps, words, first, hash, at);
+    }
+    for (i = count > AHEAD ? count - AHEAD : 0; i < count; i++)
+        trues += results[i] = steps.use(table, steps.lines, ring + i % AHEAD * steps.lines);
+    return trues;
+}
+
+#endif
