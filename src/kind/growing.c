@@ -7,17 +7,34 @@ enum {
     GROWTH = 4
 };
 
+/* Past SMALL_BYTES, the most that it takes just after it grows, at an error rate of 1e-4. */
+static const double PEAK_BYTES_PER_KEY = 6.9;
+static const double SMALL_BYTES = 250e6;
+
 /* Segment i gets 0.2 * 0.8^i of the error rate, which sums to less than 1. */
 static const double TIGHTENING = 0.8;
 
-static struct shape plan(const struct shape_list *list, uint64_t now_ms)
+/* Four times the last, until that would leave a large filter with much more memory than it needs.
+ */
+static double next_room(const struct shape_list *list, double bytes_per_key)
 {
-    (void)now_ms;
-    const struct params *params = &list->params;
-    double rate = params->error_rate *
+    double keys = 0;
+    double bytes = 0;
+    for (unsigned i = 0; i < list->count; i++) {
+        keys += (double)list->shapes[i].room;
+        bytes += (double)file_bytes(&list->shapes[i].geometry);
+    }
+    double stricter = fmax(1, log(list->params.error_rate) / log(1e-4));
+    double affordable =
+        (fmax(SMALL_BYTES, PEAK_BYTES_PER_KEY * stricter * keys) - bytes) / bytes_per_key;
+    return fmin((double)(list->shapes[list->count - 1].room * GROWTH),
+                floor(fmax(affordable, keys / 2)));
+}
+
+static struct shape plan_for(const struct shape_list *list, double room)
+{
+    double rate = list->params.error_rate *
                   ((1 - TIGHTENING) * pow(TIGHTENING, (double)(list->first + list->count)));
-    double room =
-        (double)(list->count ? list->shapes[list->count - 1].room * GROWTH : params->capacity);
     /* A false positive takes no room, yet the model counts it. */
     double keys_per_room = 1 / (1 - rate);
     struct geometry geometry = plan_geometry(list, room * keys_per_room, rate);
@@ -25,6 +42,17 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
     table_init(&table, &geometry, NULL);
     double with_last_page = (double)table.layout->capacity(&table, rate) / keys_per_room;
     return (struct shape){geometry, (uint64_t)fmax(room, with_last_page), 0};
+}
+
+static struct shape plan(const struct shape_list *list, uint64_t now_ms)
+{
+    (void)now_ms;
+    if (!list->count)
+        return plan_for(list, (double)list->params.capacity);
+    double fourfold = (double)(list->shapes[list->count - 1].room * GROWTH);
+    struct shape shape = plan_for(list, fourfold);
+    double room = next_room(list, (double)file_bytes(&shape.geometry) / (double)shape.room);
+    return room < fourfold ? plan_for(list, room) : shape;
 }
 
 const struct kind growing_kind = {
