@@ -243,7 +243,9 @@ START_TEST(a_filter_behaves_as_an_exact_set)
                                      EVB_EXPIRING};
     evb_kind kind = kinds[_i % LENGTH(kinds)];
     options = sized(kind, kind == EVB_GROWING ? 10 : 4 * UNIVERSE, 1e-12);
-    options.flags = _i % LENGTH(kinds) == 4 ? EVB_REFRESH : 0;
+    if (options.flags & EVB_FAST) /* a rate that one line can give, and room to spare */
+        options = sized(kind, 50 * UNIVERSE, 1e-4);
+    options.flags |= _i % LENGTH(kinds) == 4 ? EVB_REFRESH : 0;
     options.seed = random_state = (uint64_t)_i;
     stop_clock();
     universe = make_keys(DECIMAL_KEYS, 0, UNIVERSE);
@@ -264,5 +266,6 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("model");
     tcase_add_loop_test(add_store_case(suite, "model"), a_filter_behaves_as_an_exact_set, 0, RUNS);
+    tcase_add_loop_test(add_fast_case(suite), a_filter_behaves_as_an_exact_set, 0, 5);
     return suite;
 }

@@ -37,6 +37,10 @@ const struct change changes[CHANGE_COUNT] = {
     {"create a, grow a, create b, add b, sync a, sync b, lose, repair", EVB_AUTO},
     {"create a, add a, backup, clear a, grow a, import b, sync a, rollback, repair", EVB_GROWING},
     {"create a, add a, close a, litter, repair", EVB_FIXED},
+    {"create a, add a, sync a, create-fast b", EVB_FIXED},
+    {"create-fast a, add a, sync a, add a, mark a", EVB_AUTO},
+    {"create a, add a, mirror, create-fast b, add b, mark b, mirror", EVB_FIXED},
+    {"create-fast a, add a, sync a, lose, repair", EVB_FIXED},
 };
 
 const evb_key *group_keys(unsigned group)
@@ -58,6 +62,11 @@ static evb_options options_for(const char *name, evb_kind kind)
 static int create(evb_store *store, const struct step *step)
 {
     evb_options options = options_for(step->name, step->kind);
+    if (strcmp(step->verb, "create-fast") == 0) { /* one line a key, and left nearly empty */
+        options.flags = EVB_FAST;
+        options.capacity = 20000;
+        options.error_rate = 1e-3;
+    }
     return evb_create(store, step->name, &options, 0, NULL);
 }
 
@@ -161,6 +170,7 @@ static int harm(evb_store *store, const struct step *step)
 
 static const struct step verbs[] = {
     {.verb = "create", EMPTIES, create},
+    {.verb = "create-fast", EMPTIES, create},
     {.verb = "add", ADDS, use},
     {.verb = "grow", ADDS, use},
     {.verb = "readd", ADDS, use},

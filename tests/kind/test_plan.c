@@ -1,6 +1,7 @@
 /* Sizing: which options are refused, and how much memory the others get. */
 #include <math.h>
 
+#include "kind/params.h"
 #include "support/support.h"
 
 static const struct {
@@ -30,6 +31,7 @@ static const struct {
     {EVB_AUTO, EVB_REFRESH, 100, 0.01, 0, "TTL"},
     {(evb_kind)9, 0, 100, 0.01, 0, "kind"},
     {EVB_FIXED, 0x100, 100, 0.01, 0, "flags"},
+    {EVB_FIXED, EVB_FAST | EVB_COMPACT, 100, 0.01, 0, "fast or compact"},
 };
 
 static evb_info plan(evb_options options)
@@ -106,6 +108,58 @@ START_TEST(memory_is_within_a_tenth_of_the_classic_optimum)
 }
 END_TEST
 
+static struct shape_list empty_list(evb_options options, unsigned flags)
+{
+    struct shape_list list = {0};
+    options.flags = flags;
+    OK(params_from_options(&options, &list.params));
+    list.kind = kind_of(&list.params);
+    return list;
+}
+
+static struct geometry first_geometry(double rate, unsigned flags)
+{
+    struct shape_list list = empty_list(sized(EVB_FIXED, 50000000, rate), flags);
+    return list.kind->plan(&list, 0).geometry;
+}
+
+START_TEST(fast_takes_the_fewest_lines_within_a_third_over_the_optimum)
+{
+    double rate = pow(10, -_i / 4.0);
+    double optimum = 50e6 * -log(rate) / (M_LN2 * M_LN2);
+    struct geometry fast = first_geometry(rate, EVB_FAST);
+    ck_assert_double_le((double)file_bytes(&fast) * 8, 1.35 * optimum);
+    ck_assert_uint_le(fast.lines, first_geometry(rate, 0).lines);
+    ck_assert_uint_le(fast.lines, _i <= 20 ? 1 : 3);
+    if (_i == 16)
+        ck_assert_double_le((double)file_bytes(&fast) * 8, 23 * 50e6);
+}
+END_TEST
+
+static const struct {
+    uint64_t capacity;
+    unsigned flags;
+} starts[] = {{1000, 0}, {100000, 0}, {3000000, 0}, {50000000, 0}};
+
+START_TEST(a_large_growing_filter_peaks_at_7_bytes_a_key_and_reaches_a_trillion)
+{
+    struct shape_list list =
+        empty_list(sized(EVB_GROWING, starts[_i].capacity, 1e-4), starts[_i].flags);
+    uint64_t keys = 0;
+    uint64_t bytes = 0;
+    while (keys < 1000000000000) {
+        REQUIRE(list.count < MAX_SEGMENTS, "it is full at %" PRIu64 " keys", keys);
+        struct shape shape = list.kind->plan(&list, 0);
+        ck_assert(shape_valid(&shape, &list.params));
+        bytes += file_bytes(&shape.geometry);
+        REQUIRE(bytes <= 256000000 || bytes <= 7 * keys,
+                "segment %u: %" PRIu64 " bytes for %" PRIu64 " keys", list.count, bytes, keys);
+        keys += shape.room;
+        list.shapes[list.count++] = shape;
+    }
+}
+END_TEST
+
 START_TEST(ten_billion_keys_fit_in_25_gb)
 {
     evb_options options = sized(EVB_FIXED, 10000000000, 1e-4);
@@ -139,7 +193,13 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_kind_follows_from_the_options);
     add_test_of_each_kind(tests, a_filter_is_made_as_planned);
     tcase_add_loop_test(tests, memory_is_within_a_tenth_of_the_classic_optimum, 8, 37);
+    tcase_add_loop_test(tests, fast_takes_the_fewest_lines_within_a_third_over_the_optimum, 8, 37);
+    tcase_add_loop_test(tests, a_large_growing_filter_peaks_at_7_bytes_a_key_and_reaches_a_trillion,
+                        0, LENGTH(starts));
     tcase_add_test(tests, ten_billion_keys_fit_in_25_gb);
     tcase_add_test(tests, options_of_other_releases_are_told_apart);
+    tests = add_fast_case(suite);
+    add_test_of_each_kind(tests, the_limits_themselves_are_accepted);
+    add_test_of_each_kind(tests, a_filter_is_made_as_planned);
     return suite;
 }

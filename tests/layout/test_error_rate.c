@@ -89,5 +89,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, compact_filters_keep_their_rate, 0, LENGTH(rates) - 1);
     tcase_add_loop_test(tests, counting_filters_keep_their_rate, 0, LENGTH(rates) - 1);
     tcase_add_test(tests, an_overfull_filter_tells_its_real_rate);
+    tests = add_fast_case(suite);
+    tcase_add_loop_test(tests, full_filters_keep_their_rate_with_similar_keys, 0,
+                        LENGTH(rates) * KEY_STYLES);
+    tcase_add_test(tests, an_overfull_filter_tells_its_real_rate);
     return suite;
 }

@@ -70,6 +70,41 @@ START_TEST(batches_of_every_size_answer_as_single_calls_do)
 }
 END_TEST
 
+static void compare_batch(evb_filter *singly, uint64_t first, size_t size, bool adding)
+{
+    evb_key *keys = make_keys(DECIMAL_KEYS, first, size);
+    bool *answers = malloc(size);
+    memset(answers, true, size);
+    OK((adding ? evb_add_many : evb_check_many)(the_filter, keys, size, answers));
+    for (size_t i = 0; i < size; i++)
+        REQUIRE(answers[i] == (adding ? add_number : has_number)(singly, first + i),
+                "%s key %zu of %zu", adding ? "adding" : "checking", i, size);
+    free(answers);
+    free(keys);
+}
+
+/* A batch is probed in the way that suited the last, so each follows one of either sort. */
+START_TEST(batches_of_hits_and_of_misses_in_turn_do_what_single_calls_do)
+{
+    evb_options options = sized(_i, _i == EVB_GROWING ? 1300 : 20000, 1e-4);
+    the_filter = create_filter(the_store, "seen", options);
+    evb_filter *singly = create_filter(the_store, "singly", options);
+    uint64_t added = 0;
+    for (size_t size = 1; size <= 1030; size = size == 70 ? 1020 : size + 1) {
+        compare_batch(singly, added, size, true);
+        compare_batch(singly, added + size / 2, size, true);
+        added += size + size / 2;
+        const uint64_t firsts[] = {added - size, NEVER_ADDED, added - 1,
+                                   added - size, 0,           added - size / 2};
+        for (int i = 0; i < LENGTH(firsts); i++)
+            compare_batch(singly, firsts[i], size, false);
+    }
+    require_same_bits(the_filter, singly);
+    ck_assert_uint_eq(count_of(the_filter), count_of(singly));
+    OK(evb_close(singly));
+}
+END_TEST
+
 START_TEST(keys_are_bytes_of_any_length)
 {
     enum {
@@ -154,8 +189,8 @@ START_TEST(plain_c_and_simd_set_the_same_bits)
         KEYS = 20000,
         SINGLES = 2000
     };
-    evb_options options = sized(EVB_FIXED, KEYS, layout_rates[_i / 2]);
-    options.flags = _i % 2 ? EVB_COMPACT : 0;
+    evb_options options = sized(EVB_FIXED, KEYS, layout_rates[_i / 3]);
+    options.flags = (unsigned[]){0, EVB_COMPACT, EVB_FAST}[_i % 3];
     options.seed = (uint64_t)_i;
     SYS(unsetenv("EVERBLOOM_SIMD"));
     the_filter = create_filter(the_store, "simd", options);
@@ -196,12 +231,15 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_repeat_is_not_new_and_is_not_counted, 0, 3);
     add_test_of_each_kind(tests, in_a_batch_the_first_copy_of_a_key_wins);
     add_test_of_each_kind(tests, batches_of_every_size_answer_as_single_calls_do);
+    add_test_of_each_kind(tests, batches_of_hits_and_of_misses_in_turn_do_what_single_calls_do);
     add_test_of_each_kind(tests, keys_are_bytes_of_any_length);
     add_test_of_each_kind(tests, ignore_case_folds_ascii_letters_only);
     tcase_add_test(tests, another_seed_gives_other_false_positives);
     if (has_simd())
-        tcase_add_loop_test(tests, plain_c_and_simd_set_the_same_bits, 0, 2 * LENGTH(layout_rates));
+        tcase_add_loop_test(tests, plain_c_and_simd_set_the_same_bits, 0, 3 * LENGTH(layout_rates));
     else
         skip_case("plain C against SIMD", "this processor lacks AVX2 or BMI");
+    tests = add_fast_case(suite);
+    add_test_of_each_kind(tests, batches_of_hits_and_of_misses_in_turn_do_what_single_calls_do);
     return suite;
 }

@@ -1,4 +1,5 @@
 /* The bulk loader gives what ordinary adds give, beside other readers and writers. */
+#include "layout/layout.h"
 #include "support/support.h"
 
 enum {
@@ -30,6 +31,8 @@ static void load_range(evb_filter *filter, uint64_t buffer, uint64_t first, uint
 START_TEST(a_load_sets_the_bits_that_adds_set)
 {
     evb_options options = sized(EVB_FIXED + _i / 2, KEYS, 1e-9);
+    if (options.flags & EVB_FAST)
+        options.error_rate = 1e-4;
     the_filter = create_filter(the_store, "loaded", options);
     evb_filter *added = create_filter(the_store, "added", options);
     for (uint64_t count = KEYS / 2; count <= KEYS; count += KEYS / 2) {
@@ -78,6 +81,103 @@ END_TEST
 START_TEST(loads_lose_nothing_beside_other_threads)
 {
     load_beside_writers(run_threads, _i);
+}
+END_TEST
+
+/* The linker's --wrap lets another writer in between a load's copy of its pages and their return.
+ */
+const struct probe *real_choice(const struct geometry *, bool) __asm__("__real_choose_probe");
+const struct probe *wrap_choice(const struct geometry *, bool) __asm__("__wrap_choose_probe");
+
+enum {
+    DENSE_LOAD = 50000 /* its filter is one run of pages */
+};
+
+static const struct intrusion {
+    uint64_t first;
+    uint64_t count;
+    bool loads;
+} intrusions[] =
+    {
+        {0, DENSE_LOAD, false},
+        {0, DENSE_LOAD, true},
+        {DENSE_LOAD / 2, DENSE_LOAD, true},
+        {DENSE_LOAD, DENSE_LOAD / 2, false},
+        {DENSE_LOAD, DENSE_LOAD / 2, true},
+        {0, 50, false},
+        {DENSE_LOAD, 50, false},
+},
+  *intrusion;
+
+static const struct probe *real_probe;
+static uint64_t added_privately;
+
+static size_t let_writer_in(const struct table *table, shared_word *copy, uint64_t first,
+                            struct hash *hashes, size_t count, bool *won)
+{
+    const struct intrusion *due = intrusion;
+    intrusion = NULL;
+    if (due && due->loads)
+        load_range(the_filter, 0, due->first, due->count);
+    else if (due)
+        add_range(the_filter, due->first, due->count);
+    added_privately = (due ? 0 : added_privately) + count;
+    return real_probe->add_private(table, copy, first, hashes, count, won);
+}
+
+const struct probe *wrap_choice(const struct geometry *geometry, bool plain)
+{
+    static struct probe wrapped;
+    if (!intrusion)
+        return real_choice(geometry, plain);
+    real_probe = real_choice(geometry, plain);
+    wrapped = *real_probe;
+    wrapped.add_private = let_writer_in;
+    return &wrapped;
+}
+
+/* No key is counted twice, and up to `lost` more are left out than by adds alone. */
+static void require_as_if_added(evb_options options, uint64_t keys, uint64_t lost)
+{
+    evb_filter *alone = create_filter(the_store, "alone", options);
+    uint64_t count = add_range(alone, 0, keys);
+    require_same_bits(the_filter, alone);
+    ck_assert_uint_le(count_of(the_filter), keys);
+    ck_assert_uint_ge(count_of(the_filter) + lost, count);
+    OK(evb_close(alone));
+}
+
+START_TEST(a_dense_load_that_another_writer_overtakes_counts_no_key_twice)
+{
+    evb_options options = sized(EVB_FIXED, DENSE_LOAD * 3 / 2, 1e-4);
+    uint64_t end = intrusions[_i].first + intrusions[_i].count;
+    intrusion = &intrusions[_i];
+    the_filter = create_filter(the_store, "seen", options);
+    load_range(the_filter, 0, 0, DENSE_LOAD);
+    REQUIRE(added_privately == 2 * DENSE_LOAD, "the load did not go through its keys again");
+    require_as_if_added(options, end > DENSE_LOAD ? end : DENSE_LOAD, DENSE_LOAD / 5000);
+}
+END_TEST
+
+static void write_the_same_keys(int index, void *barrier)
+{
+    for (uint64_t first = 0; first < KEYS; first += KEYS / 10) {
+        pthread_barrier_wait(barrier);
+        if (index)
+            load_range(the_filter, 0, first, KEYS / 10);
+        else
+            add_range(the_filter, first, KEYS / 10);
+    }
+}
+
+START_TEST(loads_and_adds_that_race_for_the_same_keys_count_none_twice)
+{
+    evb_options options = sized(EVB_FIXED, KEYS, 1e-4);
+    the_filter = create_filter(the_store, "seen", options);
+    pthread_barrier_t *barrier = shared_memory(sizeof *barrier);
+    init_barrier(barrier, 4);
+    run_workers(4, write_the_same_keys, barrier);
+    require_as_if_added(options, KEYS, KEYS / 1000);
 }
 END_TEST
 
@@ -144,12 +244,21 @@ START_TEST(a_load_that_is_killed_and_run_again_is_counted)
 }
 END_TEST
 
+static void add_loads_and_races(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_load_sets_the_bits_that_adds_set, 0, 8);
+    tcase_add_loop_test(tests, loads_lose_nothing_beside_other_processes, 0, 4);
+    tcase_add_loop_test(tests, a_dense_load_that_another_writer_overtakes_counts_no_key_twice, 0,
+                        LENGTH(intrusions));
+    tcase_add_test(tests, loads_and_adds_that_race_for_the_same_keys_count_none_twice);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("loader");
     TCase *tests = add_store_case(suite, "loader");
-    tcase_add_loop_test(tests, a_load_sets_the_bits_that_adds_set, 0, 8);
-    tcase_add_loop_test(tests, loads_lose_nothing_beside_other_processes, 0, 4);
+    add_loads_and_races(tests);
+    add_loads_and_races(add_fast_case(suite));
     tcase_add_loop_test(tests, only_changed_pages_are_written, 0, 2);
     tcase_add_loop_test(tests, a_load_takes_just_its_own_keys_off_the_allow_list, 0, 8);
     tcase_add_loop_test(tests, a_flush_tells_that_its_filter_has_gone, 0, 4);

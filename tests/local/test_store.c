@@ -108,6 +108,7 @@ static const struct {
     {{sizeof(evb_options), EVB_AUTO, EVB_IGNORE_CASE, 100, 0.01, DAY_MS, 0}, "ignore-case"},
     {{sizeof(evb_options), EVB_AUTO, EVB_REFRESH, 100, 0.01, DAY_MS, 0}, "refresh"},
     {{sizeof(evb_options), EVB_AUTO, EVB_COMPACT, 100, 0.01, DAY_MS, 0}, "compact"},
+    {{sizeof(evb_options), EVB_AUTO, EVB_FAST, 100, 0.01, DAY_MS, 0}, "fast"},
 };
 
 START_TEST(if_missing_names_the_option_that_differs)

@@ -93,6 +93,10 @@ static size_t hold_race(int variant, int racers, size_t keys, size_t step)
     race->keys = keys;
     race->step = step;
     race->options = sized(kind, kind == EVB_GROWING ? 100 : keys, 1e-7);
+    if (race->options.flags & EVB_FAST) { /* a rate that one line can give, and room to spare */
+        race->options.error_rate = 1e-4;
+        race->options.capacity = kind == EVB_GROWING ? 20000 : 4 * MOST_KEYS;
+    }
     init_barrier(&race->barrier, racers);
     worker_fn *work = arrangements[variant / KINDS].work;
     if (work == race_on_shared_handle)
@@ -125,6 +129,12 @@ START_TEST(four_workers_add_a_million_keys_in_step)
 }
 END_TEST
 
+START_TEST(four_workers_add_a_million_keys_to_a_fast_filter)
+{
+    ck_assert_uint_le(hold_race(_i, 4, MOST_KEYS, 4000), _i % KINDS == 1 ? 120 : 20);
+}
+END_TEST
+
 static void add_races(Suite *suite, const char *name, int first, int last)
 {
     TCase *tests = add_store_case(suite, name);
@@ -143,5 +153,10 @@ Suite *test_suite(void)
         add_races(suite, "namespaces", NAMESPACES, NAMESPACES);
     else
         skip_case("namespaces", "no privilege to make a PID namespace");
+    TCase *fast = add_fast_case(suite);
+    tcase_add_loop_test(fast, thirty_two_workers_add_one_key_a_thousand_times, UNRELATED * KINDS,
+                        (UNRELATED + 1) * KINDS);
+    tcase_add_loop_test(fast, four_workers_add_a_million_keys_to_a_fast_filter, UNRELATED * KINDS,
+                        (UNRELATED + 1) * KINDS);
     return suite;
 }

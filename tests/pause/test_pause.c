@@ -13,6 +13,7 @@ enum {
     TTL_MS = 1000,
     STEP_MS = TTL_MS / 2,
     CAPACITY = 16,
+    FAST_CAPACITY = 1300,
     FILL_KEYS = 64,
     DENSE_COPIES = 16,
     LOADER_BYTES = 1 << 20,
@@ -33,6 +34,12 @@ static const struct filter_type {
     {"counting", .options = {.kind = EVB_COUNTING}},
     {"expiring", .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS}},
     {"refreshing", .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS, .flags = EVB_REFRESH}},
+    /* Sized so that the first file is one page of the one-line layout. */
+    {"fast", .options = {.kind = EVB_FIXED, .flags = EVB_FAST, .error_rate = 1e-4}},
+    {"fast growing", .options = {.kind = EVB_GROWING, .flags = EVB_FAST, .error_rate = 5e-4},
+     .grows = true},
+    {"fast expiring",
+     .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS, .flags = EVB_FAST, .error_rate = 2e-4}},
 };
 
 static const char *const key_names[KEYS] = {"zero", "one", "two", "three"};
@@ -480,11 +487,18 @@ START_TEST(a_held_call_answers_as_the_model_allows)
     open_flags = (seed + with_allow_list) % 2 ? 0 : EVB_OPEN_PLAIN_C; /* held between its words */
     options = type->options;
     options.size = sizeof options;
-    options.capacity = CAPACITY;
-    options.error_rate = ERROR_RATE;
+    options.capacity = options.flags & EVB_FAST ? FAST_CAPACITY : CAPACITY;
+    if (!options.error_rate)
+        options.error_rate = ERROR_RATE;
     choose_events();
     stop_clock();
     store = open_store("store");
+    if (options.flags & EVB_FAST) {
+        evb_filter *sample = create_filter(store, "sample", options);
+        ck_assert_uint_eq(field_of(file_of(sample, 0).text, LAYOUT_AT), 2);
+        OK(evb_close(sample));
+        OK(evb_drop(store, "sample"));
+    }
     for (int i = 0; i < CALLERS; i++)
         held[i].caller = caller_new();
     for (int i = 0; i < LENGTH(functions); i++) {

@@ -21,7 +21,8 @@ static size_t files_in_store(void)
 START_TEST(options_bits_count_mark_and_allow_list_travel)
 {
     evb_options options = sized(_i, _i == EVB_GROWING ? KEYS / 10 : KEYS, 1e-3);
-    options.flags = EVB_IGNORE_CASE | EVB_COMPACT | EVB_RANDOM_SEED;
+    bool fast = options.flags & EVB_FAST;
+    options.flags = EVB_IGNORE_CASE | EVB_RANDOM_SEED | (fast ? EVB_FAST : EVB_COMPACT);
     the_filter = create_filter(the_store, "seen", options);
     add_range(the_filter, 0, KEYS);
     char *long_key = calloc(LONG_KEY, 1);
@@ -30,6 +31,7 @@ START_TEST(options_bits_count_mark_and_allow_list_travel)
     OK(evb_allow_add(the_filter, listed, LENGTH(listed), NULL));
     OK(evb_sync_mark(the_filter, "row 17", 0));
     export_to(the_filter, SAVED);
+    ck_assert_uint_eq(field_of(SAVED, VERSION_AT), fast ? 2 : 1);
     OK(import_from(SAVED, "copy", 0));
 
     evb_filter *copy = open_filter(the_store, "copy");
@@ -320,5 +322,8 @@ Suite *test_suite(void)
     add_test_of_each_kind(tests, a_flipped_byte_leaves_no_filter_and_replaces_none);
     tcase_add_test(tests, a_failed_write_is_reported);
     tcase_add_test(tests, a_closed_pipe_or_a_size_limit_is_an_error_and_no_signal);
+    tests = add_fast_case(suite);
+    add_test_of_each_kind(tests, options_bits_count_mark_and_allow_list_travel);
+    tcase_add_test(tests, an_imported_filter_goes_on_growing_within_its_error_rate);
     return suite;
 }

@@ -69,6 +69,7 @@ static const struct {
     {"seed", {sizeof(evb_options), EVB_FIXED, EVB_RANDOM_SEED, 5000, 1e-4, 0, 0}},
     {"ignore-case", {sizeof(evb_options), EVB_FIXED, EVB_IGNORE_CASE, 5000, 1e-4, 0, 0}},
     {"compact", {sizeof(evb_options), EVB_FIXED, EVB_COMPACT, 5000, 1e-4, 0, 0}},
+    {"fast", {sizeof(evb_options), EVB_FIXED, EVB_FAST, 5000, 1e-4, 0, 0}},
     {"growing", {sizeof(evb_options), EVB_GROWING, 0, 5000, 1e-4, 0, 0}},
     {"counting", {sizeof(evb_options), EVB_COUNTING, 0, 5000, 1e-4, 0, 0}},
     {"expiring", {sizeof(evb_options), EVB_EXPIRING, 0, 5000, 1e-4, DAY_MS, 0}},
@@ -205,5 +206,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_unclean_source_makes_the_union_unclean);
     tcase_add_test(tests, verify_still_finds_damage_after_merges);
     tcase_add_test(tests, a_merge_beside_writers_loses_no_key);
+    tests = add_fast_case(suite);
+    tcase_add_loop_test(tests, overlapping_keys_count_once, 0, 3);
+    tcase_add_test(tests, parts_built_in_other_stores_make_the_whole);
     return suite;
 }

@@ -1,4 +1,6 @@
 /* A mirror is a whole, ordinary store, costs only what changed, and cannot be wiped by mistake. */
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "harm.h"
@@ -60,6 +62,56 @@ START_TEST(a_restored_store_has_the_bits_the_mark_and_the_allow_list)
     ck_assert_uint_eq(count_of(restored), count_of(the_filter));
     ck_assert(!info_of(restored, 0).unclean);
     OK(evb_close(restored));
+}
+END_TEST
+
+static void require_format(const char *store_name, unsigned expected)
+{
+    evb_store *store = open_store(store_name);
+    unsigned version = 0;
+    OK(evb_store_format(store, &version));
+    REQUIRE(version == expected, "%s has version %u", store_name, version);
+    evb_store_close(store);
+}
+
+START_TEST(a_store_and_its_copy_stay_at_version_1_until_a_filter_is_fast)
+{
+    the_filter = filled("seen", _i, KEYS);
+    OK(mirror("store", "copy", NULL));
+    require_format("store", 1);
+    require_format("copy", 1);
+
+    evb_options options = sized(_i, KEYS, 1e-3);
+    options.flags = EVB_FAST;
+    evb_filter *fast = create_filter(the_store, "fast", options);
+    require_format("store", 2);
+    ck_assert_uint_eq(field_of(file_of(fast, 0).text, VERSION_AT), 2);
+    ck_assert_uint_eq(field_of(file_of(fast, 0).text, LAYOUT_AT), _i == EVB_COUNTING ? 4 : 2);
+    ck_assert_uint_eq(field_of(file_of(the_filter, 0).text, VERSION_AT), 1);
+    OK(mirror("store", "copy", NULL));
+    require_format("copy", 2);
+    OK(evb_close(fast));
+}
+END_TEST
+
+static void mirror_small_files_only(int index, void *context)
+{
+    (void)index, (void)context;
+    REQUIRE(signal(SIGXFSZ, SIG_IGN) != SIG_ERR, "signal: %m");
+    SYS(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4 << 20, 4 << 20}));
+    REQUIRE(mirror("store", "copy", NULL) != 0, "the large file was copied");
+}
+
+START_TEST(the_version_of_a_copy_is_raised_before_a_fast_file_reaches_it)
+{
+    add_in("store", 1);
+    OK(mirror("store", "copy", NULL));
+    evb_options options = sized(EVB_FIXED, 3000000, 1e-4);
+    options.flags = EVB_FAST;
+    the_filter = create_filter(the_store, "fast", options);
+    run_workers(1, mirror_small_files_only, NULL);
+    ck_assert_uint_eq(count_files(scratch_path("copy").text, ".seg", NULL), 1);
+    require_format("copy", 2);
 }
 END_TEST
 
@@ -249,6 +301,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("mirror");
     TCase *tests = add_store_case(suite, "passes");
     add_test_of_each_kind(tests, a_restored_store_has_the_bits_the_mark_and_the_allow_list);
+    add_test_of_each_kind(tests, a_store_and_its_copy_stay_at_version_1_until_a_filter_is_fast);
+    tcase_add_test(tests, the_version_of_a_copy_is_raised_before_a_fast_file_reaches_it);
     add_test_of_each_kind(tests, only_changed_pages_are_written);
     add_test_of_each_kind(tests, a_pass_holds_every_add_finished_before_it);
     tcase_add_test(tests, drops_renames_clears_and_removes_reach_the_copy);
@@ -265,5 +319,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_store_restored_from_an_older_copy_is_refused_however_it_went_on);
     tcase_add_test(tests, a_copy_that_was_written_to_is_refused);
     tcase_add_test(tests, a_half_restored_store_is_refused_until_the_restore_is_finished);
+    tests = add_fast_case(suite);
+    add_test_of_each_kind(tests, a_restored_store_has_the_bits_the_mark_and_the_allow_list);
+    add_test_of_each_kind(tests, only_changed_pages_are_written);
+    add_test_of_each_kind(tests, a_pass_holds_every_add_finished_before_it);
     return suite;
 }

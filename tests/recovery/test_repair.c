@@ -568,5 +568,9 @@ Suite *test_suite(void)
     add_test_of_each_kind(tests, a_dead_import_is_cleared_and_a_live_one_is_not);
     add_test_of_each_kind(tests, repair_beside_a_writer_changes_nothing);
     add_test_of_each_kind(tests, open_handles_go_on_after_a_rebuild);
+    tests = add_fast_case(suite);
+    add_test_of_each_kind(tests, a_lost_catalog_is_an_error_until_it_is_rebuilt);
+    add_test_of_each_kind(tests, an_older_catalog_is_an_error_and_is_brought_up_to_date);
+    add_test_of_each_kind(tests, damaged_labels_are_written_again);
     return suite;
 }

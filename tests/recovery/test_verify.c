@@ -174,7 +174,8 @@ START_TEST(no_alarm_from_empty_to_saturated)
     for (int i = 0; i < LENGTH(rates) * LENGTH(capacities); i++) {
         uint64_t capacity = capacities[i / LENGTH(rates)];
         evb_options options = sized(_i, capacity, rates[i % LENGTH(rates)]);
-        options.flags = i % 4 == 3 ? EVB_COMPACT : 0;
+        if (i % 4 == 3 && !options.flags)
+            options.flags = EVB_COMPACT;
         options.seed = (uint64_t)i;
         the_filter = create_filter(the_store, "seen", options);
         for (uint64_t keys = 0; keys < 100000; keys += keys + 1) {
@@ -325,5 +326,11 @@ Suite *test_suite(void)
     add_test_of_each_kind(tests, no_alarm_from_keys_that_are_new_again_and_again);
     add_test_of_each_kind(tests, no_alarm_beside_a_writer);
     tcase_add_loop_test(tests, no_alarm_beside_removes_loads_merges_and_swaps, 0, LENGTH(churns));
+    tests = add_fast_case(suite);
+    add_test_of_each_kind(tests, a_zeroed_page_is_found_wherever_it_is);
+    add_test_of_each_kind(tests, a_zeroed_sector_is_found);
+    add_test_of_each_kind(tests, a_page_of_ones_or_text_is_found);
+    add_test_of_each_kind(tests, no_alarm_from_empty_to_saturated);
+    add_test_of_each_kind(tests, no_alarm_beside_a_writer);
     return suite;
 }

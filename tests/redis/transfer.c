@@ -55,9 +55,18 @@ static const struct {
     {1, 0.5, 0},
     {5000, 1e-2, 0},
     {200000, 1e-4, EVB_COMPACT | EVB_IGNORE_CASE},
+    {200000, 1e-4, EVB_FAST},
+    {200000, 1e-3, EVB_FAST | EVB_RANDOM_SEED},
     {100000, 1e-15, EVB_RANDOM_SEED},
     {10000000, 1e-4, 0}, /* more than is copied at once */
 };
+
+static struct test_path ask_catalog_key(void)
+{
+    struct test_path key;
+    (void)snprintf(key.text, sizeof key.text, "%s", ask(server, "KEYS *:catalog")->element[0]->str);
+    return key;
+}
 
 START_TEST(a_server_and_a_local_store_set_the_same_bits)
 {
@@ -70,6 +79,8 @@ START_TEST(a_server_and_a_local_store_set_the_same_bits)
     OK(import_from(store, "seen", "export", 0));
     evb_filter *there = open_filter(store, "seen");
     require_equal_exports(here, there);
+    redisReply *entry = ask(server, "HGET %s filter:seen", ask_catalog_key().text);
+    ck_assert_int_eq(entry->str[VERSION_AT], options.flags & EVB_FAST ? 2 : 1);
 
     ck_assert_uint_eq(find_styled(there, URL_KEYS, 0, 3000), 3000);
     ck_assert_uint_eq(add_range(there, 0, 3000), add_range(here, 0, 3000));

@@ -16,6 +16,9 @@ static const struct {
     {"apple", {.wide = true}, {1000, 2, 5, 1}},
     {"apple", {0}, {1000, 2, 4, 4}},
     {NULL, {.seed = 42, .wide = true}, {1000, 1, 6, 1}},
+    {"", {0}, {1000, 1, 12, 2}},
+    {"apple", {0}, {1000, 1, 12, 2}},
+    {"apple", {.seed = 42, .wide = true}, {1000, 1, 9, 2}},
 };
 
 static void print_row(FILE *row, const struct hasher *hasher, const struct geometry *geometry,

@@ -8,6 +8,7 @@
 
 evb_store *the_store;
 evb_filter *the_filter;
+static unsigned case_flags;
 
 evb_store *open_store(const char *name)
 {
@@ -20,6 +21,7 @@ evb_options sized(evb_kind kind, uint64_t capacity, double error_rate)
 {
     evb_options options = EVB_OPTIONS_INIT;
     options.kind = kind;
+    options.flags = case_flags;
     options.capacity = capacity;
     options.error_rate = error_rate;
     options.ttl_ms = kind == EVB_EXPIRING ? DAY_MS : 0;
@@ -104,6 +106,17 @@ unsigned char *read_whole_file(const char *path, size_t *size)
     return bytes;
 }
 
+uint32_t field_of(const char *path, size_t offset)
+{
+    size_t size = 0;
+    uint32_t field = 0;
+    unsigned char *bytes = read_whole_file(path, &size);
+    REQUIRE(offset + sizeof field <= size, "%s is too short", path);
+    memcpy(&field, bytes + offset, sizeof field);
+    free(bytes);
+    return field;
+}
+
 void require_same_bits(evb_filter *one, evb_filter *other)
 {
     size_t files = info_of(one, 0).file_count;
@@ -137,12 +150,25 @@ static void close_the_store(void)
     evb_store_close(the_store);
     the_filter = NULL;
     the_store = NULL;
+    case_flags = 0;
 }
 
 TCase *add_store_case(Suite *suite, const char *name)
 {
     TCase *tests = add_case(suite, name);
     tcase_add_checked_fixture(tests, open_the_store, close_the_store);
+    return tests;
+}
+
+static void make_filters_fast(void)
+{
+    case_flags = EVB_FAST;
+}
+
+TCase *add_fast_case(Suite *suite)
+{
+    TCase *tests = add_store_case(suite, "fast");
+    tcase_add_checked_fixture(tests, make_filters_fast, NULL);
     return tests;
 }
 

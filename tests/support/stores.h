@@ -27,6 +27,13 @@ struct test_path file_of(evb_filter *filter, size_t index);
 /* Files in the directory whose names end in `suffix`, and their total size if wanted. */
 size_t count_files(const char *directory, const char *suffix, uint64_t *bytes);
 
+/* A 32-bit field of a file, such as these. */
+enum {
+    VERSION_AT = 8, /* in a segment or an export */
+    LAYOUT_AT = 92
+};
+uint32_t field_of(const char *path, size_t offset);
+
 /* The whole file, for free(). */
 unsigned char *read_whole_file(const char *path, size_t *size);
 
@@ -36,6 +43,8 @@ void require_same_bits(evb_filter *one, evb_filter *other);
 extern evb_store *the_store;
 extern evb_filter *the_filter;
 TCase *add_store_case(Suite *suite, const char *name);
+/* The same, named "fast", in which sized() gives EVB_FAST. */
+TCase *add_fast_case(Suite *suite);
 void create_the_filter(evb_kind kind, uint64_t capacity, double error_rate);
 size_t segments_on_disk(void);
 
