@@ -63,6 +63,7 @@ def test_crawler(numbers_printed):
         ({}, ("spider", "growing", 100_000, 1e-6, None)),
         ({"NAME": "n", "CAPACITY": "1e3", "ERROR_RATE": "0.01"}, ("n", "fixed", 1000, 0.01, None)),
         ({"TTL": "60", "CAPACITY": 50}, ("spider", "expiring", 50, 1e-6, 60)),
+        ({"FAST": "True", "CAPACITY": 50}, ("spider", "fixed", 50, 1e-6, None)),
     ],
 )
 def test_scrapy_settings_size_the_filter(store, settings, expected):
@@ -80,3 +81,4 @@ def test_scrapy_settings_size_the_filter(store, settings, expected):
     dupes.close("finished")
     (info,) = store.list()
     assert (info.name, info.kind, info.capacity, info.error_rate, info.ttl) == expected
+    assert info.fast == ("EVERBLOOM_FAST" in settings)

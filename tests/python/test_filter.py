@@ -26,7 +26,8 @@ def numbers(first, end):
         ({"capacity": 10, "kind": "counting"}, {"kind": "counting"}),
         ({"capacity": 10, "ttl": 1.5}, {"kind": "expiring", "ttl": 1.5, "refresh": False}),
         ({"ttl": timedelta(hours=1), "refresh": True}, {"ttl": 3600, "refresh": True}),
-        ({"compact": True}, {"compact": True, "ignore_case": False}),
+        ({"compact": True}, {"compact": True, "fast": False, "ignore_case": False}),
+        ({"fast": True}, {"compact": False, "fast": True}),
         ({"ignore_case": True}, {"compact": False, "ignore_case": True}),
         ({"seed": 2**64 - 1}, {"seed": 2**64 - 1}),
     ],
@@ -35,6 +36,18 @@ def test_options_reach_the_filter(store, options, expected):
     with store.create("f", **options) as created:
         assert created.add("a") and "a" in created
         assert {name: getattr(created.info(), name) for name in expected} == expected
+
+
+def test_a_fast_filter_raises_the_format_version(store):
+    assert store.format_version == 1
+    store.create("plain", 1000).close()
+    with pytest.raises(everbloom.InvalidError):
+        store.create("fast", 1000, fast=True, compact=True)
+    assert store.format_version == 1
+    store.create("fast", 1000, fast=True).close()
+    assert store.format_version == 2
+    with pytest.raises(everbloom.MismatchError, match="fast"):
+        store.create("fast", 1000, exist_ok=True)
 
 
 def test_random_seeds_differ(store):

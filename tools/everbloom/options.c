@@ -31,6 +31,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
                  .expected = "a time above 0 with a unit, such as 90s, 15m, 24h or 7d"},
     [OPT_REFRESH] = {.name = "refresh", .help = "every add renews the TTL"},
     [OPT_COMPACT] = {.name = "compact", .help = "the smallest layout, not the fastest"},
+    [OPT_FAST] = {.name = "fast", .help = "the fewest cache lines, for a little more memory"},
     [OPT_IGNORE_CASE] = {.name = "ignore-case", .help = "ASCII letters match in either case"},
     [OPT_SEED] = {.name = "seed", .value = "N", .help = "hash seed: a number (0 by default) or 'random'",
                   .expected = "'random' or a whole number from 0 to 2^64 - 1"},
@@ -165,6 +166,7 @@ enum status parse_arguments(int argc, char **argv, struct request *request)
 
     request->sizing.flags |= (given(request, OPT_REFRESH) ? EVB_REFRESH : 0) |
                              (given(request, OPT_COMPACT) ? EVB_COMPACT : 0) |
+                             (given(request, OPT_FAST) ? EVB_FAST : 0) |
                              (given(request, OPT_IGNORE_CASE) ? EVB_IGNORE_CASE : 0);
     request->format.nul_ends = given(request, OPT_NULL);
     request->format.raw = given(request, OPT_NULL) || given(request, OPT_RAW);
@@ -179,6 +181,7 @@ static const char *first_of(uint64_t options)
 enum status check_options(const struct request *request, const char *command, uint64_t allowed)
 {
     static const uint64_t exclusions[OPTION_IDS] = {
+        [OPT_COMPACT] = ONLY(OPT_FAST),
         [OPT_KEY] = ONLY(OPT_FIELD) | ONLY(OPT_COLUMN) | ONLY(OPT_COMMENT),
         [OPT_FIELD] = ONLY(OPT_COLUMN) | ONLY(OPT_RAW) | ONLY(OPT_NULL),
         [OPT_COLUMN] = ONLY(OPT_RAW) | ONLY(OPT_NULL),

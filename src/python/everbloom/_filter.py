@@ -39,6 +39,7 @@ class Info:
     sync_failed: bool
     over_capacity: bool
     past_cliff: bool
+    fast: bool = False  # last and optional, for code that builds or unpacks release 1.0's fields
 
 
 class Filter(_core.Filter):

@@ -37,6 +37,11 @@ class Store:
         """The absolute path, or the URL without its password."""
         return self._location
 
+    @property
+    def format_version(self) -> int:
+        """What a program needs to use the store at all: 1, as release 1.0 has, or more."""
+        return _core.store_format(self._open_handle())
+
     def create(
         self,
         name: str,
@@ -47,6 +52,7 @@ class Store:
         ttl: float | timedelta | None = None,
         refresh: bool = False,
         compact: bool = False,
+        fast: bool = False,
         ignore_case: bool = False,
         seed: int | Literal["random"] = 0,
         exist_ok: bool = False,
@@ -57,7 +63,12 @@ class Store:
 
         By default it is expiring with a `ttl` (seconds), else fixed with a capacity, else growing.
         """
-        wanted = {_core.REFRESH: refresh, _core.COMPACT: compact, _core.IGNORE_CASE: ignore_case}
+        wanted = {
+            _core.REFRESH: refresh,
+            _core.COMPACT: compact,
+            _core.FAST: fast,
+            _core.IGNORE_CASE: ignore_case,
+        }
         options = _options.pack(
             capacity, error_rate, kind, ttl, seed, sum(flag for flag in wanted if wanted[flag])
         )

@@ -32,6 +32,7 @@ class DupeFilter(RFPDupeFilter):
                 settings.getfloat("EVERBLOOM_CAPACITY") or None,
                 settings.getfloat("EVERBLOOM_ERROR_RATE", 1e-6),
                 ttl=settings.getfloat("EVERBLOOM_TTL") or None,
+                fast=settings.getbool("EVERBLOOM_FAST"),
                 exist_ok=True,
             )
         return cls(seen, crawler)

@@ -50,13 +50,14 @@ PyObject *info_as_dict(const evb_info *info)
 {
     /* clang-format off */
     return Py_BuildValue(
-        "{sz sz sz  sK sK sK sK sK sK sK sK  sd sd sd  sO sO sO sO sO sO sO  sN sN sN}",
+        "{sz sz sz  sK sK sK sK sK sK sK sK  sd sd sd  sO sO sO sO sO sO sO sO  sN sN sN}",
         "name", info->name, "kind", evb_kind_name(info->kind), "mark", info->mark,
         INTEGER(capacity), INTEGER(seed), INTEGER(m), INTEGER(k),
         INTEGER(bytes), INTEGER(count), INTEGER(allowed), INTEGER(estimated_count),
         "error_rate", info->error_rate, "fill", info->fill,
         "current_error_rate", info->current_error_rate,
         BOOLEAN("compact", info->flags & EVB_COMPACT),
+        BOOLEAN("fast", info->flags & EVB_FAST),
         BOOLEAN("ignore_case", info->flags & EVB_IGNORE_CASE),
         BOOLEAN("refresh", info->flags & EVB_REFRESH),
         BOOLEAN("unclean", info->unclean),
@@ -74,10 +75,15 @@ static bool add_constants(PyObject *module)
         const char *name;
         long value;
     } constants[] = {
-        {"COMPACT", EVB_COMPACT},          {"IGNORE_CASE", EVB_IGNORE_CASE},
-        {"REFRESH", EVB_REFRESH},          {"RANDOM_SEED", EVB_RANDOM_SEED},
-        {"READ_ONLY", EVB_OPEN_READ_ONLY}, {"CLEAN", EVB_OPEN_CLEAN},
-        {"NO_SYNC", EVB_OPEN_NO_SYNC},     {"IF_MISSING", EVB_IF_MISSING},
+        {"COMPACT", EVB_COMPACT},
+        {"IGNORE_CASE", EVB_IGNORE_CASE},
+        {"REFRESH", EVB_REFRESH},
+        {"RANDOM_SEED", EVB_RANDOM_SEED},
+        {"READ_ONLY", EVB_OPEN_READ_ONLY},
+        {"CLEAN", EVB_OPEN_CLEAN},
+        {"NO_SYNC", EVB_OPEN_NO_SYNC},
+        {"IF_MISSING", EVB_IF_MISSING},
+        {"FAST", EVB_FAST},
     };
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) != 0)

@@ -43,6 +43,18 @@ static PyObject *open_store(PyObject *Py_UNUSED(module), PyObject *arguments)
     return Py_BuildValue("NN", capsule, PyUnicode_DecodeFSDefault(evb_store_location(store)));
 }
 
+static PyObject *store_format(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    evb_store *store;
+    if (!as_store(capsule, (void *)&store))
+        return NULL;
+    unsigned version;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_store_format(store, &version);
+    PyEval_RestoreThread(thread);
+    return succeeded(code) ? PyLong_FromUnsignedLong(version) : NULL;
+}
+
 struct listing {
     PyThreadState *thread;
     PyObject *on_filter;
@@ -123,11 +135,8 @@ static PyObject *import(PyObject *Py_UNUSED(module), PyObject *arguments)
 }
 
 PyMethodDef store_functions[] = {
-    {"open_store", open_store, METH_VARARGS, NULL},
-    {"list_filters", list, METH_VARARGS, NULL},
-    {"drop", drop, METH_VARARGS, NULL},
-    {"clear", clear, METH_VARARGS, NULL},
-    {"rename", rename_filter, METH_VARARGS, NULL},
-    {"import_", import, METH_VARARGS, NULL},
-    {0},
+    {"open_store", open_store, METH_VARARGS, NULL}, {"store_format", store_format, METH_O, NULL},
+    {"list_filters", list, METH_VARARGS, NULL},     {"drop", drop, METH_VARARGS, NULL},
+    {"clear", clear, METH_VARARGS, NULL},           {"rename", rename_filter, METH_VARARGS, NULL},
+    {"import_", import, METH_VARARGS, NULL},        {0},
 };

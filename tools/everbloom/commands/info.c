@@ -22,7 +22,8 @@ static void print_plan(const evb_info *info)
 {
     bool growing = info->kind == EVB_GROWING;
     bool expiring = info->kind == EVB_EXPIRING;
-    row("kind", "%s%s%s", evb_kind_name(info->kind), info->flags & EVB_COMPACT ? ", compact" : "",
+    row("kind", "%s%s%s%s", evb_kind_name(info->kind), info->flags & EVB_COMPACT ? ", compact" : "",
+        info->flags & EVB_FAST ? ", fast" : "",
         info->flags & EVB_IGNORE_CASE ? ", ignores case" : "");
     row("capacity", "%s%s%s", counted(info->capacity, "key").text, growing ? " at first" : "",
         expiring ? " per TTL" : "");

@@ -27,6 +27,7 @@ enum option_id {
     OPT_TTL,
     OPT_REFRESH,
     OPT_COMPACT,
+    OPT_FAST,
     OPT_IGNORE_CASE,
     OPT_SEED,
     OPT_KEY,

@@ -34,13 +34,14 @@ static json_t *seconds_json(uint64_t ms)
 static json_t *plan_json(const evb_info *info)
 {
     /* The seed is a string because many parsers round a number above 2^53. */
-    return json_pack("{ss sI sf so sb sb sb so sI si si sI sI}",
+    return json_pack("{ss sI sf so sb sb sb sb so sI si si sI sI}",
                      "kind", evb_kind_name(info->kind),
                      "capacity", (json_int_t)info->capacity,
                      "error_rate", info->error_rate,
                      "ttl", seconds_json(info->ttl_ms),
                      "refresh", info->flags & EVB_REFRESH,
                      "compact", info->flags & EVB_COMPACT,
+                     "fast", info->flags & EVB_FAST,
                      "ignore_case", info->flags & EVB_IGNORE_CASE,
                      "seed", json_sprintf("%" PRIu64, info->seed),
                      "m", (json_int_t)info->m,
