@@ -40,6 +40,20 @@ def test_a_filter_lives_in_redis(url, server):
     assert "é" in BloomFilter(1000, 1e-4, store=url, name="seen")
 
 
+def test_the_tool_warns_of_each_new_fast_filter(url, run):
+    def warnings(*arguments):
+        done = run(os.environ["EVERBLOOM"], *arguments, EVERBLOOM_STORE=url)
+        return done.stderr.count(b"release 1.0 cannot use it")
+
+    fast = ("--capacity", "1000", "--fast")
+    assert warnings("create", "plain", "--capacity", "1000") == 0
+    assert warnings("create", "a", *fast) == 1
+    assert warnings("create", "a", "--if-missing", *fast) == 0
+    assert [warnings("add", "b", "--create", "--key", "k", *fast) for _ in range(2)] == [1, 0]
+    store = everbloom.Store(url)
+    assert store.format_version == 1 and store.open("b").info().fast and "k" in store.open("b")
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_pickled_handle_connects_again(url, method):
     seen = everbloom.Store(url).create("seen", 1000)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "commands/commands.h"
+#include "commands/version.h"
 #include "common/stop.h"
 #include "help.h"
 #include "options.h"
@@ -84,7 +85,11 @@ static enum status run(const struct command *command, struct request *request)
     if (command->store_use != NO_STORE &&
         status_of(evb_store_open(request->location, flags, &request->store)))
         return STATUS_ERROR;
+    struct version_watch watch = {0};
+    if (command->store_use == UPGRADES_STORE)
+        watch = watch_version(request->store, request->operand_count ? request->operands[0] : NULL);
     enum status status = command->run(request);
+    warn_if_version_rose(&watch);
     evb_store_close(request->store);
     return status;
 }

@@ -30,8 +30,8 @@ enum status run_rename(const struct request *request)
     const char *from = request->operands[0];
     const char *to = request->operands[1];
     bool replaces = given(request, OPT_REPLACE);
-    evb_info *old = replaces ? peek_filter(request, to) : NULL;
-    evb_info *next = old ? peek_filter(request, from) : NULL;
+    evb_info *old = replaces ? peek_filter(request->store, to) : NULL;
+    evb_info *next = old ? peek_filter(request->store, from) : NULL;
     int code = evb_rename(request->store, from, to, replaces ? EVB_REPLACE : 0);
     if (!code)
         warn_of_replacement(to, old, next);

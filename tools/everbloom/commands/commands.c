@@ -10,7 +10,7 @@ const struct command commands[] = {
      "show the size that a filter would have",
      "Touches nothing.\n\n"
      "  everbloom plan --capacity 100M --error-rate 0.01%\n"},
-    {"create", "NAME", 1, 1, SIZING_OPTIONS | ONLY(OPT_IF_MISSING), WRITES_STORE, run_create,
+    {"create", "NAME", 1, 1, SIZING_OPTIONS | ONLY(OPT_IF_MISSING), UPGRADES_STORE, run_create,
      "make a filter",
      "Never overwrites. The first filter makes the store.\n\n"
      "  everbloom create seen --capacity 10M\n"
@@ -46,7 +46,7 @@ const struct command commands[] = {
     {"rename", "OLD NEW", 2, 2, ONLY(OPT_REPLACE), WRITES_STORE, run_rename, "rename a filter",
      "With --replace, users of NEW switch over and never see it empty or missing.\n\n"
      "  everbloom rename blocked.next blocked --replace\n"},
-    {"allow add", "NAME [FILE...]", 1, ANY, INPUT_OPTIONS, WRITES_STORE, run_allow_add,
+    {"allow add", "NAME [FILE...]", 1, ANY, INPUT_OPTIONS, UPGRADES_STORE, run_allow_add,
      "make known false positives answer \"absent\"",
      "A later 'add' of such a key takes it off the allow-list.\n\n"
      "  everbloom allow add blocked --key innocent.example\n"},
@@ -62,16 +62,16 @@ const struct command commands[] = {
     {"verify", "[NAME]", 0, 1, 0, READS_STORE, run_verify, "look for damage",
      "Checks the catalog, the headers, the sizes and each page's fill, and exits\n"
      "with 1 if it finds damage. It cannot see a few flipped bits.\n"},
-    {"repair", "", 0, 0, 0, WRITES_STORE, run_repair, "rebuild the catalog and clear leftovers",
+    {"repair", "", 0, 0, 0, UPGRADES_STORE, run_repair, "rebuild the catalog and clear leftovers",
      "Exits with 2 if something could not be recovered.\n"},
-    {"merge", "DEST SOURCE...", 2, ANY, 0, WRITES_STORE, run_merge,
+    {"merge", "DEST SOURCE...", 2, ANY, 0, UPGRADES_STORE, run_merge,
      "add the keys of fixed filters to DEST",
      "All must have the same parameters. A missing DEST is made like the first SOURCE.\n"},
     {"export", "NAME FILE", 2, 2, 0, READS_STORE, run_export,
      "write a filter to one checksummed file",
      "FILE is replaced only once the export is whole; - is standard output.\n\n"
      "  everbloom export seen - | ssh other everbloom import seen -\n"},
-    {"import", "NAME FILE", 2, 2, ONLY(OPT_REPLACE), WRITES_STORE, run_import,
+    {"import", "NAME FILE", 2, 2, ONLY(OPT_REPLACE), UPGRADES_STORE, run_import,
      "make a filter from an export",
      "A cut or damaged file leaves nothing behind; - is standard input.\n"},
     {"mirror", "DIR", 1, 1, ONLY(OPT_EVERY), WRITES_STORE, run_mirror,

@@ -7,7 +7,8 @@
 enum store_use {
     NO_STORE,
     READS_STORE,
-    WRITES_STORE
+    WRITES_STORE,
+    UPGRADES_STORE /* writes, and may raise its format version; open_filter() covers --create */
 };
 
 /* Gets the operands that follow the command's name, already counted. */

@@ -11,6 +11,7 @@
 
 #include "commands/commands.h"
 #include "commands/filter.h"
+#include "commands/version.h"
 #include "common/stop.h"
 #include "common/units.h"
 
@@ -133,7 +134,10 @@ enum status run_export(const struct request *request)
     struct filter filter;
     if (open_filter(request, request->operands[0], 0, &filter))
         return STATUS_ERROR;
-    return close_filter(&filter, export_to(filter.handle, request->operands[1]));
+    enum status status = export_to(filter.handle, request->operands[1]);
+    if (!status)
+        warn_of_export_version(filter.info);
+    return close_filter(&filter, status);
 }
 
 enum status run_import(const struct request *request)
@@ -144,10 +148,10 @@ enum status run_import(const struct request *request)
         return fail("cannot read %s: %s", path, strerror(errno));
     const char *name = request->operands[0];
     bool replaces = given(request, OPT_REPLACE);
-    evb_info *old = replaces ? peek_filter(request, name) : NULL;
+    evb_info *old = replaces ? peek_filter(request->store, name) : NULL;
     int code = evb_import(request->store, name, fd, replaces ? EVB_REPLACE : 0);
     (void)close(fd);
-    evb_info *next = old && !code ? peek_filter(request, name) : NULL;
+    evb_info *next = old && !code ? peek_filter(request->store, name) : NULL;
     warn_of_replacement(name, old, next);
     evb_info_free(old);
     evb_info_free(next);
@@ -181,7 +185,8 @@ static enum status mirror_once(evb_store *store, const char *directory)
     return STATUS_OK;
 }
 
-static enum status mirror_until_stopped(const struct request *request, const char *directory)
+static enum status mirror_until_stopped(const struct request *request, const char *directory,
+                                        struct version_watch *watch)
 {
     if (stop_on_signals())
         return STATUS_ERROR;
@@ -193,6 +198,7 @@ static enum status mirror_until_stopped(const struct request *request, const cha
             say("%s; waiting for it", evb_last_error());
         waiting = code == EVB_NOT_FOUND;
         enum status status = waiting ? STATUS_OK : status_of(code);
+        warn_if_version_rose(watch);
         if (last || is_final(code)) {
             stop_forget();
             return status;
@@ -205,6 +211,12 @@ enum status run_mirror(const struct request *request)
     const char *directory = request->operands[0];
     if (strstr(directory, "://"))
         return fail("mirror copies to a directory; for a Redis store use export and import");
-    return request->every_ms ? mirror_until_stopped(request, directory)
-                             : mirror_once(request->store, directory);
+    evb_store *copy = NULL;
+    (void)evb_store_open(directory, EVB_OPEN_READ_ONLY, &copy); /* the pass reports a bad path */
+    struct version_watch watch = watch_version(copy, NULL);
+    enum status status = request->every_ms ? mirror_until_stopped(request, directory, &watch)
+                                           : mirror_once(request->store, directory);
+    warn_if_version_rose(&watch);
+    evb_store_close(copy);
+    return status;
 }

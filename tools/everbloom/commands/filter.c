@@ -1,11 +1,17 @@
 #include "commands/filter.h"
 
+#include "commands/version.h"
 #include "common/units.h"
+
+static bool creates_with_sizing(const struct request *request)
+{
+    return given(request, OPT_CREATE) && request->given & SIZING_OPTIONS;
+}
 
 static int open_or_create(const struct request *request, const char *name, unsigned flags,
                           evb_filter **handle)
 {
-    if (given(request, OPT_CREATE) && request->given & SIZING_OPTIONS)
+    if (creates_with_sizing(request))
         return evb_create(request->store, name, &request->sizing, flags | EVB_IF_MISSING, handle);
     int code = evb_open(request->store, name, flags, handle);
     if (code != EVB_NOT_FOUND || !given(request, OPT_CREATE))
@@ -21,8 +27,12 @@ enum status open_filter(const struct request *request, const char *name, unsigne
     *filter = (struct filter){.name = name};
     flags |= (given(request, OPT_NO_SYNC) ? EVB_OPEN_NO_SYNC : 0) |
              (given(request, OPT_SMALL_PAGES) ? EVB_OPEN_SMALL_PAGES : 0);
-    int code = open_or_create(request, name, flags, &filter->handle);
-    return code ? status_of(code) : adopt_filter(request, filter);
+    /* The default filter is version 1, so most runs need not read the store's version. */
+    struct version_watch watch =
+        watch_version(creates_with_sizing(request) ? request->store : NULL, name);
+    enum status status = status_of(open_or_create(request, name, flags, &filter->handle));
+    warn_if_version_rose(&watch);
+    return status ? status : adopt_filter(request, filter);
 }
 
 enum status adopt_filter(const struct request *request, struct filter *filter)
@@ -71,14 +81,19 @@ bool warn_if_over_capacity(const struct filter *filter)
     return true;
 }
 
-evb_info *peek_filter(const struct request *request, const char *name)
+evb_info *peek_filter(evb_store *store, const char *name)
 {
     evb_filter *filter = NULL;
     evb_info *info = NULL;
-    if (!evb_open(request->store, name, EVB_OPEN_READ_ONLY, &filter))
+    if (!evb_open(store, name, EVB_OPEN_READ_ONLY, &filter))
         (void)evb_describe(filter, 0, &info);
     (void)evb_close(filter);
     return info;
+}
+
+bool is_local(const evb_store *store)
+{
+    return evb_store_location(store)[0] == '/';
 }
 
 /* What the users of a replaced filter may rely on. Its size and error rate are meant to change. */

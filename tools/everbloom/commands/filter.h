@@ -26,7 +26,10 @@ void note_cliff(const evb_info *info);
 bool warn_if_over_capacity(const struct filter *filter);
 
 /* NULL if it is missing or unreadable. */
-evb_info *peek_filter(const struct request *request, const char *name);
+evb_info *peek_filter(evb_store *store, const char *name);
+
+/* A directory, not a server. */
+bool is_local(const evb_store *store);
 
 /* Warns of what the users of `old` lose now that `next` has its name. Either may be NULL. */
 void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next);

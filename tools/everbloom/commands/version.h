@@ -1,0 +1,21 @@
+/* Warns when a command puts data out of the reach of release 1.0. */
+#ifndef VERSION_H
+#define VERSION_H
+
+#include <everbloom.h>
+
+/* All zero watches nothing. */
+struct version_watch {
+    evb_store *store; /* NULL once there is nothing left to warn of */
+    const char *name;
+};
+
+/* Before the change. `name` is the filter that it may make, or NULL. */
+struct version_watch watch_version(evb_store *store, const char *name);
+
+/* After it, even if it failed. Warns once at most. It overwrites evb_last_error(). */
+void warn_if_version_rose(struct version_watch *watch);
+
+void warn_of_export_version(const evb_info *info);
+
+#endif
