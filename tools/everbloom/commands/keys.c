@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "commands/commands.h"
+#include "commands/gather.h"
 #include "commands/stream.h"
 #include "common/stop.h"
 #include "common/units.h"
@@ -35,12 +36,13 @@ static enum status apply_add(struct stream *stream, const struct batch *batch)
 {
     if (stream->loader)
         return status_of(evb_loader_add(stream->loader, batch->keys, batch->count));
-    return status_of(evb_add_many(stream->filter.handle, batch->keys, batch->count, NULL));
+    return status_of(add_or_gather(stream, batch));
 }
 
 enum status run_add(const struct request *request)
 {
-    struct action action = {begin_add, apply_add, .adds = true, .syncs = true, .warms = true};
+    struct action action = {begin_add,    apply_add,     finish_gathering,
+                            .adds = true, .syncs = true, .warms = true};
     return run_stream(&(struct stream){.request = request}, &action);
 }
 

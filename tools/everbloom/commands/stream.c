@@ -25,7 +25,6 @@ struct watch {
     uint64_t ticked_ms;
     bool shows_progress;
     uint64_t bytes_read;
-    uint64_t total_bytes;
 
     bool warmed;
     uint64_t over_since_ms;
@@ -39,9 +38,9 @@ struct watch {
 static void draw_progress(const struct stream *stream, const struct watch *watch, uint64_t now)
 {
     char share[16] = "";
-    if (watch->total_bytes && watch->bytes_read <= watch->total_bytes)
+    if (stream->input_bytes && watch->bytes_read <= stream->input_bytes)
         (void)snprintf(share, sizeof share, " (%d%%)",
-                       (int)(100 * watch->bytes_read / watch->total_bytes));
+                       (int)(100 * watch->bytes_read / stream->input_bytes));
     char line[256];
     (void)snprintf(line, sizeof line, "%s, %s%s, %s/s", counted(stream->keys, "key").text,
                    readable_bytes(watch->bytes_read).text, share,
@@ -128,6 +127,8 @@ static int write_back(struct stream *stream, const struct action *action, struct
     int code = 0;
     if (watch->shows_progress && action->syncs && now_ms() - watch->started_ms >= QUIET_START_MS)
         show_progress("writing to disk");
+    if (action->finish)
+        code = action->finish(stream);
     if (stream->loader) {
         uint64_t bytes = 0;
         code = evb_loader_flush(stream->loader, &bytes);
@@ -146,7 +147,7 @@ enum status run_stream(struct stream *stream, const struct action *action)
 {
     const struct request *request = stream->request;
     struct watch watch = {.started_ms = now_ms(), .ticked_ms = now_ms()};
-    if (check_inputs(request, action->prints, &watch.total_bytes) ||
+    if (check_inputs(request, action->prints, &stream->input_bytes) ||
         open_filter(request, request->operands[0], 0, &stream->filter))
         return STATUS_ERROR;
     if (action->begin && action->begin(stream))

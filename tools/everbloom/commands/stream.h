@@ -10,6 +10,8 @@ struct action {
     /* Optional: after the filter is opened and before any input is read. */
     enum status (*begin)(struct stream *stream);
     enum status (*apply)(struct stream *stream, const struct batch *batch);
+    /* Optional: after the input, even bad input, and before the sync. Returns a library code. */
+    int (*finish)(struct stream *stream);
     bool prints; /* records go to standard output */
     bool adds;   /* so the filter may pass its capacity */
     bool syncs;
@@ -19,9 +21,11 @@ struct action {
 struct stream {
     const struct request *request;
     struct filter filter;
-    evb_loader *loader; /* if `begin` opens one, the stream flushes and closes it */
-    uint64_t keys;
-    uint64_t hits; /* for the action to count */
+    evb_loader *loader;   /* if `begin` opens one, the stream flushes and closes it */
+    evb_loader *gatherer; /* gather.c's own, which the user does not hear of */
+    uint64_t input_bytes; /* 0 unless every input is a regular file */
+    uint64_t keys;        /* with the batch in hand */
+    uint64_t hits;        /* for the action to count */
     bool answers[BATCH_KEYS];
 };
 
