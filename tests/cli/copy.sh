@@ -20,13 +20,13 @@ test_fast_filters() {
     grep -q '^kind  *fixed, fast$' out
     grep -q 'in 1 cache line$' out
     refused '--compact and --fast' create a --fast --compact
-    seq 1000 | everbloom add a --create --capacity 5000 --fast
-    everbloom create plain --capacity 5000
+    seq 1000 | everbloom add a --create --capacity 1M --fast
+    everbloom create plain --capacity 1M
     expect 0 merge made a
     equal "$(field fast made) $(field lines made) $(field fast plain)" 'true 1 false'
     expect 1 check made --absent < <(seq 1000)
     expect 2 merge plain a
-    refused fast create a --capacity 5000 --if-missing
+    refused fast create a --capacity 1M --if-missing
 }
 
 test_a_merge_that_is_refused_leaves_no_dest() {
