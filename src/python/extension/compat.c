@@ -39,7 +39,7 @@ static inline int compat_add_key(PyObject *self, PyObject *key)
     if (!handle)
         return -1;
     if (handle->over_capacity || handle->until_recount <= 0)
-        recount(handle);
+        refresh_count(handle);
     if (handle->over_capacity) {
         PyErr_SetString(PyExc_IndexError, "BloomFilter is at capacity");
         return -1;

@@ -20,7 +20,7 @@ void raise_type_error(const char *format, PyObject *object)
  * lone writer notices the very key that passes the capacity. A failure is left for the next call
  * to report, as the add before this one must still give its answer.
  */
-void recount(struct handle *handle)
+void refresh_count(struct handle *handle)
 {
     uint64_t count;
     bool over;
@@ -44,7 +44,7 @@ static inline bool overflowed(struct handle *handle, size_t new_keys, size_t key
     if (handle->until_recount > 0)
         return false;
     bool was_over = handle->over_capacity;
-    recount(handle);
+    refresh_count(handle);
     return handle->over_capacity && !was_over;
 }
 

@@ -15,7 +15,7 @@ typedef int key_call(evb_filter *, const void *, size_t, bool *);
 void raise_type_error(const char *format, PyObject *object);
 
 /* Brings over_capacity up to date, and sets until_recount. */
-void recount(struct handle *handle);
+void refresh_count(struct handle *handle);
 
 static inline bool is_text(PyObject *object)
 {
