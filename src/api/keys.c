@@ -55,7 +55,7 @@ int evb_add(evb_filter *filter, const void *key, size_t size, bool *is_new)
 
 int evb_check(evb_filter *filter, const void *key, size_t size, bool *present)
 {
-    if (!filter || !key || !present || !filter->backend->check)
+    if (!present || !filter || !filter->backend->check || !key)
         return check_as_batch(filter, (evb_key){key, size}, present);
     return filter->backend->check(filter, key, size, present);
 }

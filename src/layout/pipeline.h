@@ -8,7 +8,7 @@
 #include "layout/hash.h"
 
 enum {
-    AHEAD = 32
+    AHEAD = 64
 };
 
 /* One of a key's cache lines, and the random bits that pick its cells there. */

@@ -32,12 +32,22 @@ static inline uint64_t high_product(uint64_t first, uint64_t second)
     return (uint64_t)((__uint128_t)first * second >> 64);
 }
 
+/* The two halves of the product, XORed. GCC wastes registers and moves on a 128-bit one. */
+static inline uint64_t folded_product(uint64_t first, uint64_t second)
+{
+#ifdef __x86_64__
+    __asm__("mulq %1" : "+a"(first), "+d"(second) : : "cc");
+    return first ^ second;
+#else
+    return first * second ^ high_product(first, second);
+#endif
+}
+
 /* Fresh bits from a hash, different for each `round`. */
 static inline uint64_t remix(uint64_t hash, unsigned round)
 {
     uint64_t stepped = hash + UINT64_C(0x9e3779b97f4a7c15) * (round + 1);
-    uint64_t other = stepped ^ UINT64_C(0xd6e8feb86659fd93);
-    return stepped * other ^ high_product(stepped, other); /* GCC spills a whole 128-bit product */
+    return folded_product(stepped, stepped ^ UINT64_C(0xd6e8feb86659fd93));
 }
 
 static inline uint64_t page_of(const struct table *table, struct hash hash)

@@ -24,6 +24,11 @@ case_limits() {
     store limits "${KEYS:-50e6}"
 }
 
+case_batches() {
+    compile store
+    store batches "${KEYS:-50e6}"
+}
+
 case_processes() {
     compile store
     store processes "${KEYS:-50e6}"
@@ -123,6 +128,7 @@ case_kinds() {
     local keys=${KEYS:-50e6} filters=${FILTERS:-10000}
     need_packages time >&2
     compile store
+    store young "$keys"
     store growing "$keys"
     store kinds "$(whole "$keys / 5")"
     store allow "$keys"

@@ -186,6 +186,25 @@ static void print_peer(const peer &peer, const std::vector<result> &results,
     print_times(best, &results[0]);
 }
 
+// Into a fresh filter, whose first page faults count, up to the flush and without a sync.
+static double time_loader(unsigned flags, size_t key_bytes)
+{
+    everbloom loaded(sized(capacity, error_rate, flags));
+    loaded.name = "loaded";
+    samples times;
+    for (int round = 0; round < 5; round++) {
+        loaded.make_empty();
+        evb_loader *loader;
+        double spent = seconds([&] { must(evb_loader_open(loaded.filter, 0, &loader)); });
+        spent += key_maker(key_bytes).feed(0, capacity, [&](key_span keys) {
+            must(evb_loader_add(loader, keys.data(), keys.size()));
+        });
+        spent += seconds([&] { must(evb_loader_close(loader)); });
+        times.push_back(1e9 * spent / capacity);
+    }
+    return median(times);
+}
+
 static void report(const std::vector<result> &results, bool winners_only)
 {
     const result &ours = results[0];
@@ -199,7 +218,6 @@ static void report(const std::vector<result> &results, bool winners_only)
     const peer peers[] = {
         {"Boost.Bloom, fastest within 5% more memory", is_small},
         {"Boost.Bloom, fastest at any size", is_boost},
-        {"Boost.Bloom, fast_multiblock64<14>", has("1,fast_multiblock64<14>")},
         {"Boost.Bloom, classic within 5% more memory",
          [&](const result &row) { return is_small(row) && has("block<uint8_t,1>")(row); }},
         {"libbloom", has("libbloom")},
@@ -207,6 +225,9 @@ static void report(const std::vector<result> &results, bool winners_only)
     std::set<const result *> winners;
     print_results_head("ns a key (multiple of ours)");
     print_result(ours);
+    for (const result &row : results)
+        if (row.name == "everbloom:fast")
+            print_result(row, &ours);
     for (const peer &peer : peers)
         print_peer(peer, results, winners);
 
@@ -237,4 +258,7 @@ int main(int argc, char **argv)
     printf("\n%g million keys of %s bytes at %s:\n", capacity / 1e6, argv[3], argv[2]);
     race.fill(capacity);
     report(race.finish(capacity), argc == 4);
+    print_head({"bulk load", "ns a key"});
+    printf("| everbloom | %.1f |\n", time_loader(0, number(argv[3])));
+    printf("| everbloom:fast | %.1f |\n", time_loader(EVB_FAST, number(argv[3])));
 }

@@ -19,7 +19,7 @@ constexpr int ROUNDS = 5;
 // What no filter of this size can beat: each part of the work alone, on huge pages.
 static void limits(uint64_t keys)
 {
-    constexpr uint64_t SAMPLE = 4000000, AHEAD = 16, PAGE_WORDS = 512;
+    constexpr uint64_t SAMPLE = 4000000, AHEAD = 32, PAGE_WORDS = 512;
     evb_info *plan;
     evb_options options = sized(keys);
     must(evb_plan(&options, &plan));
@@ -54,13 +54,26 @@ static void limits(uint64_t keys)
         for (evb_key key : batch)
             sum += XXH3_64bits(key.data, key.size);
     };
+    everbloom usual(options), fast(sized(keys, 1e-4, EVB_FAST));
+    usual.name = "usual";
+    fast.name = "fast";
+    uint64_t added = 0;
+    auto add = [&](everbloom &filter) {
+        added += SAMPLE;
+        return maker.feed(added, SAMPLE, [&](key_span batch) { filter.add_batch(batch); });
+    };
+    for (everbloom *filter : {&usual, &fast}) {
+        filter->make_empty();
+        add(*filter); // takes the page faults
+    }
     std::pair<const char *, std::function<double()>> parts[] = {
         {"XXH3 of 64 bytes", [&] { return maker.feed(0, SAMPLE, hash); }},
         {"one random cache line, prefetched", [&] { return touch.operator()<1, 0>(); }},
         {"two lines of a page", [&] { return touch.operator()<2, 0>(); }},
-        {"two lines, 1 atomic OR in each", [&] { return touch.operator()<2, 1>(); }},
+        {"one line, 4 atomic ORs", [&] { return touch.operator()<1, 4>(); }},
         {"two lines, 2 atomic ORs in each", [&] { return touch.operator()<2, 2>(); }},
-        {"two lines, 4 atomic ORs in each", [&] { return touch.operator()<2, 4>(); }},
+        {"a whole batch add", [&] { return add(usual); }},
+        {"a whole batch add, fast", [&] { return add(fast); }},
     };
     std::map<const char *, samples> timings;
     for (int round = 0; round < ROUNDS; round++)
@@ -154,6 +167,71 @@ static void growing(uint64_t keys)
     compare(race.finish(keys));
 }
 
+// A growing filter's first segment has a fifth of its error rate.
+static void young(uint64_t keys)
+{
+    race race;
+    enter(race, "fixed, of the same shape", sized(keys, 2e-5));
+    enter(race, "growing, one segment", sized(keys), EVB_GROWING);
+    race.fill(keys - keys / 100);
+    compare(race.finish(keys - keys / 100));
+}
+
+// Nanoseconds a key, by the number of keys a call.
+static void batches_of(const char *name, evb_options options, uint64_t keys)
+{
+    constexpr uint64_t SAMPLE = 100000;
+    constexpr size_t SIZES[] = {1, 2, 3, 4, 8, 32, 256};
+    everbloom filter(options);
+    filter.name = name;
+    filter.make_empty();
+    uint64_t added = keys - keys / 5;
+    add_range(filter, 0, added);
+    std::map<size_t, samples> hit, miss, add;
+    key_maker maker;
+    bool present[BATCH];
+    for (uint64_t round = 0, next = 0; round < 3 * ROUNDS; round++) {
+        for (size_t size : SIZES) {
+            auto check = [&](key_span keys) {
+                if (size == 1)
+                    return filter.check_each(keys, present);
+                for (size_t i = 0; i < keys.size(); i += size)
+                    must(evb_check_many(filter.filter, &keys[i], std::min(size, keys.size() - i),
+                                        present));
+            };
+            auto insert = [&](key_span keys) {
+                if (size == 1)
+                    return filter.add_each(keys);
+                for (size_t i = 0; i < keys.size(); i += size)
+                    must(evb_add_many(filter.filter, &keys[i], std::min(size, keys.size() - i),
+                                      present));
+            };
+            uint64_t step = added / SAMPLE, few = keys / 1000;
+            hit[size].push_back(1e9 * maker.feed(++next % step, SAMPLE, check, step) / SAMPLE);
+            miss[size].push_back(1e9 * maker.feed(NEVER_ADDED + next * SAMPLE, SAMPLE, check) /
+                                 SAMPLE);
+            add[size].push_back(1e9 * maker.feed(added, few, insert) / few);
+            added += few;
+        }
+    }
+    print_head({name, "single", "2", "3", "4", "8", "32", "256"});
+    for (auto [row, times] : {std::pair{"hit", &hit}, {"miss", &miss}, {"add", &add}}) {
+        printf("| %s |", row);
+        for (size_t size : SIZES)
+            printf(" %.1f |", median((*times)[size]));
+        printf("\n");
+    }
+}
+
+static void batches(uint64_t keys)
+{
+    evb_options growing = sized(keys / 1000);
+    growing.kind = EVB_GROWING;
+    batches_of("fixed", sized(keys), keys);
+    batches_of("fast", sized(keys, 1e-4, EVB_FAST), keys);
+    batches_of("grown", growing, keys);
+}
+
 // The expiring filter is in steady use: it has had half its capacity in each of three half TTLs.
 static void kinds(uint64_t keys)
 {
@@ -207,6 +285,8 @@ int main(int argc, char **argv)
         {"limits", limits},
         {"processes", processes},
         {"growing", growing},
+        {"young", young},
+        {"batches", batches},
         {"kinds", kinds},
         {"allow", allow},
         {"urls", print_urls<0>},
