@@ -21,7 +21,8 @@ int evb_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is
     return change_keys(filter, ENTRY_OF(filter, add_many), "add", keys, count, is_new);
 }
 
-int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present)
+__attribute__((noinline)) static int check_batch(evb_filter *filter, const evb_key *keys,
+                                                 size_t count, bool *present)
 {
     int code = require_filter(filter, check_many, "check", READING);
     if (!code)
@@ -43,7 +44,7 @@ __attribute__((noinline)) static int add_as_batch(evb_filter *filter, evb_key ke
 
 __attribute__((noinline)) static int check_as_batch(evb_filter *filter, evb_key key, bool *present)
 {
-    return evb_check_many(filter, &key, 1, present);
+    return check_batch(filter, &key, 1, present);
 }
 
 int evb_add(evb_filter *filter, const void *key, size_t size, bool *is_new)
@@ -58,6 +59,17 @@ int evb_check(evb_filter *filter, const void *key, size_t size, bool *present)
     if (!present || !filter || !filter->backend->check || !key)
         return check_as_batch(filter, (evb_key){key, size}, present);
     return filter->backend->check(filter, key, size, present);
+}
+
+int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present)
+{
+    if (count - 1 >= FEW_KEYS || !filter || !filter->backend->check || !keys || !present)
+        return check_batch(filter, keys, count, present);
+    for (size_t i = 0; i < count; i++)
+        if (!keys[i].data ||
+            filter->backend->check(filter, keys[i].data, keys[i].size, &present[i]))
+            return check_batch(filter, keys, count, present);
+    return 0;
 }
 
 int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t count, bool *removed)

@@ -25,6 +25,12 @@ enum {
     LEAST_LOADER_BUFFER = 1 << 20
 };
 
+/* So few keys are faster by single calls, whose reads overlap. A test of small batches lowers it.
+ */
+#ifndef FEW_KEYS
+#define FEW_KEYS 6
+#endif
+
 struct loader;
 
 typedef int keys_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *results);

@@ -4,7 +4,8 @@
 #include "kind/kind.h"
 
 enum {
-    GROWTH = 4
+    GROWTH = 4,
+    FAST_SEGMENTS = 12 /* later ones have such low rates that fewer lines would break the peak */
 };
 
 /* Past SMALL_BYTES, the most that it takes just after it grows, at an error rate of 1e-4. */
@@ -28,7 +29,7 @@ static double next_room(const struct shape_list *list, double bytes_per_key)
     double affordable =
         (fmax(SMALL_BYTES, PEAK_BYTES_PER_KEY * stricter * keys) - bytes) / bytes_per_key;
     return fmin((double)(list->shapes[list->count - 1].room * GROWTH),
-                floor(fmax(affordable, keys / 2)));
+                floor(fmax(affordable, keys * 0.45)));
 }
 
 static struct shape plan_for(const struct shape_list *list, double room)
@@ -37,7 +38,10 @@ static struct shape plan_for(const struct shape_list *list, double room)
                   ((1 - TIGHTENING) * pow(TIGHTENING, (double)(list->first + list->count)));
     /* A false positive takes no room, yet the model counts it. */
     double keys_per_room = 1 / (1 - rate);
-    struct geometry geometry = plan_geometry(list, room * keys_per_room, rate);
+    struct shape_list planned = *list;
+    if (list->count >= FAST_SEGMENTS)
+        planned.params.flags &= ~EVB_FAST;
+    struct geometry geometry = plan_geometry(&planned, room * keys_per_room, rate);
     struct table table;
     table_init(&table, &geometry, NULL);
     double with_last_page = (double)table.layout->capacity(&table, rate) / keys_per_room;

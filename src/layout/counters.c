@@ -66,8 +66,8 @@ static batch_fn check_first_lines;
 ENTRY size_t check_first_lines(const struct table *table, const evb_key *keys, struct hash *hashes,
                                size_t count, bool *present)
 {
-    return run_pipeline(table, (struct steps){1, find_line, lines_hold}, table->words, 0, keys,
-                        hashes, count, present);
+    return run_pipeline(table, (struct steps){1, find_line, lines_hold}, keys, hashes, count,
+                        present);
 }
 
 static bool remove_hash(const struct table *table, struct hash hash)

@@ -31,7 +31,9 @@ struct geometry plan_layout(const struct layout *layout, double keys, double err
     struct geometry faster = layout->faster->plan(layout->faster, keys, error_rate, most_pages);
     bool gains =
         faster.lines < geometry.lines || (double)faster.pages * 1.1 < (double)geometry.pages;
-    return gains && (double)faster.pages <= most_pages ? faster : geometry;
+    /* Any small filter has some room to spare, and ends on a whole page. */
+    return gains && (double)faster.pages <= most_pages * (1 + 3 / sqrt(keys)) + 1 ? faster
+                                                                                  : geometry;
 }
 
 void table_init(struct table *table, const struct geometry *geometry, void *words)

@@ -27,14 +27,13 @@ static inline size_t line_offset(const struct table *table, uint64_t choice, uns
 }
 
 /* Also for the first of several lines alone, which is why one line takes the general way. */
-static inline struct key_line find_line(const struct table *table, unsigned lines,
-                                        shared_word *words, uint64_t first, struct hash hash,
+static inline struct key_line find_line(const struct table *table, unsigned lines, struct hash hash,
                                         unsigned part)
 {
     uint64_t choice = remix(hash.cells, part);
     size_t offset = lines == 2 ? (part * PAGE_LINES / 2 + (choice >> 59)) * LINE_WORDS
                                : line_offset(table, choice, part);
-    return (struct key_line){words + (page_of(table, hash) - first) * PAGE_WORDS + offset, choice};
+    return (struct key_line){table->words + page_of(table, hash) * PAGE_WORDS + offset, choice};
 }
 
 /* The index, within its line, of the word picked from this half. */

@@ -20,20 +20,16 @@ struct key_line {
 /* What a batch does, fixed at compile time so that the two functions are inlined. */
 struct steps {
     unsigned lines;
-    /* `words` is the memory of page `first`. */
-    struct key_line (*find)(const struct table *, unsigned lines, shared_word *words,
-                            uint64_t first, struct hash, unsigned part);
+    struct key_line (*find)(const struct table *, unsigned lines, struct hash, unsigned part);
     bool (*use)(const struct table *, unsigned lines, const struct key_line *);
 };
 
-static inline __attribute__((always_inline)) void fetch_lines(const struct table *table,
-                                                              struct steps steps,
-                                                              shared_word *words, uint64_t first,
-                                                              struct hash hash, struct key_line *at)
+static inline __attribute__((always_inline)) void
+fetch_lines(const struct table *table, struct steps steps, struct hash hash, struct key_line *at)
 {
     _Pragma("GCC unroll 4") for (unsigned part = 0; part < steps.lines; part++)
     {
-        at[part] = steps.find(table, steps.lines, words, first, hash, part);
+        at[part] = steps.find(table, steps.lines, hash, part);
         /* The second-level cache can have more misses in flight than the first. */
         if (steps.lines > 1)
             __builtin_prefetch((const void *)at[part].words, 0, 2);
@@ -50,25 +46,23 @@ next_hash(const struct table *table, const evb_key *keys, struct hash *hashes, s
     return hashes[index];
 }
 
-/* A batch_fn, over the pages from `first` on at `words`. */
+/* The body of a batch_fn. */
 static inline __attribute__((always_inline)) size_t
-run_pipeline(const struct table *restrict table, struct steps steps, shared_word *words,
-             uint64_t first, const evb_key *restrict keys, struct hash *restrict hashes,
-             size_t count, bool *restrict results)
+run_pipeline(const struct table *restrict table, struct steps steps, const evb_key *restrict keys,
+             struct hash *restrict hashes, size_t count, bool *restrict results)
 {
     struct key_line ring[AHEAD * MAX_LINES];
     size_t trues = 0;
     size_t i = 0;
     for (; i < count && i < AHEAD; i++)
-        fetch_lines(table, steps, words, first, next_hash(table, keys, hashes, i),
-                    ring + i * steps.lines);
+        fetch_lines(table, steps, next_hash(table, keys, hashes, i), ring + i * steps.lines);
     for (; i < count; i++) {
         struct key_line *at = ring + i % AHEAD * steps.lines;
         if (keys)
             __builtin_prefetch(keys[i + KEYS_AHEAD < count ? i + KEYS_AHEAD : i].data);
         struct hash hash = next_hash(table, keys, hashes, i);
         trues += results[i - AHEAD] = steps.use(table, steps.lines, at);
-        fetch_lines(table, steps, words, first, hash, at);
+        fetch_lines(table, steps, hash, at);
     }
     for (i = count > AHEAD ? count - AHEAD : 0; i < count; i++)
         trues += results[i] = steps.use(table, steps.lines, ring + i % AHEAD * steps.lines);

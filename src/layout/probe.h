@@ -55,6 +55,12 @@ static inline uint64_t page_of(const struct table *table, struct hash hash)
     return high_product(hash.page, table->geometry.pages);
 }
 
+/* From an array that has `width` words a hash: one, unless the hashes are wide. */
+static inline struct hash packed_hash(const uint64_t *packed, unsigned width, size_t index)
+{
+    return (struct hash){packed[index * width], packed[index * width + width - 1]};
+}
+
 /* How many cells a key sets in the word that it picks from this lane. */
 static inline unsigned cells_in_lane(const struct table *table, unsigned lane)
 {
@@ -97,8 +103,8 @@ struct probe {
     /* Counters only. Returns false, and changes nothing, if the key is surely absent. */
     bool (*remove)(const struct table *, struct hash);
     /* Bits only. Adds to `copy`, which has the pages from `first` on, and counts new keys. */
-    size_t (*add_private)(const struct table *, shared_word *copy, uint64_t first, struct hash *,
-                          size_t count, bool *won);
+    size_t (*add_private)(const struct table *, shared_word *copy, uint64_t first,
+                          const uint64_t *packed, unsigned width, size_t count);
 };
 
 void hash_keys(const struct table *table, const evb_key *keys, size_t count, struct hash *hashes);

@@ -3,12 +3,12 @@
  * `table`. It may be included several times. The including file first defines TARGET (attributes
  * for the processor) and these functions:
  *
- *   find_line(table, lines, words, first, hash, part)  as in struct steps
+ *   find_line(table, lines, hash, part)                as in struct steps
  *   line_holds(table, at)                              whether it has all of the key's cells
  *   add_to_lines(table, lines, at)                     true for the winner
  *   add_privately(table, lines, at)                    the same with plain stores, unless REMOVE
  *
- * REMOVE, for counters, is the probe's `remove`. SCREEN, if defined, is its `screen`.
+ * REMOVE, for counters, is the probe's `remove`. SCREEN, while defined, is its `screen`.
  */
 #include "layout/pipeline.h"
 #include "layout/winner_rule.h"
@@ -32,13 +32,14 @@ INLINE bool lines_hold(const struct table *table, unsigned lines, const struct k
 
 INLINE bool holds_hash(const struct table *table, unsigned lines, struct hash hash)
 {
-    bool holds = true;
     UNROLLED
-    for (unsigned part = 0; holds && part < lines; part++) {
-        holds = line_holds(table, find_line(table, lines, table->words, 0, hash, part));
+    for (unsigned part = 0; part < lines; part++) {
+        bool holds = line_holds(table, find_line(table, lines, hash, part));
         after_vector_loads();
+        if (!holds)
+            return false;
     }
-    return holds;
+    return true;
 }
 
 INLINE void find_lines(const struct table *table, unsigned lines, struct hash hash,
@@ -46,7 +47,7 @@ INLINE void find_lines(const struct table *table, unsigned lines, struct hash ha
 {
     UNROLLED
     for (unsigned part = 0; part < lines; part++)
-        at[part] = find_line(table, lines, table->words, 0, hash, part);
+        at[part] = find_line(table, lines, hash, part);
 }
 #endif
 
@@ -79,29 +80,44 @@ ENTRY bool OWN(add_hash)(const struct table *table, struct hash hash)
 {
     struct key_line at[MAX_LINES];
     find_lines(table, LINES, hash, at);
+    /* Unlike a load, this need not wait for the last add's locked writes. */
+    UNROLLED
+    for (unsigned part = 0; part < LINES; part++)
+        __builtin_prefetch((const void *)at[part].words);
     return add_to_lines(table, LINES, at);
 }
 
 ENTRY size_t OWN(check)(const struct table *table, const evb_key *keys, struct hash *hashes,
                         size_t count, bool *present)
 {
-    return run_pipeline(table, (struct steps){LINES, find_line, lines_hold}, table->words, 0, keys,
-                        hashes, count, present);
+    return run_pipeline(table, (struct steps){LINES, find_line, lines_hold}, keys, hashes, count,
+                        present);
 }
 
 ENTRY size_t OWN(add)(const struct table *table, const evb_key *keys, struct hash *hashes,
                       size_t count, bool *won)
 {
-    return run_pipeline(table, (struct steps){LINES, find_line, add_to_lines}, table->words, 0,
-                        keys, hashes, count, won);
+    return run_pipeline(table, (struct steps){LINES, find_line, add_to_lines}, keys, hashes, count,
+                        won);
 }
 
 #ifndef REMOVE
-ENTRY size_t OWN(add_private)(const struct table *table, shared_word *copy, uint64_t first,
-                              struct hash *hashes, size_t count, bool *won)
+/* The copy is in the processor's cache, so there is nothing to fetch ahead. */
+ENTRY size_t OWN(add_private)(const struct table *shared, shared_word *copy, uint64_t first,
+                              const uint64_t *packed, unsigned width, size_t count)
 {
-    return run_pipeline(table, (struct steps){LINES, find_line, add_privately}, copy, first, NULL,
-                        hashes, count, won);
+    const struct table own = *shared; /* or each store would make the compiler read it again */
+    const struct table *table = &own;
+    size_t won = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct key_line at[MAX_LINES];
+        find_lines(table, LINES, packed_hash(packed, width, i), at);
+        UNROLLED
+        for (unsigned part = 0; part < LINES; part++)
+            at[part].words = copy + (at[part].words - table->words - first * PAGE_WORDS);
+        won += add_privately(table, LINES, at);
+    }
+    return won;
 }
 #endif
 

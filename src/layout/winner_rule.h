@@ -22,6 +22,11 @@ static inline unsigned last_lacking(const struct targets *targets)
     return 31 - (unsigned)__builtin_clz(targets->lacking);
 }
 
+static inline bool completes(shared_word *word, uint64_t mask)
+{
+    return (word_or(word, mask) & mask) != mask;
+}
+
 /*
  * The winner is whoever completes the last word that it saw lacking, having completed all the
  * others first. A second winner would have to change a word that is already complete.
@@ -30,14 +35,18 @@ static inline bool set_bits(struct targets *targets, unsigned count)
 {
     if (!targets->lacking)
         return false; /* writing nothing keeps the page clean */
-    unsigned last = last_lacking(targets);
-    uint64_t deciding = targets->mask[last];
-    /* An OR that changes nothing costs less than the mispredicted branch that would skip it. */
-    targets->mask[last] = 0;
-    UNROLLED
-    for (unsigned i = 0; i + 1 < count; i++)
+    /* Nearly always the very last word decides, and the writes need not wait to be sure of it. */
+    unsigned last = count - 1;
+    if (__builtin_expect(targets->lacking >> last, 1)) {
+        UNROLLED
+        for (unsigned i = 0; i < last; i++)
+            word_or(targets->word[i], targets->mask[i]);
+        return completes(targets->word[last], targets->mask[last]);
+    }
+    last = last_lacking(targets);
+    for (unsigned i = 0; i < last; i++)
         word_or(targets->word[i], targets->mask[i]);
-    return (word_or(targets->word[last], deciding) & deciding) != deciding;
+    return completes(targets->word[last], targets->mask[last]);
 }
 
 /* For a private copy of the pages. */

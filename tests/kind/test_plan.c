@@ -139,7 +139,9 @@ END_TEST
 static const struct {
     uint64_t capacity;
     unsigned flags;
-} starts[] = {{1000, 0}, {100000, 0}, {3000000, 0}, {50000000, 0}};
+} starts[] = {
+    {1, 0},           {1000, 0},          {100000, 0},         {3000000, 0},        {50000000, 0},
+    {1000, EVB_FAST}, {100000, EVB_FAST}, {3000000, EVB_FAST}, {50000000, EVB_FAST}};
 
 START_TEST(a_large_growing_filter_peaks_at_7_bytes_a_key_and_reaches_a_trillion)
 {

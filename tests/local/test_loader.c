@@ -113,7 +113,7 @@ static const struct probe *real_probe;
 static uint64_t added_privately;
 
 static size_t let_writer_in(const struct table *table, shared_word *copy, uint64_t first,
-                            struct hash *hashes, size_t count, bool *won)
+                            const uint64_t *packed, unsigned width, size_t count)
 {
     const struct intrusion *due = intrusion;
     intrusion = NULL;
@@ -122,7 +122,7 @@ static size_t let_writer_in(const struct table *table, shared_word *copy, uint64
     else if (due)
         add_range(the_filter, due->first, due->count);
     added_privately = (due ? 0 : added_privately) + count;
-    return real_probe->add_private(table, copy, first, hashes, count, won);
+    return real_probe->add_private(table, copy, first, packed, width, count);
 }
 
 const struct probe *wrap_choice(const struct geometry *geometry, bool plain)

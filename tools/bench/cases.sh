@@ -34,23 +34,11 @@ case_processes() {
     store processes "${KEYS:-50e6}"
 }
 
-# The layouts that won a batch column of the headline against everbloom's size, or at any size.
-finalists() {
-    awk -F' *[|] *' '
-        /fastest/ { for (i = 5; i <= 7; i++) won[i, $i + 0] }
-        /^[|] `/ { for (i = 5; i <= 7; i++) if ((i, $i + 0) in won) { print $2; next } }
-    ' "$out/headline.md" | tr -d '`'
-}
-
 case_memory() {
-    local keys=${KEYS:-50e6} rivals
+    local keys=${KEYS:-50e6}
     compile_memory
     memory "$keys" 1e-4 64 | tee "$out/headline.md"
-    memory "$(whole "$keys / 50")" 1e-4 64
-    memory "$keys" 1e-4 16
     memory "$keys" 1e-2 64
-    mapfile -t rivals < <(finalists) # every layout at once would not fit
-    memory "$(whole "$keys * 10")" 1e-4 64 "${rivals[@]}"
     case_limits
     case_processes
     echo "$machine" >"$out/headline.machine"
@@ -60,7 +48,7 @@ case_chart() {
     [[ -s $out/headline.machine ]] || die "Run the case memory first."
     need_packages gnuplot-nox >&2
     # A line for each peer: name, bits a key, error rate and the times.
-    awk -F' *[|] *' -v OFS='\t' '/^[|] (everbloom|Boost.Bloom, (fastest|classic))/ {
+    awk -F' *[|] *' -v OFS='\t' '/^[|] (everbloom|Boost.Bloom, fastest)/ {
         print $2, $3, $4, $5 + 0, $6 + 0, $7 + 0, $8 + 0, $9 + 0, $10 + 0 }' \
         "$out/headline.md" >"$scratch/bars"
     DATA=$scratch/bars TITLE="$(sed -n 's/:$//p' "$out/headline.md"); $(<"$out/headline.machine")" \

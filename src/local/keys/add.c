@@ -51,6 +51,7 @@ __attribute__((flatten)) static int add_key(struct filter *filter, const struct 
     if (plain && (reserves || !view->simple) &&
         segments_hold(view, view->list.count - !reserves, now_ms, hash)) {
         if (!(view->entry.params.flags & EVB_REFRESH) && view_current(view)) {
+            *is_new = false;
             filter_leave();
             return 0;
         }
@@ -95,6 +96,10 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
     struct filter *filter = local(handle);
     bool unwanted[CHUNK];
     int code = 0;
+    if (count == 2 && is_new) /* too few to pay for setting up a batch */
+        return (code = local_add(handle, keys[0].data, keys[0].size, is_new))
+                   ? code
+                   : local_add(handle, keys[1].data, keys[1].size, is_new + 1);
     for (size_t done = 0, size = 0; !code && done < count; done += size) {
         struct view *view = NULL;
         uint64_t now_ms = 0;
@@ -104,7 +109,7 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
             break;
         if (view->simple && (!view->kind->reserves_room || reserve_for_all(view->newest, size))) {
             code = add_chunk(filter, view, keys + done, size, results);
-        } else if (size < FEW_KEYS) {
+        } else if (size <= FEW_KEYS) {
             size = 1;
             code = add_key(filter, view, now_ms, keys + done, results);
         } else {
@@ -115,7 +120,8 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
     return code ? filter_failure(filter, code) : 0;
 }
 
-int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new)
+__attribute__((noinline)) static int add_any_key(evb_filter *handle, const void *key, size_t size,
+                                                 bool *is_new)
 {
     struct view *view = NULL;
     uint64_t now_ms = 0;
@@ -123,6 +129,31 @@ int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new)
     int code = filter_enter(local(handle), true, &view, &now_ms);
     if (!code)
         code = add_key(local(handle), view, now_ms, &(evb_key){key, size}, &won);
+    if (is_new)
+        *is_new = won;
+    return code ? filter_failure(local(handle), code) : 0;
+}
+
+/* What is left of add_key() in a filter of one segment and no allow-list, for the usual key. */
+__attribute__((flatten)) int local_add(evb_filter *handle, const void *key, size_t size,
+                                       bool *is_new)
+{
+    const struct view *view = this_thread ? pin(this_thread, &local(handle)->view) : NULL;
+    if (!view || !view->check_key || !view->writing || !view_current(view) ||
+        !hashes_inline(&view->table, size))
+        return add_any_key(handle, key, size, is_new);
+    struct hash hash = hash_inline(key, size);
+    const struct segment *only = view->newest;
+    bool won = false;
+    if (!view->kind->reserves_room) {
+        won = only->probe->add_hash(&view->table, hash);
+    } else if (!only->probe->check_hash(&view->table, hash)) {
+        if (!reserve_room(only, 1, false))
+            return add_any_key(handle, key, size, is_new);
+        if (!(won = only->probe->add_hash(&view->table, hash)))
+            return_room(only, 1);
+    }
+    int code = finish(local(handle), view, &(evb_key){key, size}, 1, won, false, &won);
     if (is_new)
         *is_new = won;
     return code ? filter_failure(local(handle), code) : 0;

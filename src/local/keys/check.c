@@ -73,11 +73,7 @@ int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool
         int code = filter_enter(local(handle), false, &view, &now_ms);
         if (code)
             return filter_failure(local(handle), code);
-        if (!view->simple && count < FEW_KEYS)
-            for (size_t i = 0; i < count; i++)
-                present[i] = holds_key(view, now_ms, keys[i]);
-        else
-            check_chunk(view, now_ms, keys + done, chunk_size(count - done), present + done);
+        check_chunk(view, now_ms, keys + done, chunk_size(count - done), present + done);
         filter_leave();
     }
     return 0;

@@ -4,11 +4,6 @@
 
 #include "local/keys/keys.h"
 
-/* In a filter of several segments, a smaller batch is faster key by key. */
-enum {
-    FEW_KEYS = 4
-};
-
 /* As a batch_fn, and `keys` must be given. */
 size_t check_segments(const struct view *view, unsigned count, uint64_t now_ms, const evb_key *keys,
                       struct hash *hashes, size_t key_count, bool *present);

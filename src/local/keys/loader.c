@@ -9,30 +9,61 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "layout/hash.h"
 #include "local/keys/keys.h"
 
 enum {
-    MAX_BUCKET_BITS = 11, /* more buckets than this would not stay in the TLB while they fill */
+    MAX_BUCKET_BITS = 11, /* the ends of more buckets would not stay in the cache while they fill */
     BUCKET_PAGES = 64,    /* a run this short stays in the processor's cache */
     DENSE_KEYS = 16,      /* a page, above which it pays to work on a private copy */
+    BLOCK_WORDS = PAGE_WORDS - 2
+};
+
+/* Buckets take these as they fill, so the memory in use is dense and can have huge pages. */
+struct block {
+    alignas(PAGE_BYTES) struct block *next;
+    uint64_t words_before; /* in the same bucket */
+    uint64_t words[BLOCK_WORDS];
 };
 
 struct loader {
     struct filter *filter;
     struct view *view;
     unsigned bucket_bits;
-    unsigned width;     /* words in a hash */
-    size_t bucket_room; /* in words */
-    uint64_t *buckets;
+    unsigned width; /* words in a hash */
+    void *map;
     uint64_t map_bytes;
+    struct block *blocks;
+    size_t block_count;
+    size_t blocks_used;
     /* One bucket's pages as they were, with its keys, and how far each got into the file. */
     shared_word *before;
     shared_word *copy;
     uint16_t *published;
-    uint64_t gathered;
     uint64_t pages_written;
-    size_t filled[1 << MAX_BUCKET_BITS];
+    uint64_t *ends[1 << MAX_BUCKET_BITS]; /* page-aligned if the bucket needs a block */
+    struct block *heads[1 << MAX_BUCKET_BITS];
 };
+
+static struct block *last_block(const struct loader *loader, size_t bucket)
+{
+    return loader->ends[bucket]
+               ? loader->blocks +
+                     ((char *)(loader->ends[bucket] - 1) - (char *)loader->blocks) / PAGE_BYTES
+               : NULL;
+}
+
+static size_t keys_in_block(const struct loader *loader, size_t bucket, const struct block *block)
+{
+    return (block->next ? BLOCK_WORDS : (size_t)(loader->ends[bucket] - block->words)) /
+           loader->width;
+}
+
+static uint64_t keys_in_bucket(const struct loader *loader, size_t bucket)
+{
+    const struct block *last = last_block(loader, bucket);
+    return last ? last->words_before / loader->width + keys_in_block(loader, bucket, last) : 0;
+}
 
 static size_t bucket_count(const struct loader *loader)
 {
@@ -59,30 +90,27 @@ static int allocate(struct loader *loader, uint64_t buffer_bytes)
     if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_private)
         copy_bytes = 0;
     uint64_t useful =
-        2 * segment->fixed.shape.room * loader->width * sizeof(uint64_t) + LEAST_LOADER_BUFFER;
-    uint64_t bytes = buffer_bytes - copy_bytes < useful ? buffer_bytes - copy_bytes : useful;
-    /* An odd number of cache lines, so that the buckets' ends do not all compete for one set. */
-    uint64_t lines = (bytes >> loader->bucket_bits) / (LINE_WORDS * sizeof(uint64_t));
-    loader->bucket_room = ((lines - 1) | 1) * LINE_WORDS;
-    void *map = NULL;
-    int code = sys_map_private(copy_bytes + bytes, &map);
+        segment->fixed.shape.room * loader->width / BLOCK_WORDS * 2 + 2 * bucket_count(loader);
+    uint64_t affordable = (buffer_bytes - copy_bytes) / PAGE_BYTES;
+    loader->block_count = affordable < useful ? affordable : useful;
+    loader->map_bytes = copy_bytes + loader->block_count * PAGE_BYTES;
+    int code = sys_map_private(loader->map_bytes, &loader->map);
     if (code)
         return code;
-    sys_advise(map, copy_bytes, MADV_HUGEPAGE);
-    loader->map_bytes = copy_bytes + bytes;
+    sys_advise(loader->map, loader->map_bytes, MADV_HUGEPAGE);
+    loader->blocks = (struct block *)((char *)loader->map + copy_bytes);
     if (copy_bytes) {
-        loader->copy = map;
+        loader->copy = loader->map;
         loader->before = loader->copy + run_pages * PAGE_WORDS;
         loader->published = (uint16_t *)(loader->before + run_pages * PAGE_WORDS);
     }
-    loader->buckets = (uint64_t *)map + copy_bytes / sizeof(uint64_t);
     return 0;
 }
 
 void local_loader_free(struct loader *loader)
 {
-    if (loader->buckets)
-        sys_unmap(loader->copy ? (void *)loader->copy : loader->buckets, loader->map_bytes);
+    if (loader->blocks)
+        sys_unmap(loader->map, loader->map_bytes);
     view_release(loader->view);
     free(loader);
 }
@@ -119,12 +147,12 @@ static int refresh(struct loader *loader)
     return filter_failure(loader->filter, code);
 }
 
-static size_t unpack(const struct loader *loader, size_t bucket, size_t *at, struct hash *hashes)
+static size_t unpack(const struct loader *loader, size_t bucket, const struct block *block,
+                     struct hash *hashes)
 {
-    const uint64_t *words = loader->buckets + bucket * loader->bucket_room;
-    size_t count = chunk_size((loader->filled[bucket] - *at) / loader->width);
-    for (size_t i = 0; i < count; i++, *at += loader->width)
-        hashes[i] = (struct hash){words[*at], words[*at + loader->width - 1]};
+    size_t count = keys_in_block(loader, bucket, block);
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = packed_hash(block->words, loader->width, i);
     return count;
 }
 
@@ -176,20 +204,19 @@ static uint64_t settle_conflicts(struct loader *loader, size_t bucket, uint64_t 
     const struct segment *segment = loader->view->newest;
     const struct table *table = &segment->table;
     copy_words(loader->copy, loader->before, pages * PAGE_WORDS);
-    struct hash hashes[CHUNK];
-    bool won[CHUNK];
     uint64_t counted = 0;
-    for (size_t at = 0; at < loader->filled[bucket];) {
-        size_t count = unpack(loader, bucket, &at, hashes);
-        segment->probe->add_private(table, loader->copy, first, hashes, count, won);
-        for (size_t i = 0; i < count; i++) {
-            uint64_t page = page_of(table, hashes[i]) - first;
+    for (const struct block *block = loader->heads[bucket]; block; block = block->next) {
+        for (size_t i = 0; i < keys_in_block(loader, bucket, block); i++) {
+            struct hash hash = packed_hash(block->words, loader->width, i);
+            bool won = segment->probe->add_private(
+                table, loader->copy, first, block->words + i * loader->width, loader->width, 1);
+            uint64_t page = page_of(table, hash) - first;
             unsigned published = loader->published[page];
             if (published < PAGE_WORDS)
-                won[i] = segment->probe->add_hash(table, hashes[i]) ||
-                         (won[i] && had_words_from(table, loader->before + page * PAGE_WORDS,
-                                                   hashes[i], published));
-            counted += won[i];
+                won = segment->probe->add_hash(table, hash) ||
+                      (won &&
+                       had_words_from(table, loader->before + page * PAGE_WORDS, hash, published));
+            counted += won;
         }
     }
     return counted;
@@ -201,14 +228,10 @@ static uint64_t write_dense(struct loader *loader, size_t bucket, uint64_t first
     const struct segment *segment = loader->view->newest;
     copy_words(loader->before, segment_page(segment, first), pages * PAGE_WORDS);
     memcpy((void *)loader->copy, (void *)loader->before, pages * PAGE_BYTES);
-    struct hash hashes[CHUNK];
-    bool won[CHUNK];
     uint64_t counted = 0;
-    for (size_t at = 0; at < loader->filled[bucket];) {
-        size_t count = unpack(loader, bucket, &at, hashes);
-        counted +=
-            segment->probe->add_private(&segment->table, loader->copy, first, hashes, count, won);
-    }
+    for (const struct block *block = loader->heads[bucket]; block; block = block->next)
+        counted += segment->probe->add_private(&segment->table, loader->copy, first, block->words,
+                                               loader->width, keys_in_block(loader, bucket, block));
     bool conflict = false;
     for (uint64_t i = 0; i < pages; i++) {
         loader->published[i] =
@@ -230,8 +253,8 @@ static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t firs
     struct hash hashes[CHUNK];
     bool won[CHUNK];
     uint64_t counted = 0;
-    for (size_t at = 0; at < loader->filled[bucket];) {
-        size_t count = unpack(loader, bucket, &at, hashes);
+    for (const struct block *block = loader->heads[bucket]; block; block = block->next) {
+        size_t count = unpack(loader, bucket, block, hashes);
         segment_add(loader->view->newest, NULL, hashes, count, won);
         for (size_t i = 0; i < count; i++) {
             if (!won[i] && !loader->view->kind->removes)
@@ -248,63 +271,76 @@ static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t firs
 static int write_pass(struct loader *loader)
 {
     int code = refresh(loader);
-    if (code || !loader->gathered)
+    if (code || !loader->blocks_used)
         return code;
+    uint64_t gathered = 0;
+    for (size_t bucket = 0; bucket < bucket_count(loader); bucket++)
+        gathered += keys_in_bucket(loader, bucket);
     const struct segment *segment = loader->view->newest;
     uint64_t all_pages = segment_pages(segment);
-    bool every_page = loader->gathered >= all_pages;
-    word_add(&segment->header->uneven, loader->gathered);
+    bool every_page = gathered >= all_pages;
+    word_add(&segment->header->uneven, gathered);
     if (every_page)
         segment_begin_bulk(segment);
     for (size_t bucket = 0; bucket < bucket_count(loader); bucket++) {
         uint64_t first = first_page(loader, bucket);
         uint64_t end = first_page(loader, bucket + 1) + 1;
         uint64_t pages = (end < all_pages ? end : all_pages) - first;
-        bool dense = loader->copy && loader->filled[bucket] >= pages * DENSE_KEYS * loader->width;
+        bool dense = loader->copy && keys_in_bucket(loader, bucket) >= pages * DENSE_KEYS;
         uint64_t counted = (dense ? write_dense : write_sparse)(loader, bucket, first, pages);
         if (counted) /* now, as the rerun of a killed load will find these keys old */
             header_add_count(segment->header, 0, counted);
-        loader->filled[bucket] = 0;
+        loader->heads[bucket] = NULL;
+        loader->ends[bucket] = NULL;
     }
     if (every_page)
         segment_end_bulk(segment);
-    word_add(&segment->header->uneven, -loader->gathered);
-    loader->gathered = 0;
+    word_add(&segment->header->uneven, -gathered);
+    loader->blocks_used = 0;
     return refresh(loader);
 }
 
-static int gather(struct loader *loader, struct hash hash)
+__attribute__((noinline)) static int extend_bucket(struct loader *loader, size_t bucket)
 {
-    size_t bucket = hash.page >> 1 >> (63 - loader->bucket_bits);
-    size_t *filled = &loader->filled[bucket];
-    int code = *filled == loader->bucket_room ? write_pass(loader) : 0;
+    int code = loader->blocks_used == loader->block_count ? write_pass(loader) : 0;
     if (code)
         return code;
-    uint64_t *slot = loader->buckets + bucket * loader->bucket_room + *filled;
-    /* One very common key would fill its bucket long before the others. */
-    if (*filled && slot[-1] == hash.cells && slot[-(int)loader->width] == hash.page &&
-        !loader->view->kind->removes)
-        return 0;
-    __builtin_prefetch(slot + LINE_WORDS, 1);
-    slot[0] = hash.page;
-    slot[loader->width - 1] = hash.cells;
-    *filled += loader->width;
-    loader->gathered++;
+    struct block *last = last_block(loader, bucket);
+    struct block *block = &loader->blocks[loader->blocks_used++];
+    block->next = NULL;
+    block->words_before = last ? last->words_before + BLOCK_WORDS : 0;
+    *(last ? &last->next : &loader->heads[bucket]) = block;
+    loader->ends[bucket] = block->words;
     return 0;
 }
 
-static int gather_chunk(struct loader *loader, const evb_key *keys, size_t count)
+static inline int gather(struct loader *loader, struct hash hash)
 {
-    struct hash hashes[CHUNK];
+    size_t bucket = hash.page >> 1 >> (63 - loader->bucket_bits);
+    int code = (uintptr_t)loader->ends[bucket] % PAGE_BYTES ? 0 : extend_bucket(loader, bucket);
+    if (code)
+        return code;
+    uint64_t *slot = loader->ends[bucket];
+    loader->ends[bucket] = slot + loader->width;
+    __builtin_prefetch(slot + LINE_WORDS, 1);
+    slot[0] = hash.page;
+    slot[loader->width - 1] = hash.cells;
+    return 0;
+}
+
+__attribute__((flatten)) static int gather_chunk(struct loader *loader, const evb_key *keys,
+                                                 size_t count)
+{
     evb_key listed[CHUNK];
     size_t listed_count = 0;
     int code = refresh(loader);
-    hash_keys(&loader->view->table, keys, count, hashes);
     for (size_t i = 0; !code && i < count; i++) {
-        if (view_lists(loader->view, hashes[i], keys[i]))
+        __builtin_prefetch(keys[i + KEYS_AHEAD < count ? i + KEYS_AHEAD : i].data);
+        struct hash hash = hash_for(&loader->view->table, keys[i]);
+        if (view_lists(loader->view, hash, keys[i]))
             listed[listed_count++] = keys[i]; /* taking it off the list needs the key itself */
         else
-            code = gather(loader, hashes[i]);
+            code = gather(loader, hash);
     }
     return code ? code : local_add_many(&loader->filter->base, listed, listed_count, NULL);
 }

@@ -18,7 +18,7 @@ enum {
     AHEAD_PAGES = 4096, /* how far a scan reads ahead */
     RESIDENCY_SAMPLES = 8,
     SAMPLED_BATCH = 64, /* keys for each look at a warm file, if batches are smaller */
-    SCREENED_BATCH = 8, /* fewer keys wait for memory once, however many lines they fetch */
+    SCREENED_BATCH = 4, /* fewer keys wait for memory once, however many lines they fetch */
 };
 
 static uint64_t body_bytes(const struct segment *segment)
