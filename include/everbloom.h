@@ -70,6 +70,7 @@ enum {
 typedef struct evb_store evb_store;
 typedef struct evb_filter evb_filter;
 typedef struct evb_loader evb_loader;
+typedef struct evb_builder evb_builder;
 
 /** Any bytes. Never kept after a call. data may be NULL only if size is 0. */
 typedef struct {
@@ -96,10 +97,11 @@ typedef enum {
     EVB_FIXED = 1,    /* one size for good */
     EVB_GROWING = 2,  /* adds room as keys come, and keeps its error rate */
     EVB_COUNTING = 3, /* keys can be removed; four times the memory */
-    EVB_EXPIRING = 4  /* forgets a key 1 to 1.5 TTLs after the add that was told "new" */
+    EVB_EXPIRING = 4, /* forgets a key 1 to 1.5 TTLs after the add that was told "new" */
+    EVB_STATIC = 5    /* built from a whole list, in a quarter less memory; still takes adds */
 } evb_kind;
 
-/** "fixed", "growing", "counting" or "expiring"; NULL for anything else. */
+/** "fixed", "growing", "counting", "expiring" or "static"; NULL for anything else. */
 EVB_API const char *evb_kind_name(evb_kind kind);
 
 /* Flags for evb_options. */
@@ -116,7 +118,8 @@ typedef struct {
     unsigned flags;
     /*
      * Keys that the error rate holds for. Growing: the first size, 100,000 if
-     * 0. Expiring: keys per TTL, a million if 0. The other kinds need it.
+     * 0. Expiring: keys per TTL, a million if 0. Static: only a plan
+     * uses it. The other kinds need it.
      */
     uint64_t capacity;
     double error_rate; /* from EVB_MIN_ERROR_RATE to below 1 */
@@ -161,6 +164,8 @@ typedef struct {
     bool over_capacity;
     /* On disk and so large that scattered adds crawl: use a loader or tmpfs. */
     bool past_cliff;
+    /* Static: keys that came after the build. Its `capacity` is the keys in the list. */
+    uint64_t added;
 } evb_info;
 
 /** Free an evb_info and its strings. NULL is ignored. */
@@ -178,7 +183,7 @@ EVB_API int evb_plan(const evb_options *options, evb_info **info);
 #define EVB_OPEN_READ_ONLY 0x01U /* needs no write permission; on a store, binds its filters */
 #define EVB_OPEN_CLEAN 0x02U     /* fail with EVB_UNCLEAN rather than open an unclean filter */
 #define EVB_OPEN_NO_SYNC 0x04U   /* evb_close() does not sync */
-#define EVB_OPEN_PLAIN_C 0x08U   /* no SIMD; EVERBLOOM_SIMD=off in the environment does the same */
+#define EVB_OPEN_PLAIN_C 0x08U   /* no SIMD; so does EVERBLOOM_SIMD=off (or =avx2: no AVX-512) */
 /* No huge pages: slower lookups, but a rare add costs 4 KiB of disk writes, not 2 MiB. */
 #define EVB_OPEN_SMALL_PAGES 0x10U
 #define EVB_IF_MISSING 0x20U /* evb_create(): accept an existing filter with the same options */
@@ -376,6 +381,57 @@ EVB_API int evb_loader_flush(evb_loader *loader, uint64_t *bytes_written);
 
 /** Flush and free a loader, whatever the result. NULL is ignored. */
 EVB_API int evb_loader_close(evb_loader *loader);
+
+/* ---- Static filters ---- */
+
+/**
+ * Start building a filter of kind EVB_STATIC, which needs format version 2.
+ * Nothing shows in the store until evb_builder_finish() succeeds. A builder is
+ * for one thread at a time, and does not work in a forked child.
+ *
+ * @param options       The error rate, the seed and EVB_IGNORE_CASE count.
+ * @param buffer_bytes  The memory to use, 1 MiB or more, and up to 4 MiB more
+ *                      for each thread; 0 means a quarter of what the process
+ *                      may have. Keys past five eighths of it, at 8 bytes each
+ *                      (16 at rates below 5.4e-6), go to nameless files in the
+ *                      store, which peak at a quarter more than that.
+ * @param flags         0 or EVB_REPLACE.
+ * @return 0, EVB_EXISTS, or EVB_UNSUPPORTED on Redis.
+ */
+EVB_API int evb_builder_open(evb_store *store, const char *name, const evb_options *options,
+                             uint64_t buffer_bytes, unsigned flags, evb_builder **builder);
+
+/** Take keys, in any order and with any repeats. After a failure, only close. */
+EVB_API int evb_builder_add(evb_builder *builder, const evb_key *keys, size_t count);
+
+/** Owned by the builder, so later releases may append fields. */
+typedef struct {
+    uint64_t keys_given;
+    uint64_t temporary_bytes; /* the most that was on disk so far */
+    uint64_t bytes_written;   /* of the filter */
+    double done;              /* of evb_builder_finish(), from 0 to 1 */
+} evb_build_state;
+
+/** Up to date after each call on the builder, and in each call of a progress function. */
+EVB_API const evb_build_state *evb_builder_state(const evb_builder *builder);
+
+/** A result other than 0 ends the build and is returned. */
+typedef int evb_progress_fn(void *context, const evb_build_state *state);
+
+/**
+ * Build the filter and give it its name, durably and in one step. With
+ * EVB_REPLACE the old filter's handles follow; its mark, its allow-list and the
+ * keys added to it end with it. A failure or a kill leaves the old one whole.
+ *
+ * @param threads   How many work, the caller's among them. The others end
+ *                  before this returns. 0 is taken as 1.
+ * @param progress  Optional. Called now and then, on the caller's thread.
+ */
+EVB_API int evb_builder_finish(evb_builder *builder, unsigned threads, evb_progress_fn *progress,
+                               void *context);
+
+/** Free a builder, and give up its build unless that has finished. NULL is ignored. */
+EVB_API void evb_builder_close(evb_builder *builder);
 
 /* ---- Moving data, while writers run ---- */
 

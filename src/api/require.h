@@ -36,10 +36,15 @@ static inline int require_visitor(bool given)
     return given ? 0 : fail(EVB_INVALID, "cannot list: the function to call is NULL");
 }
 
+static inline int draw_seed(struct params *params)
+{
+    return params->flags & EVB_RANDOM_SEED ? sys_random(&params->seed) : 0;
+}
+
 static inline int read_options(const evb_options *options, struct params *params)
 {
-    int code = params_from_options(options, params);
-    return !code && params->flags & EVB_RANDOM_SEED ? sys_random(&params->seed) : code;
+    int code = params_from_options(options, EVB_AUTO, params);
+    return code ? code : draw_seed(params);
 }
 
 /* That the handle exists, has this entry in its table, and allows this. `action` is a verb. */

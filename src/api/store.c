@@ -107,6 +107,9 @@ int evb_create(evb_store *store, const char *name, const evb_options *options, u
         code = require_flags(flags, OPEN_FLAGS | EVB_IF_MISSING);
     if (!code)
         code = in_filter(read_options(options, &params), name);
+    if (!code && kind_of(&params)->built)
+        code =
+            in_filter(fail(EVB_INVALID, "a static filter is made from its list, with build"), name);
     if (!code)
         code = store->backend->create(store, name, &params, flags, filter);
     if (!code && filter)

@@ -33,6 +33,13 @@ enum {
 
 struct loader;
 
+/* A back end's own builder starts with this, which src/api fills in. */
+struct evb_builder {
+    const struct backend *backend;
+    evb_build_state state;
+    bool ended; /* by a failure, or by finishing */
+};
+
 typedef int keys_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *results);
 
 struct backend {
@@ -51,6 +58,13 @@ struct backend {
     int (*mirror)(evb_store *store, evb_store *target, uint64_t *bytes_written);
     int (*verify)(evb_store *store, const char *name, evb_report_fn *report, void *context);
     int (*repair)(evb_store *store, evb_report_fn *report, void *context);
+
+    int (*builder_open)(evb_store *store, const char *name, const struct params *params,
+                        uint64_t buffer_bytes, unsigned flags, evb_builder **builder);
+    int (*builder_add)(evb_builder *builder, const evb_key *keys, size_t count);
+    int (*builder_finish)(evb_builder *builder, unsigned threads, evb_progress_fn *progress,
+                          void *context);
+    void (*builder_close)(evb_builder *builder);
 
     int (*close)(evb_filter *filter);
     /* Optional short cuts for one key, which set their results on failure too. `is_new` may be

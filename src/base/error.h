@@ -42,6 +42,14 @@ static inline int code_for_errno(int cause)
 #define fail_errno(...) (set_error(errno, __VA_ARGS__), code_for_errno(errno))
 #define fail_memory() fail(EVB_NO_MEMORY, "out of memory")
 
+static inline int take_damage(struct thread *thread)
+{
+    if (!thread->met_damage)
+        return 0;
+    thread->met_damage = false;
+    return fail(EVB_DAMAGED, "a page of the static list is damaged; run verify");
+}
+
 /* Puts the filter's name before the message of a failure; passes 0 through. */
 static inline int in_filter(int code, const char *name)
 {

@@ -120,11 +120,11 @@ static int hopeless_allocation(const struct file *file, uint64_t size)
     return size > disk.f_bfree * (uint64_t)disk.f_frsize + (uint64_t)status.st_size ? ENOSPC : 0;
 }
 
-int sys_allocate(const struct file *file, uint64_t size)
+int sys_allocate(const struct file *file, uint64_t from, uint64_t size)
 {
     int cause = hopeless_allocation(file, size);
     if (!cause)
-        while ((cause = posix_fallocate(file->fd, 0, (off_t)size)) == EINTR)
+        while ((cause = posix_fallocate(file->fd, (off_t)from, (off_t)(size - from))) == EINTR)
             continue;
     if (!cause)
         return 0;
@@ -143,6 +143,11 @@ int sys_fill_holes(const struct file *file, uint64_t size)
 int sys_sync(const struct file *file)
 {
     return fsync(file->fd) ? fail_errno("cannot sync %s", file->path.text) : 0;
+}
+
+void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size)
+{
+    (void)posix_fadvise(file->fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
 }
 
 void sys_uncache(const struct file *file)

@@ -40,9 +40,10 @@ int sys_stat_file(const struct file *file, struct stat *status);
 int sys_read_at(const struct file *file, void *data, size_t size, uint64_t offset);
 int sys_write_at(const struct file *file, const void *data, size_t size, uint64_t offset);
 /* Gives the file real blocks up to `size`, so that a store into its map cannot find none. */
-int sys_allocate(const struct file *file, uint64_t size);
+int sys_allocate(const struct file *file, uint64_t from, uint64_t size);
 int sys_fill_holes(const struct file *file, uint64_t size); /* safe beside other writers */
 int sys_sync(const struct file *file);
+void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size);
 void sys_uncache(const struct file *file);
 bool sys_in_memory(const struct file *file); /* on tmpfs */
 

@@ -22,6 +22,7 @@ struct thread {
     _Atomic(struct view *) pinned;
     bool needs_fence; /* the kernel has no membarrier */
     unsigned stripe;  /* spreads writers over the count's cache lines */
+    bool met_damage;  /* a probe did, and answered "present" */
     unsigned small_batches;
     struct thread *next;
     char error[ERROR_BYTES];

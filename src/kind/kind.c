@@ -1,10 +1,8 @@
 #include "kind/kind.h"
 
 static const struct kind *const KINDS[] = {
-    [EVB_FIXED] = &fixed_kind,
-    [EVB_GROWING] = &growing_kind,
-    [EVB_COUNTING] = &counting_kind,
-    [EVB_EXPIRING] = &expiring_kind,
+    [EVB_FIXED] = &fixed_kind,       [EVB_GROWING] = &growing_kind, [EVB_COUNTING] = &counting_kind,
+    [EVB_EXPIRING] = &expiring_kind, [EVB_STATIC] = &static_kind,
 };
 
 const struct kind *kind_of(const struct params *params)

@@ -53,6 +53,7 @@ struct kind {
     bool removes;             /* keys can be removed; its count is then of all adds, new or not */
     bool reserves_room;       /* a segment takes its room and no more; then the next begins */
     bool merges;
+    bool built; /* its first segment comes from a builder, and its stored capacity is 0 */
 
     /* The segment to follow those in the list, which may be empty. */
     struct shape (*plan)(const struct shape_list *, uint64_t now_ms);
@@ -70,6 +71,7 @@ extern const struct kind fixed_kind;
 extern const struct kind growing_kind;
 extern const struct kind counting_kind;
 extern const struct kind expiring_kind;
+extern const struct kind static_kind;
 
 /* NULL if this release does not have it. */
 const struct kind *kind_of(const struct params *params);

@@ -17,7 +17,10 @@ static int check_params(const struct params *params)
                     EVB_MIN_ERROR_RATE, params->error_rate);
     if (params->flags & EVB_FAST && params->flags & EVB_COMPACT)
         return fail(EVB_INVALID, "a filter can be fast or compact, not both");
-    if (params->capacity == 0)
+    if (kind->built && params->flags & (EVB_FAST | EVB_COMPACT))
+        return fail(EVB_INVALID, "a %s filter has one layout, so it cannot be fast or compact",
+                    kind->name);
+    if (params->capacity == 0 && !kind->built)
         return fail(EVB_INVALID, "a %s filter needs a capacity of at least 1", kind->name);
     if (params->capacity > EVB_MAX_CAPACITY)
         return fail(EVB_INVALID, "the capacity must be at most %" PRIu64 ", not %" PRIu64,
@@ -38,7 +41,7 @@ static bool needs_wide_hash(const struct params *params)
     return ldexp(keys, -64) > params->error_rate / 100;
 }
 
-int params_from_options(const evb_options *options, struct params *params)
+int params_from_options(const evb_options *options, evb_kind usual, struct params *params)
 {
     if (!options || options->size < sizeof *options)
         return fail(EVB_INVALID, "options must start from EVB_OPTIONS_INIT");
@@ -49,6 +52,7 @@ int params_from_options(const evb_options *options, struct params *params)
         return fail(EVB_INVALID, "unknown option flags %#x", options->flags & ~OPTION_FLAGS);
     *params = (struct params){options->kind,       options->flags,  options->capacity,
                               options->error_rate, options->ttl_ms, options->seed};
+    params->kind = params->kind == EVB_AUTO ? usual : params->kind;
     if (params->kind == EVB_AUTO)
         params->kind = params->ttl_ms ? EVB_EXPIRING : params->capacity ? EVB_FIXED : EVB_GROWING;
     if (!params->capacity && kind_of(params))
@@ -80,6 +84,7 @@ bool shape_valid(const struct shape *shape, const struct params *params)
     const struct geometry *geometry = &shape->geometry;
     const struct layout *layout = layout_of(geometry);
     return layout && layout->version <= params_version(params) && layout->valid(layout, geometry) &&
+           (!layout->immutable || kind_of(params)->built) &&
            layout->cell_bits == kind_of(params)->layout->cell_bits && geometry->pages >= 1 &&
            geometry->pages < limit && shape->room >= 1 && shape->room < limit &&
            shape->start_ms < limit;

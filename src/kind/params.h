@@ -4,8 +4,8 @@
 
 #include "kind/kind.h"
 
-/* With EVB_RANDOM_SEED the caller then draws the seed. */
-int params_from_options(const evb_options *options, struct params *params);
+/* `usual` stands in for EVB_AUTO. With EVB_RANDOM_SEED the caller then draws the seed. */
+int params_from_options(const evb_options *options, evb_kind usual, struct params *params);
 
 /* For what was read from a file. Only what is known can be valid. */
 bool params_known(const struct params *params);

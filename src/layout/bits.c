@@ -18,7 +18,7 @@ INLINE bool line_holds(const struct table *table, struct key_line at)
     return !targets.lacking;
 }
 
-INLINE bool add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
+INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct targets targets;
     find_targets(table, lines, at, bits_set, &targets);
@@ -45,9 +45,9 @@ INLINE bool add_privately(const struct table *table, unsigned lines, const struc
 #define LINES table->geometry.lines
 #include "layout/probe_template.h" /* NOLINT(readability-duplicate-include) */
 
-static const struct probe *choose(const struct geometry *geometry, bool avx2)
+static const struct probe *choose(const struct geometry *geometry, enum simd simd)
 {
-    if (avx2)
+    if (simd)
         return bits_avx2_probe(geometry->lines);
     return geometry->lines == 1 ? &one_line : geometry->lines == 2 ? &two_lines : &any_lines;
 }

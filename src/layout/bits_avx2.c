@@ -44,7 +44,7 @@ INLINE bool line_holds(const struct table *table, struct key_line at)
     return _mm256_testc_si256(picks.words, picks.mask);
 }
 
-INLINE bool add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
+INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct targets targets;
     targets.lacking = 0;

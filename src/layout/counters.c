@@ -42,7 +42,7 @@ INLINE bool line_holds(const struct table *table, struct key_line at)
 }
 
 /* The rule of set_bits(), except that every add counts in every word. */
-INLINE bool add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
+INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct targets targets;
     find_targets(table, lines, at, above_zero, &targets);
@@ -67,7 +67,7 @@ ENTRY size_t check_first_lines(const struct table *table, const evb_key *keys, s
                                size_t count, bool *present)
 {
     return run_pipeline(table, (struct steps){1, find_line, lines_hold}, keys, hashes, count,
-                        present);
+                        (unsigned char *)present);
 }
 
 static bool remove_hash(const struct table *table, struct hash hash)
@@ -84,25 +84,11 @@ static bool remove_hash(const struct table *table, struct hash hash)
     return true;
 }
 
-static const struct probe *choose(const struct geometry *geometry, bool avx2)
+static const struct probe *choose(const struct geometry *geometry, enum simd simd)
 {
     (void)geometry;
-    (void)avx2;
+    (void)simd;
     return &any_lines;
-}
-
-/* Counters also go down. A key that is in the old page and the new is in any mix of the two. */
-static bool page_replace(shared_word *page, const shared_word *words)
-{
-    bool changed = false;
-    for (unsigned i = 0; i < PAGE_WORDS; i++) {
-        uint64_t word = word_load(words + i);
-        if (word != word_load(page + i)) {
-            word_copy(page + i, word);
-            changed = true;
-        }
-    }
-    return changed;
 }
 
 const struct layout counters_layout = {
@@ -119,6 +105,7 @@ const struct layout counters_layout = {
     .predict = model_predict,
     .measure = fill_stats_add,
     .summarize = fill_stats_summary,
-    .combine = page_replace,
+    /* Counters also go down. A key that is in the old page and the new is in any mix of them. */
+    .combine = page_copy,
     .verify = verify_counters,
 };

@@ -6,7 +6,8 @@
 
 #include "layout/hash.h"
 
-static const struct layout *const LAYOUTS[] = {&bits_layout, &one_line_layout, &counters_layout};
+static const struct layout *const LAYOUTS[] = {&bits_layout, &one_line_layout, &static_layout,
+                                               &counters_layout};
 
 const struct layout *layout_of(const struct geometry *geometry)
 {
@@ -44,7 +45,9 @@ void table_init(struct table *table, const struct geometry *geometry, void *word
                             .layout = layout,
                             .cell_bits = layout->cell_bits,
                             .lanes = layout->lanes};
-    layout->prepare(table);
+    table->home_pages = geometry->pages;
+    if (layout->prepare)
+        layout->prepare(table);
 }
 
 void table_set_hasher(struct table *table, struct hasher hasher)
@@ -55,7 +58,9 @@ void table_set_hasher(struct table *table, struct hasher hasher)
 
 const struct probe *choose_probe(const struct geometry *geometry, bool plain)
 {
-    const char *simd = getenv("EVERBLOOM_SIMD");
-    return layout_of(geometry)->probe(geometry,
-                                      !plain && has_avx2() && !(simd && strcmp(simd, "off") == 0));
+    const char *limit = getenv("EVERBLOOM_SIMD");
+    enum simd simd = plain || (limit && strcmp(limit, "off") == 0) ? SIMD_NONE : processor_simd();
+    if (simd > SIMD_AVX2 && limit && strcmp(limit, "avx2") == 0)
+        simd = SIMD_AVX2;
+    return layout_of(geometry)->probe(geometry, simd);
 }

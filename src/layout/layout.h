@@ -12,6 +12,7 @@
 enum {
     LAYOUT_BITS = 1,
     LAYOUT_ONE_LINE = 2,
+    LAYOUT_STATIC = 3,
     LAYOUT_COUNTERS = 4
 };
 
@@ -35,6 +36,7 @@ struct layout {
     uint32_t id;
     unsigned version; /* the first format version that has it */
     unsigned cell_bits;
+    bool immutable; /* built whole, with checksums: it has no adds, capacity() or measure() */
     unsigned lanes;
     unsigned max_lines;
     const struct layout *faster; /* optional: needs fewer lines, and more memory */
@@ -46,8 +48,10 @@ struct layout {
     uint64_t (*capacity)(const struct table *, double error_rate);
     bool (*valid)(const struct layout *, const struct geometry *);
 
-    void (*prepare)(struct table *); /* fills in what is particular to it */
-    const struct probe *(*probe)(const struct geometry *, bool avx2);
+    /* Optional. These fill in what is particular to it, from the geometry and from the pages. */
+    void (*prepare)(struct table *);
+    int (*open)(struct table *, const char *path);
+    const struct probe *(*probe)(const struct geometry *, enum simd simd);
     void (*locate)(const struct table *, struct hash, struct cells *); /* for bits on a server */
 
     struct contents (*predict)(const struct table *, double keys);
@@ -63,6 +67,7 @@ struct layout {
 
 extern const struct layout bits_layout;
 extern const struct layout one_line_layout;
+extern const struct layout static_layout;
 extern const struct layout counters_layout;
 
 enum goal {

@@ -55,7 +55,7 @@ INLINE bool line_holds(const struct table *table, struct key_line at)
     return !targets.lacking;
 }
 
-INLINE bool add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
+INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct targets targets;
     find_targets(table, *at, &targets);
@@ -73,10 +73,10 @@ INLINE bool add_privately(const struct table *table, unsigned lines, const struc
 #define LINES 1
 #include "layout/probe_template.h"
 
-static const struct probe *choose(const struct geometry *geometry, bool avx2)
+static const struct probe *choose(const struct geometry *geometry, enum simd simd)
 {
     (void)geometry;
-    return avx2 ? one_line_avx2_probe() : &plain;
+    return simd ? one_line_avx2_probe() : &plain;
 }
 
 static void locate(const struct table *table, struct hash hash, struct cells *cells)

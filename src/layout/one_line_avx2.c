@@ -47,7 +47,7 @@ INLINE __m256i in_lane_order(__m256i vector)
     return _mm256_permute4x64_epi64(vector, 0xd8);
 }
 
-INLINE bool add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
+INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct picks picks = load_picks(table, *at);
     struct targets targets;

@@ -21,7 +21,7 @@ struct key_line {
 struct steps {
     unsigned lines;
     struct key_line (*find)(const struct table *, unsigned lines, struct hash, unsigned part);
-    bool (*use)(const struct table *, unsigned lines, const struct key_line *);
+    unsigned (*use)(const struct table *, unsigned lines, const struct key_line *);
 };
 
 static inline __attribute__((always_inline)) void
@@ -49,7 +49,7 @@ next_hash(const struct table *table, const evb_key *keys, struct hash *hashes, s
 /* The body of a batch_fn. */
 static inline __attribute__((always_inline)) size_t
 run_pipeline(const struct table *restrict table, struct steps steps, const evb_key *restrict keys,
-             struct hash *restrict hashes, size_t count, bool *restrict results)
+             struct hash *restrict hashes, size_t count, unsigned char *restrict results)
 {
     struct key_line ring[AHEAD * MAX_LINES];
     size_t trues = 0;
@@ -61,11 +61,12 @@ run_pipeline(const struct table *restrict table, struct steps steps, const evb_k
         if (keys)
             __builtin_prefetch(keys[i + KEYS_AHEAD < count ? i + KEYS_AHEAD : i].data);
         struct hash hash = next_hash(table, keys, hashes, i);
-        trues += results[i - AHEAD] = steps.use(table, steps.lines, at);
+        trues += results[i - AHEAD] = (unsigned char)steps.use(table, steps.lines, at);
         fetch_lines(table, steps, hash, at);
     }
     for (i = count > AHEAD ? count - AHEAD : 0; i < count; i++)
-        trues += results[i] = steps.use(table, steps.lines, ring + i % AHEAD * steps.lines);
+        trues += results[i] =
+            (unsigned char)steps.use(table, steps.lines, ring + i % AHEAD * steps.lines);
     return trues;
 }
 

@@ -11,15 +11,18 @@ __attribute__((flatten)) void hash_keys(const struct table *table, const evb_key
     }
 }
 
-bool has_avx2(void)
+enum simd processor_simd(void)
 {
 #ifdef EVB_AVX2
     __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
-#else
-    return false;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt"))
+        return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") &&
+                       __builtin_cpu_supports("avx512vpopcntdq")
+                   ? SIMD_AVX512
+                   : SIMD_AVX2;
 #endif
+    return SIMD_NONE;
 }
 
 bool page_or(shared_word *page, const shared_word *words)
@@ -29,6 +32,19 @@ bool page_or(shared_word *page, const shared_word *words)
         uint64_t lacking = word_load(words + i) & ~word_load(page + i);
         if (lacking) {
             word_or(page + i, lacking);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+bool page_copy(shared_word *page, const shared_word *words)
+{
+    bool changed = false;
+    for (unsigned i = 0; i < PAGE_WORDS; i++) {
+        uint64_t word = word_load(words + i);
+        if (word != word_load(page + i)) {
+            word_copy(page + i, word);
             changed = true;
         }
     }

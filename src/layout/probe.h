@@ -13,6 +13,8 @@
 struct table {
     shared_word *words;
     struct geometry geometry;
+    uint64_t home_pages; /* the first ones, among which the hash picks where to start */
+    void *extra;         /* from the layout's open(), for free() */
     size_t inline_keys; /* sizes up to this are hashed inline; 0 unless the hasher is the default */
     struct hasher hasher;
     const struct layout *layout;
@@ -96,7 +98,7 @@ typedef int check_key_fn(const struct table *, const void *key, size_t size, boo
 struct probe {
     check_key_fn *check_key;
     bool (*check_hash)(const struct table *, struct hash);
-    bool (*add_hash)(const struct table *, struct hash);
+    bool (*add_hash)(const struct table *, struct hash); /* as `add`, missing if immutable */
     batch_fn *check;
     batch_fn *screen; /* optional: reads one line a key, and passes a few absent ones */
     batch_fn *add;
@@ -109,8 +111,14 @@ struct probe {
 
 void hash_keys(const struct table *table, const evb_key *keys, size_t count, struct hash *hashes);
 
-/* Whether this processor, and this build, can run the AVX2 probes. */
-bool has_avx2(void);
+enum simd {
+    SIMD_NONE,
+    SIMD_AVX2,
+    SIMD_AVX512
+};
+
+/* The most that this processor, and this build, can run. */
+enum simd processor_simd(void);
 
 /* Vector loads of words being written are outside C11, so ThreadSanitizer gets plain probes. */
 #if defined(__has_feature)
@@ -123,5 +131,6 @@ bool has_avx2(void);
 #endif
 
 bool page_or(shared_word *page, const shared_word *words);
+bool page_copy(shared_word *page, const shared_word *words);
 
 #endif

@@ -20,7 +20,7 @@
 #define ENTRY static __attribute__((flatten)) TARGET
 
 /* Never branches on the bits. */
-INLINE bool lines_hold(const struct table *table, unsigned lines, const struct key_line *at)
+INLINE unsigned lines_hold(const struct table *table, unsigned lines, const struct key_line *at)
 {
     bool holds = true;
     UNROLLED
@@ -91,14 +91,14 @@ ENTRY size_t OWN(check)(const struct table *table, const evb_key *keys, struct h
                         size_t count, bool *present)
 {
     return run_pipeline(table, (struct steps){LINES, find_line, lines_hold}, keys, hashes, count,
-                        present);
+                        (unsigned char *)present);
 }
 
 ENTRY size_t OWN(add)(const struct table *table, const evb_key *keys, struct hash *hashes,
                       size_t count, bool *won)
 {
     return run_pipeline(table, (struct steps){LINES, find_line, add_to_lines}, keys, hashes, count,
-                        won);
+                        (unsigned char *)won);
 }
 
 #ifndef REMOVE

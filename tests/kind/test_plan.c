@@ -112,7 +112,7 @@ static struct shape_list empty_list(evb_options options, unsigned flags)
 {
     struct shape_list list = {0};
     options.flags = flags;
-    OK(params_from_options(&options, &list.params));
+    OK(params_from_options(&options, EVB_AUTO, &list.params));
     list.kind = kind_of(&list.params);
     return list;
 }

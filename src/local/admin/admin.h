@@ -13,6 +13,12 @@ int local_clear(evb_store *store, const char *name);
 int local_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags);
 int local_import(evb_store *store, const char *name, int fd, unsigned flags);
 int local_export(evb_filter *handle, int fd);
+int local_builder_open(evb_store *store, const char *name, const struct params *params,
+                       uint64_t buffer_bytes, unsigned flags, evb_builder **builder);
+int local_builder_add(evb_builder *handle, const evb_key *keys, size_t count);
+int local_builder_finish(evb_builder *handle, unsigned threads, evb_progress_fn *progress,
+                         void *context);
+void local_builder_close(evb_builder *handle);
 int local_merge(evb_filter *filter, evb_filter *const *sources, size_t count);
 int local_mirror(evb_store *store, evb_store *target, uint64_t *bytes_written);
 int local_verify(evb_store *store, const char *name, evb_report_fn *callback, void *context);

@@ -6,6 +6,7 @@
 #include "format/export_format.h"
 #include "local/admin/admin.h"
 #include "local/admin/names.h"
+#include "local/admin/verify_segment.h"
 #include "local/handle/filter.h"
 #include "local/handle/health.h"
 
@@ -65,6 +66,8 @@ int local_export(evb_filter *handle, int fd)
     struct view *view = NULL;
     uint64_t *buffer = malloc(RUN_BYTES);
     int code = buffer ? filter_snapshot(local(handle), 0, &view) : fail_memory();
+    if (!code)
+        code = verify_checksums(view, local(handle)->directory);
     if (!code)
         code = export_view(view, fd, buffer);
     view_release(view);
@@ -134,22 +137,7 @@ static int commit_import(struct import *import, const char *name, unsigned flags
     entry.writer_boot = entry.unclean ? UNKNOWN_BOOT : NO_WRITER; /* has its keys counted again */
     if (import->head.has_mark)
         entry_set_mark(&entry, import->mark);
-    struct catalog catalog;
-    struct entry replaced;
-    bool found = false;
-    int code = catalog_write(&catalog, import->draft.directory,
-                             allowed_growth(import->allowed.count, import->allowed.size));
-    if (!code)
-        code = find_existing(&catalog, name, flags, &replaced, &found);
-    if (!code && found)
-        inherit_handles(&entry, &replaced);
-    if (!code)
-        code = allowed_put_all(&catalog, &entry, &import->allowed);
-    if (!code)
-        code = change_commit(
-            &catalog, (struct change){NULL, found ? &replaced : NULL, &entry, &import->draft});
-    catalog_close(&catalog);
-    return code;
+    return commit_new_filter(&import->draft, &entry, &import->allowed, flags);
 }
 
 static int import_body(struct import *import, const char *directory, const char *name,
@@ -165,19 +153,6 @@ static int import_body(struct import *import, const char *directory, const char 
     if (!code)
         code = commit_import(import, name, flags);
     draft_close(&import->draft);
-    return code;
-}
-
-/* Spares reading a whole export that could only be refused. */
-static int require_place(const char *directory, const char *name, unsigned flags)
-{
-    struct catalog catalog;
-    struct entry existing;
-    bool found = false;
-    int code = catalog_read(&catalog, directory);
-    if (!code)
-        code = find_existing(&catalog, name, flags, &existing, &found);
-    catalog_close(&catalog);
     return code;
 }
 

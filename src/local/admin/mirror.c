@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "local/admin/admin.h"
 #include "local/admin/mirror_files.h"
+#include "local/admin/verify_segment.h"
 #include "local/handle/health.h"
 #include "local/storage/change.h"
 #include "local/storage/dir_scan.h"
@@ -263,7 +264,9 @@ int local_mirror(evb_store *store, evb_store *target, uint64_t *bytes_written)
     if (!code)
         code = pass.source_missing ? refuse_missing_source(&pass) : lock_target(&pass);
     for (size_t i = 0; !code && i < pass.count; i++)
-        code = pass.views[i] ? mirror_files(pass.views[i], pass.target, bytes_written) : 0;
+        if (pass.views[i] &&
+            !(code = in_filter(verify_checksums(pass.views[i], pass.source), pass.entries[i].name)))
+            code = mirror_files(pass.views[i], pass.target, bytes_written);
     if (!code)
         code = commit_copy(&pass);
     lock_close(&pass.copy_lock);

@@ -6,7 +6,7 @@
 #include "local/storage/draft.h"
 
 /* In huge pages, one changed word would write 2 MiB. */
-#define COPY_FLAGS EVB_OPEN_SMALL_PAGES
+#define COPY_FLAGS (EVB_OPEN_SMALL_PAGES | OPEN_RAW_PAGES)
 
 static void set_if_other(shared_word *word, uint64_t value)
 {

@@ -13,8 +13,9 @@ static void add_alias(struct entry *entry, unsigned *count, uint64_t lineage)
         entry->aliases[(*count)++] = lineage;
 }
 
-/* The name's lineage lives on, as its handles are the ones that stay open for long. */
-void inherit_handles(struct entry *entry, const struct entry *replaced)
+/* Makes `entry` the one that the handles of `replaced` follow. The name's lineage lives on, as its
+ * handles are the ones that stay open for long. */
+static void inherit_handles(struct entry *entry, const struct entry *replaced)
 {
     struct entry own = *entry;
     unsigned count = 0;
@@ -27,8 +28,9 @@ void inherit_handles(struct entry *entry, const struct entry *replaced)
     }
 }
 
-int find_existing(const struct catalog *catalog, const char *name, unsigned flags,
-                  struct entry *existing, bool *found)
+/* Looks for a filter that is in the way. Without EVB_REPLACE, finding one is EVB_EXISTS. */
+static int find_existing(const struct catalog *catalog, const char *name, unsigned flags,
+                         struct entry *existing, bool *found)
 {
     int code = entry_get(catalog, name, existing);
     *found = code == 0;
@@ -54,20 +56,44 @@ static int draft_filter(struct draft *draft, const char *directory, const struct
     return code ? code : draft_empty_segment(draft, 0, params, &shape);
 }
 
-static int commit_new(struct draft *draft, const char *name, const struct params *params)
+int commit_new_filter(struct draft *draft, struct entry *entry, const struct keylist *allowed,
+                      unsigned flags)
 {
     struct catalog catalog;
-    struct entry entry;
+    struct entry replaced;
     bool found = false;
-    int code = catalog_write(&catalog, draft->directory, 0);
+    int code =
+        catalog_write(&catalog, draft->directory, allowed_growth(allowed->count, allowed->size));
     if (!code)
-        code = find_existing(&catalog, name, 0, &entry, &found);
-    if (!code) {
-        entry_init(&entry, name, draft->files, params);
-        code = change_commit(&catalog, (struct change){.after = &entry, .draft = draft});
-    }
+        code = find_existing(&catalog, entry->name, flags, &replaced, &found);
+    if (!code && found)
+        inherit_handles(entry, &replaced);
+    if (!code)
+        code = allowed_put_all(&catalog, entry, allowed);
+    if (!code)
+        code =
+            change_commit(&catalog, (struct change){NULL, found ? &replaced : NULL, entry, draft});
     catalog_close(&catalog);
     return code;
+}
+
+int require_place(const char *directory, const char *name, unsigned flags)
+{
+    struct catalog catalog;
+    struct entry existing;
+    bool found = false;
+    int code = catalog_read(&catalog, directory);
+    if (!code)
+        code = find_existing(&catalog, name, flags, &existing, &found);
+    catalog_close(&catalog);
+    return code;
+}
+
+static int commit_new(struct draft *draft, const char *name, const struct params *params)
+{
+    struct entry entry;
+    entry_init(&entry, name, draft->files, params);
+    return commit_new_filter(draft, &entry, &(struct keylist){0}, 0);
 }
 
 /* Creators queue on the catalog's file, so that ten racers do not allocate ten filters. */

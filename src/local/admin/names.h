@@ -1,14 +1,13 @@
-/* What the functions that put new files under a name share. */
+/* What the functions that put new files under a name share. `flags` is 0 or EVB_REPLACE. */
 #ifndef EVB_NAMES_H
 #define EVB_NAMES_H
 
 #include "local/storage/change.h"
 
-/* Makes `entry` the one that the handles of `replaced` follow. */
-void inherit_handles(struct entry *entry, const struct entry *replaced);
+/* Spares making a whole filter that could only be refused. */
+int require_place(const char *directory, const char *name, unsigned flags);
 
-/* Looks for a filter that is in the way. Without EVB_REPLACE, finding one is EVB_EXISTS. */
-int find_existing(const struct catalog *catalog, const char *name, unsigned flags,
-                  struct entry *existing, bool *found);
+int commit_new_filter(struct draft *draft, struct entry *entry, const struct keylist *allowed,
+                      unsigned flags);
 
 #endif

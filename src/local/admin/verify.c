@@ -5,45 +5,17 @@
 #include "base/error.h"
 #include "local/admin/admin.h"
 #include "local/admin/report.h"
+#include "local/admin/verify_segment.h"
 #include "local/handle/health.h"
 #include "local/storage/dir_scan.h"
-
-struct mapped_reader {
-    struct segment_reader base;
-    const struct view *view;
-    const struct segment *segment;
-};
-
-static const shared_word *read_page(const struct segment_reader *reader, uint64_t page)
-{
-    return segment_scan(((const struct mapped_reader *)reader)->segment, page);
-}
-
-static struct key_counts read_counts(const struct segment_reader *reader)
-{
-    const struct mapped_reader *mapped = (const struct mapped_reader *)reader;
-    const struct header *header = mapped->segment->header;
-    double spare = (double)mapped->segment->fixed.shape.room -
-                   (double)view_load_of(mapped->view, mapped->segment);
-    return (struct key_counts){
-        .durable =
-            (double)(reader->unclean ? word_load(&header->synced_count) : header_count(header)),
-        .uneven = (double)word_load(&header->uneven),
-        .spare_room = mapped->view->entry.params.error_rate < 0.2 ? spare : -1,
-    };
-}
 
 static int verify_view(struct report *report, const char *directory, const struct view *view)
 {
     struct health health;
     int code = view_health(view, &health);
-    for (unsigned i = 0; !code && i < view->list.count; i++) {
-        const struct segment *segment = view->segments[i];
-        struct path path = segment_file_path(segment, directory);
-        struct mapped_reader reader = {
-            {&segment->table, path.text, health.unclean, read_page, read_counts}, view, segment};
-        code = note_problem(report, view->entry.name, segment->table.layout->verify(&reader.base));
-    }
+    for (unsigned i = 0; !code && i < view->list.count; i++)
+        code = note_problem(report, view->entry.name,
+                            verify_segment(view, view->segments[i], directory, health.unclean));
     return code;
 }
 

@@ -53,6 +53,10 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
     made->count = view_count(view, now_ms, &made->over_capacity);
     if (health.interrupted && flags & EVB_READ_BITS && count_follows_bits(view))
         made->count = reconcile_count(made->count, made->estimated_count);
+    if (view->kind->built) {
+        made->capacity = header_count(view->segments[0]->header);
+        made->added = made->count > made->capacity ? made->count - made->capacity : 0;
+    }
     made->allowed = entry->allowed;
     made->unclean = health.unclean;
     made->sync_failed = health.sync_failed;

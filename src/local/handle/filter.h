@@ -3,7 +3,7 @@
 #define EVB_FILTER_H
 
 #include "backend/backend.h"
-#include "base/thread.h"
+#include "base/error.h"
 #include "local/handle/view.h"
 
 struct filter {
@@ -52,5 +52,12 @@ int filter_snapshot(struct filter *filter, unsigned more_flags, struct view **vi
 
 /* Puts the name that the filter has now before the message of a failure; passes 0 through. */
 int filter_failure(struct filter *filter, int code);
+
+/* The same, at the end of a call whose probes may have met damage. */
+static inline int filter_result(struct filter *filter, int code)
+{
+    int damage = this_thread ? take_damage(this_thread) : 0;
+    return code || damage ? filter_failure(filter, damage ? damage : code) : 0;
+}
 
 #endif

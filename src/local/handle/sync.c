@@ -10,7 +10,8 @@
 static void dirty_every_page(const struct view *view)
 {
     for (unsigned i = 0; i < view->list.count; i++)
-        for (uint64_t page = 0; page < segment_pages(view->segments[i]); page++)
+        for (uint64_t page = 0;
+             view->segments[i]->probe->add && page < segment_pages(view->segments[i]); page++)
             word_or(segment_scan(view->segments[i], page), 0);
 }
 

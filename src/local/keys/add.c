@@ -72,7 +72,7 @@ static bool reserve_for_all(const struct segment *newest, size_t count)
     if (word_load(&newest->header->reserved) + count * SPARE_BATCHES > newest->fixed.shape.room)
         return false;
     size_t given = reserve_room(newest, count, false);
-    if (given < count)
+    if (given && given < count)
         return_room(newest, given);
     return given == count;
 }
@@ -117,7 +117,7 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
             code = add_segmented(filter, keys + done, size, results);
         }
     }
-    return code ? filter_failure(filter, code) : 0;
+    return filter_result(filter, code);
 }
 
 __attribute__((noinline)) static int add_any_key(evb_filter *handle, const void *key, size_t size,
@@ -131,7 +131,7 @@ __attribute__((noinline)) static int add_any_key(evb_filter *handle, const void 
         code = add_key(local(handle), view, now_ms, &(evb_key){key, size}, &won);
     if (is_new)
         *is_new = won;
-    return code ? filter_failure(local(handle), code) : 0;
+    return filter_result(local(handle), code);
 }
 
 /* What is left of add_key() in a filter of one segment and no allow-list, for the usual key. */
@@ -156,5 +156,5 @@ __attribute__((flatten)) int local_add(evb_filter *handle, const void *key, size
     int code = finish(local(handle), view, &(evb_key){key, size}, 1, won, false, &won);
     if (is_new)
         *is_new = won;
-    return code ? filter_failure(local(handle), code) : 0;
+    return filter_result(local(handle), code);
 }

@@ -1,4 +1,4 @@
-/* Checks: the newest segment, then the older ones, then the allow-list. */
+/* Checks: each segment that answers, then the allow-list. */
 #include "local/keys/check.h"
 
 #include <string.h>
@@ -11,20 +11,23 @@ size_t check_segments(const struct view *view, unsigned count, uint64_t now_ms, 
     struct hash open[CHUNK];
     uint16_t place[CHUNK];
     bool found[CHUNK];
-    unsigned index = count;
-    while (index && !segment_live(view, index - 1, now_ms))
-        index--;
-    if (!index) {
+    unsigned largest = count;
+    for (unsigned index = 0; index < count; index++)
+        if (segment_live(view, index, now_ms) &&
+            (largest == count ||
+             segment_pages(view->segments[index]) >= segment_pages(view->segments[largest])))
+            largest = index;
+    if (largest == count) {
         hash_keys(&view->table, keys, key_count, hashes);
         memset(present, 0, key_count);
         return 0;
     }
-    /* The newest is the largest, so it answers most hits. Each other sees what is left. */
-    size_t hits = segment_check(view->segments[--index], keys, hashes, key_count, present);
+    /* The largest answers most hits, and best hides the hashing. Each other sees what is left. */
+    size_t hits = segment_check(view->segments[largest], keys, hashes, key_count, present);
     struct hash *asked = hashes;
     size_t left = key_count;
-    while (hits < key_count && index-- > 0) {
-        if (!segment_live(view, index, now_ms))
+    for (unsigned index = count; hits < key_count && index-- > 0;) {
+        if (index == largest || !segment_live(view, index, now_ms))
             continue;
         if (key_count - hits < left - left / 8) { /* else asking again is cheaper than packing */
             asked = open;
@@ -76,7 +79,7 @@ int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool
         check_chunk(view, now_ms, keys + done, chunk_size(count - done), present + done);
         filter_leave();
     }
-    return 0;
+    return filter_result(local(handle), 0);
 }
 
 /* Out of line, since each instruction on the direct path keeps the next key's read waiting. */
@@ -90,7 +93,9 @@ __attribute__((noinline)) static int check_indirectly(evb_filter *handle, const 
     if (code)
         return filter_failure(local(handle), code);
     filter_leave();
-    return 0;
+    if ((code = filter_result(local(handle), 0)))
+        *present = true;
+    return code;
 }
 
 int local_check(evb_filter *handle, const void *key, size_t size, bool *present)

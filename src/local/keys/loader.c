@@ -11,94 +11,55 @@
 #include "base/machine.h"
 #include "layout/hash.h"
 #include "local/keys/keys.h"
+#include "local/storage/buckets.h"
 
 enum {
-    MAX_BUCKET_BITS = 11, /* the ends of more buckets would not stay in the cache while they fill */
-    BUCKET_PAGES = 64,    /* a run this short stays in the processor's cache */
-    DENSE_KEYS = 16,      /* a page, above which it pays to work on a private copy */
-    BLOCK_WORDS = PAGE_WORDS - 2
-};
-
-/* Buckets take these as they fill, so the memory in use is dense and can have huge pages. */
-struct block {
-    alignas(PAGE_BYTES) struct block *next;
-    uint64_t words_before; /* in the same bucket */
-    uint64_t words[BLOCK_WORDS];
+    BUCKET_PAGES = 64, /* a run this short stays in the processor's cache */
+    DENSE_KEYS = 16,   /* a page, above which it pays to work on a private copy */
 };
 
 struct loader {
     struct filter *filter;
     struct view *view;
-    unsigned bucket_bits;
-    unsigned width; /* words in a hash */
     void *map;
     uint64_t map_bytes;
-    struct block *blocks;
-    size_t block_count;
-    size_t blocks_used;
     /* One bucket's pages as they were, with its keys, and how far each got into the file. */
     shared_word *before;
     shared_word *copy;
     uint16_t *published;
     uint64_t pages_written;
-    uint64_t *ends[1 << MAX_BUCKET_BITS]; /* page-aligned if the bucket needs a block */
-    struct block *heads[1 << MAX_BUCKET_BITS];
+    struct buckets buckets;
 };
-
-static struct block *last_block(const struct loader *loader, size_t bucket)
-{
-    return loader->ends[bucket]
-               ? loader->blocks +
-                     ((char *)(loader->ends[bucket] - 1) - (char *)loader->blocks) / PAGE_BYTES
-               : NULL;
-}
-
-static size_t keys_in_block(const struct loader *loader, size_t bucket, const struct block *block)
-{
-    return (block->next ? BLOCK_WORDS : (size_t)(loader->ends[bucket] - block->words)) /
-           loader->width;
-}
-
-static uint64_t keys_in_bucket(const struct loader *loader, size_t bucket)
-{
-    const struct block *last = last_block(loader, bucket);
-    return last ? last->words_before / loader->width + keys_in_block(loader, bucket, last) : 0;
-}
-
-static size_t bucket_count(const struct loader *loader)
-{
-    return (size_t)1 << loader->bucket_bits;
-}
 
 /* Neighbours may share a page. */
 static uint64_t first_page(const struct loader *loader, size_t bucket)
 {
-    return bucket * segment_pages(loader->view->newest) >> loader->bucket_bits;
+    return bucket * segment_pages(loader->view->newest) >> loader->buckets.bits;
 }
 
 static int allocate(struct loader *loader, uint64_t buffer_bytes)
 {
     const struct segment *segment = loader->view->newest;
     uint64_t pages = segment_pages(segment);
-    while (loader->bucket_bits < MAX_BUCKET_BITS && pages >> loader->bucket_bits > BUCKET_PAGES &&
-           buffer_bytes >> loader->bucket_bits > UINT64_C(4) * PAGE_BYTES)
-        loader->bucket_bits++;
-    loader->width = loader->view->table.hasher.wide ? 2 : 1;
-    uint64_t run_pages = (pages >> loader->bucket_bits) + 2;
+    while (loader->buckets.bits < MAX_BUCKET_BITS && pages >> loader->buckets.bits > BUCKET_PAGES &&
+           buffer_bytes >> loader->buckets.bits > UINT64_C(4) * PAGE_BYTES)
+        loader->buckets.bits++;
+    loader->buckets.width = loader->view->table.hasher.wide ? 2 : 1;
+    uint64_t run_pages = (pages >> loader->buckets.bits) + 2;
     uint64_t copy_bytes =
         (2 * run_pages + run_pages * sizeof(uint16_t) / PAGE_BYTES + 1) * PAGE_BYTES;
     if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_private)
         copy_bytes = 0;
-    uint64_t useful =
-        segment->fixed.shape.room * loader->width / BLOCK_WORDS * 2 + 2 * bucket_count(loader);
+    uint64_t useful = segment->fixed.shape.room * loader->buckets.width / BLOCK_WORDS * 2 +
+                      2 * bucket_count(&loader->buckets);
     uint64_t affordable = (buffer_bytes - copy_bytes) / PAGE_BYTES;
-    loader->block_count = affordable < useful ? affordable : useful;
-    loader->map_bytes = copy_bytes + loader->block_count * PAGE_BYTES;
+    loader->buckets.block_count = affordable < useful ? affordable : useful;
+    loader->map_bytes = copy_bytes + loader->buckets.block_count * PAGE_BYTES;
     int code = sys_map_private(loader->map_bytes, &loader->map);
     if (code)
         return code;
     sys_advise(loader->map, loader->map_bytes, MADV_HUGEPAGE);
-    loader->blocks = (struct block *)((char *)loader->map + copy_bytes);
+    loader->buckets.blocks = (struct block *)((char *)loader->map + copy_bytes);
     if (copy_bytes) {
         loader->copy = loader->map;
         loader->before = loader->copy + run_pages * PAGE_WORDS;
@@ -109,7 +70,7 @@ static int allocate(struct loader *loader, uint64_t buffer_bytes)
 
 void local_loader_free(struct loader *loader)
 {
-    if (loader->blocks)
+    if (loader->buckets.blocks)
         sys_unmap(loader->map, loader->map_bytes);
     view_release(loader->view);
     free(loader);
@@ -150,9 +111,9 @@ static int refresh(struct loader *loader)
 static size_t unpack(const struct loader *loader, size_t bucket, const struct block *block,
                      struct hash *hashes)
 {
-    size_t count = keys_in_block(loader, bucket, block);
+    size_t count = hashes_in_block(&loader->buckets, bucket, block);
     for (size_t i = 0; i < count; i++)
-        hashes[i] = packed_hash(block->words, loader->width, i);
+        hashes[i] = packed_hash(block->words, loader->buckets.width, i);
     return count;
 }
 
@@ -205,11 +166,12 @@ static uint64_t settle_conflicts(struct loader *loader, size_t bucket, uint64_t 
     const struct table *table = &segment->table;
     copy_words(loader->copy, loader->before, pages * PAGE_WORDS);
     uint64_t counted = 0;
-    for (const struct block *block = loader->heads[bucket]; block; block = block->next) {
-        for (size_t i = 0; i < keys_in_block(loader, bucket, block); i++) {
-            struct hash hash = packed_hash(block->words, loader->width, i);
-            bool won = segment->probe->add_private(
-                table, loader->copy, first, block->words + i * loader->width, loader->width, 1);
+    for (const struct block *block = loader->buckets.heads[bucket]; block; block = block->next) {
+        for (size_t i = 0; i < hashes_in_block(&loader->buckets, bucket, block); i++) {
+            struct hash hash = packed_hash(block->words, loader->buckets.width, i);
+            bool won = segment->probe->add_private(table, loader->copy, first,
+                                                   block->words + i * loader->buckets.width,
+                                                   loader->buckets.width, 1);
             uint64_t page = page_of(table, hash) - first;
             unsigned published = loader->published[page];
             if (published < PAGE_WORDS)
@@ -229,9 +191,10 @@ static uint64_t write_dense(struct loader *loader, size_t bucket, uint64_t first
     copy_words(loader->before, segment_page(segment, first), pages * PAGE_WORDS);
     memcpy((void *)loader->copy, (void *)loader->before, pages * PAGE_BYTES);
     uint64_t counted = 0;
-    for (const struct block *block = loader->heads[bucket]; block; block = block->next)
+    for (const struct block *block = loader->buckets.heads[bucket]; block; block = block->next)
         counted += segment->probe->add_private(&segment->table, loader->copy, first, block->words,
-                                               loader->width, keys_in_block(loader, bucket, block));
+                                               loader->buckets.width,
+                                               hashes_in_block(&loader->buckets, bucket, block));
     bool conflict = false;
     for (uint64_t i = 0; i < pages; i++) {
         loader->published[i] =
@@ -253,7 +216,7 @@ static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t firs
     struct hash hashes[CHUNK];
     bool won[CHUNK];
     uint64_t counted = 0;
-    for (const struct block *block = loader->heads[bucket]; block; block = block->next) {
+    for (const struct block *block = loader->buckets.heads[bucket]; block; block = block->next) {
         size_t count = unpack(loader, bucket, block, hashes);
         segment_add(loader->view->newest, NULL, hashes, count, won);
         for (size_t i = 0; i < count; i++) {
@@ -268,64 +231,43 @@ static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t firs
     return counted;
 }
 
-static int write_pass(struct loader *loader)
+__attribute__((noinline)) static int write_pass(struct loader *loader)
 {
     int code = refresh(loader);
-    if (code || !loader->blocks_used)
+    if (code || !loader->buckets.blocks_used)
         return code;
     uint64_t gathered = 0;
-    for (size_t bucket = 0; bucket < bucket_count(loader); bucket++)
-        gathered += keys_in_bucket(loader, bucket);
+    for (size_t bucket = 0; bucket < bucket_count(&loader->buckets); bucket++)
+        gathered += hashes_in_bucket(&loader->buckets, bucket);
     const struct segment *segment = loader->view->newest;
     uint64_t all_pages = segment_pages(segment);
     bool every_page = gathered >= all_pages;
     word_add(&segment->header->uneven, gathered);
     if (every_page)
         segment_begin_bulk(segment);
-    for (size_t bucket = 0; bucket < bucket_count(loader); bucket++) {
+    for (size_t bucket = 0; bucket < bucket_count(&loader->buckets); bucket++) {
         uint64_t first = first_page(loader, bucket);
         uint64_t end = first_page(loader, bucket + 1) + 1;
         uint64_t pages = (end < all_pages ? end : all_pages) - first;
-        bool dense = loader->copy && keys_in_bucket(loader, bucket) >= pages * DENSE_KEYS;
+        bool dense =
+            loader->copy && hashes_in_bucket(&loader->buckets, bucket) >= pages * DENSE_KEYS;
         uint64_t counted = (dense ? write_dense : write_sparse)(loader, bucket, first, pages);
         if (counted) /* now, as the rerun of a killed load will find these keys old */
             header_add_count(segment->header, 0, counted);
-        loader->heads[bucket] = NULL;
-        loader->ends[bucket] = NULL;
     }
     if (every_page)
         segment_end_bulk(segment);
     word_add(&segment->header->uneven, -gathered);
-    loader->blocks_used = 0;
+    buckets_empty(&loader->buckets);
     return refresh(loader);
-}
-
-__attribute__((noinline)) static int extend_bucket(struct loader *loader, size_t bucket)
-{
-    int code = loader->blocks_used == loader->block_count ? write_pass(loader) : 0;
-    if (code)
-        return code;
-    struct block *last = last_block(loader, bucket);
-    struct block *block = &loader->blocks[loader->blocks_used++];
-    block->next = NULL;
-    block->words_before = last ? last->words_before + BLOCK_WORDS : 0;
-    *(last ? &last->next : &loader->heads[bucket]) = block;
-    loader->ends[bucket] = block->words;
-    return 0;
 }
 
 static inline int gather(struct loader *loader, struct hash hash)
 {
-    size_t bucket = hash.page >> 1 >> (63 - loader->bucket_bits);
-    int code = (uintptr_t)loader->ends[bucket] % PAGE_BYTES ? 0 : extend_bucket(loader, bucket);
-    if (code)
-        return code;
-    uint64_t *slot = loader->ends[bucket];
-    loader->ends[bucket] = slot + loader->width;
-    __builtin_prefetch(slot + LINE_WORDS, 1);
-    slot[0] = hash.page;
-    slot[loader->width - 1] = hash.cells;
-    return 0;
+    int code = 0;
+    while (!code && !buckets_add(&loader->buckets, hash))
+        code = write_pass(loader);
+    return code;
 }
 
 __attribute__((flatten)) static int gather_chunk(struct loader *loader, const evb_key *keys,

@@ -5,6 +5,8 @@
 
 size_t reserve_room(const struct segment *segment, size_t keys, bool overdraw)
 {
+    if (!segment->probe->add)
+        return 0;
     uint64_t room = segment->fixed.shape.room;
     uint64_t reserved = word_load(&segment->header->reserved);
     for (;;) {

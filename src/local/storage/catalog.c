@@ -244,7 +244,7 @@ int catalog_reserve(struct catalog *catalog)
     if (catalog->store.file_bytes >= used + SPARE_BYTES / 2)
         return 0;
     struct file file = data_file(catalog);
-    int code = sys_allocate(&file, used + SPARE_BYTES);
+    int code = sys_allocate(&file, 0, used + SPARE_BYTES);
     if (!code)
         catalog->store.file_bytes = used + SPARE_BYTES;
     return code;

@@ -31,7 +31,14 @@ int draft_begin_segment(struct draft *draft, const struct header *header)
     struct path path = draft_path(draft, ordinal, DRAFT_SUFFIX);
     (void)sys_unlink(path.text); /* a killed process's try at the same segment */
     int code = sys_open(&draft->file, path, O_RDWR | O_CREAT | O_EXCL);
-    return code ? code : sys_allocate(&draft->file, file_bytes(&header->fixed.shape.geometry));
+    return code ? code : sys_allocate(&draft->file, 0, file_bytes(&header->fixed.shape.geometry));
+}
+
+int draft_nameless_file(const struct draft *draft, struct file *file)
+{
+    struct path path = draft_path(draft, MAX_SEGMENTS, DRAFT_SUFFIX);
+    int code = sys_open(file, path, O_RDWR | O_CREAT | O_EXCL);
+    return !code && sys_unlink(path.text) ? fail_errno("cannot delete %s", path.text) : code;
 }
 
 int draft_seal_segment(struct draft *draft, const struct header *header)

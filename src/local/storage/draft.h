@@ -22,6 +22,9 @@ int draft_seal_segment(struct draft *draft, const struct header *header);
 int draft_empty_segment(struct draft *draft, uint64_t ordinal, const struct params *params,
                         const struct shape *shape);
 
+/* For a new filter's temporary data. It has a draft's name for an instant only. */
+int draft_nameless_file(const struct draft *draft, struct file *file);
+
 /* Gives the files their real names, durably. From then on draft_close() leaves them. */
 int draft_publish(struct draft *draft);
 void draft_close(struct draft *draft);

@@ -37,7 +37,9 @@ static void advise_body(const struct segment *segment, int advice)
  */
 static void choose_paging(struct segment *segment)
 {
-    segment->page_by_page = segment->past_cliff || segment->flags & EVB_OPEN_SMALL_PAGES;
+    bool fits = body_bytes(segment) < machine_memory_bytes() / 8 * 7;
+    segment->page_by_page = segment->past_cliff || (segment->table.layout->immutable && !fits) ||
+                            segment->flags & EVB_OPEN_SMALL_PAGES;
     if (segment->page_by_page) {
         sys_advise(segment->header, PAGE_BYTES + body_bytes(segment), MADV_RANDOM);
     } else if (body_bytes(segment) >= HUGE_PAGE_BYTES) {
@@ -66,7 +68,10 @@ static int attach(struct segment *segment, const struct file *file, const struct
     table_init(&segment->table, geometry, (char *)map + PAGE_BYTES);
     table_set_hasher(&segment->table, params_hasher(&segment->fixed.params));
     choose_paging(segment);
-    return 0;
+    const struct layout *layout = segment->table.layout;
+    return layout->open && !(segment->flags & OPEN_RAW_PAGES)
+               ? layout->open(&segment->table, file->path.text)
+               : 0;
 }
 
 static int open_checked(const struct file *file, unsigned flags, struct segment *known,
@@ -91,18 +96,21 @@ static int open_checked(const struct file *file, unsigned flags, struct segment 
         code = sys_fill_holes(file, size);
     if (code)
         return code;
+    bool immutable = layout_of(&seen->fixed.shape.geometry)->immutable;
     struct segment *made = malloc(sizeof *made);
     if (!made)
         return fail_memory();
     *made = (struct segment){
         .fixed = seen->fixed,
         .flags = flags,
-        .past_cliff = size > machine_cliff_bytes() && !sys_in_memory(file),
+        .past_cliff = !immutable && size > machine_cliff_bytes() && !sys_in_memory(file),
         .inode = status.st_ino,
         .holders = 1,
     };
     code = attach(made, file, seen);
-    if (code)
+    if (code && made->header)
+        segment_release(made);
+    else if (code)
         free(made);
     else
         *segment = made;
@@ -132,6 +140,7 @@ void segment_release(struct segment *segment)
         free(segment->header);
     else
         sys_unmap(segment->header, PAGE_BYTES + body_bytes(segment));
+    free(segment->table.extra);
     free(segment);
 }
 
@@ -144,7 +153,7 @@ static void remember(atomic_bool *hint, bool value)
 
 static void *page_for(const struct segment *segment, struct hash hash)
 {
-    return (void *)segment_page(segment, page_of(&segment->table, hash));
+    return (void *)segment_page(segment, high_product(hash.page, segment->table.home_pages));
 }
 
 /*
@@ -261,6 +270,8 @@ void segment_warm(const struct segment *segment)
 struct contents segment_measure(const struct segment *segment)
 {
     const struct table *table = &segment->table;
+    if (table->layout->immutable)
+        return table->layout->predict(table, (double)header_count(segment->header));
     struct fill_stats stats = {0};
     for (uint64_t page = 0; page < segment_pages(segment); page++)
         table->layout->measure(&stats, table, segment_scan(segment, page), 1);

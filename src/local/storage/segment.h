@@ -8,6 +8,9 @@
 /* Beside the EVB_OPEN_ flags: copy the header and map nothing. */
 #define OPEN_HEADER_ONLY 0x10000U
 
+/* Another: the pages are to be overwritten, so they need not make sense yet. */
+#define OPEN_RAW_PAGES 0x40000U
+
 struct segment {
     struct table table;
     const struct probe *probe;

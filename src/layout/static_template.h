@@ -1,0 +1,166 @@
+/*
+ * Makes the static layout's struct probe, named `probe`. The including file first defines TARGET,
+ * INLINE and parities(table, line, row), whose bit i is the parity of plane i AND the row.
+ */
+#include <string.h>
+
+#include "base/error.h"
+#include "layout/pipeline.h"
+#include "layout/static.h"
+
+#define ENTRY static __attribute__((flatten)) TARGET
+
+enum {
+    SENT_ON = 2 /* beside false and true */
+};
+
+INLINE struct key_line find_line(const struct table *table, unsigned lines, struct hash hash,
+                                 unsigned part)
+{
+    (void)lines;
+    (void)part;
+    uint64_t line = high_product(hash.page, table->home_pages * PAGE_LINES);
+    return (struct key_line){table->words + line * LINE_WORDS, hash.cells};
+}
+
+INLINE unsigned threshold_of(struct key_line at)
+{
+    return ((const unsigned char *)at.words)[THRESHOLD_BYTE];
+}
+
+INLINE bool line_holds(const struct table *table, struct key_line at)
+{
+    const struct static_table *own = table->extra;
+    uint64_t found = parities(table, (const char *)at.words, row_of(at.choice) & own->row_mask);
+    return !((found ^ fingerprint_of(at.choice)) & own->fingerprint_mask);
+}
+
+/* Never branches on the line. */
+INLINE unsigned ask_line(const struct table *table, unsigned lines, const struct key_line *at)
+{
+    (void)lines;
+    unsigned stays = rank_of(at->choice) < threshold_of(*at);
+    return (line_holds(table, *at) & stays) + (SENT_ON - SENT_ON * stays);
+}
+
+static inline struct hash next_level_hash(struct hash hash)
+{
+    return (struct hash){for_next_level(hash.page), for_next_level(hash.cells)};
+}
+
+/* Makes a table of one level into that of the next. False if there is none. */
+static inline bool descend(struct table *level, unsigned *number)
+{
+    const struct static_table *own = level->extra;
+    if (++*number == own->levels)
+        return false;
+    level->words += level->home_pages * PAGE_WORDS;
+    level->home_pages = own->pages[*number];
+    return true;
+}
+
+/* "Present" is the safe answer, and the caller's caller turns it into an error. */
+static bool note_damage(void)
+{
+    if (this_thread)
+        this_thread->met_damage = true;
+    return true;
+}
+
+ENTRY bool check_hash(const struct table *table, struct hash hash)
+{
+    const struct static_table *own = table->extra;
+    shared_word *words = table->words;
+    for (unsigned level = 0; level < own->levels; level++) {
+        uint64_t line = high_product(hash.page, own->pages[level] * PAGE_LINES);
+        struct key_line at = {words + line * LINE_WORDS, hash.cells};
+        if (rank_of(hash.cells) < threshold_of(at))
+            return line_holds(table, at);
+        if (!threshold_of(at))
+            break;
+        words += own->pages[level] * PAGE_WORDS;
+        hash = next_level_hash(hash);
+    }
+    return own->levels && note_damage();
+}
+
+__attribute__((noinline)) TARGET static int
+check_any_level(const struct table *table, struct hash hash, bool *present, struct thread *pinned)
+{
+    *present = check_hash(table, hash);
+    unpin(pinned);
+    return take_damage(pinned);
+}
+
+__attribute__((noinline)) TARGET static int check_any_key(const struct table *table,
+                                                          const void *key, size_t size,
+                                                          bool *present, struct thread *pinned)
+{
+    return check_any_level(table, hash_key(&table->hasher, key, size), present, pinned);
+}
+
+ENTRY int check_key(const struct table *table, const void *key, size_t size, bool *present,
+                    struct thread *pinned)
+{
+    if (!hashes_inline(table, size))
+        return check_any_key(table, key, size, present, pinned);
+    struct hash hash = hash_inline(key, size);
+    struct key_line at = find_line(table, 1, hash, 0);
+    if (__builtin_expect(rank_of(hash.cells) >= threshold_of(at), 0))
+        return check_any_level(table, hash, present, pinned);
+    *present = line_holds(table, at);
+    unpin(pinned);
+    return 0;
+}
+
+__attribute__((noinline)) ENTRY void ask_level(const struct table *level, const evb_key *keys,
+                                               struct hash *hashes, size_t count,
+                                               unsigned char *answers)
+{
+    run_pipeline(level, (struct steps){1, find_line, ask_line}, keys, hashes, count, answers);
+}
+
+/* The first level for every key, then the next for those that were sent on, and so on. */
+ENTRY size_t check(const struct table *table, const evb_key *keys, struct hash *hashes,
+                   size_t count, bool *present)
+{
+    struct hash open[CHUNK];
+    uint16_t place[CHUNK];
+    unsigned char answers[CHUNK];
+    struct table level = *table;
+    size_t hits = 0;
+    size_t left = 0;
+    ask_level(&level, keys, hashes, count, answers);
+    for (size_t i = 0; i < count; i++) {
+        place[left] = (uint16_t)i;
+        left += answers[i] / SENT_ON;
+        hits += present[i] = answers[i] & 1;
+    }
+    for (size_t i = 0; i < left; i++)
+        open[i] = hashes[place[i]];
+    for (unsigned number = 0; left;) {
+        bool whole = true;
+        for (size_t i = 0; i < left; i++) {
+            whole &= threshold_of(find_line(&level, 1, open[i], 0)) != 0;
+            open[i] = next_level_hash(open[i]);
+        }
+        if (!whole || !descend(&level, &number)) {
+            for (size_t i = 0; i < left; i++)
+                hits += present[place[i]] = check_hash(table, hashes[place[i]]);
+            break;
+        }
+        ask_level(&level, NULL, open, left, answers);
+        size_t kept = 0;
+        for (size_t i = 0; i < left; i++) {
+            hits += present[place[i]] = answers[i] & 1;
+            place[kept] = place[i];
+            open[kept] = open[i];
+            kept += answers[i] / SENT_ON;
+        }
+        left = kept;
+    }
+    return hits;
+}
+
+static const struct probe probe = {
+    .check_key = check_key, .check_hash = check_hash, .check = check};

@@ -1,0 +1,13 @@
+/* Having a segment's layout look for damage in its pages. */
+#ifndef EVB_VERIFY_SEGMENT_H
+#define EVB_VERIFY_SEGMENT_H
+
+#include "local/handle/view.h"
+
+int verify_segment(const struct view *view, const struct segment *segment, const char *directory,
+                   bool unclean);
+
+/* Before a copy is made of it. Only checksums are sure enough to refuse one. */
+int verify_checksums(const struct view *view, const char *directory);
+
+#endif
