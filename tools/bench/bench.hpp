@@ -124,6 +124,13 @@ inline evb_options sized(uint64_t capacity, double error_rate = 1e-4, unsigned f
     return options;
 }
 
+inline evb_options static_sized(uint64_t keys, double error_rate = 1e-4)
+{
+    evb_options options = sized(keys, error_rate);
+    options.kind = EVB_STATIC;
+    return options;
+}
+
 inline evb_info figures_of(evb_filter *filter)
 {
     evb_info *info;

@@ -48,7 +48,7 @@ case_chart() {
     [[ -s $out/headline.machine ]] || die "Run the case memory first."
     need_packages gnuplot-nox >&2
     # A line for each peer: name, bits a key, error rate and the times.
-    awk -F' *[|] *' -v OFS='\t' '/^[|] (everbloom|Boost.Bloom, fastest)/ {
+    awk -F' *[|] *' -v OFS='\t' 'NF > 8 && /^[|] (everbloom|Boost.Bloom, fastest)/ {
         print $2, $3, $4, $5 + 0, $6 + 0, $7 + 0, $8 + 0, $9 + 0, $10 + 0 }' \
         "$out/headline.md" >"$scratch/bars"
     DATA=$scratch/bars TITLE="$(sed -n 's/:$//p' "$out/headline.md"); $(<"$out/headline.machine")" \
@@ -131,6 +131,28 @@ case_load() {
     disk load "${KEYS:-1e9}" ${BUFFER:+"$BUFFER"}
 }
 
+# $BASELINE is the tool whose `add` the build is compared with, such as an earlier release.
+case_static() {
+    local keys urls=$scratch/urls
+    keys=$(whole "${KEYS:-50e6}")
+    need_packages time >&2
+    compile store
+    compile disk
+    disk sizes "$((keys / 5))"
+    store urls "$keys" >"$urls"
+    sync "$urls"
+    for _ in 1 2 3; do
+        rm -rf "$EVERBLOOM_STORE"
+        timed add "${BASELINE:-everbloom}" add --create added --capacity "$keys" "$urls"
+        timed build everbloom build built "$urls"
+    done
+    rm "$urls"
+    echo "$(median build) $(median add)" | awk -v keys="$keys" '{
+        printf "\nbuild of %d lines: %.2f s in %.0f MB, %.2f times the %.2f s of add --create.\n",
+            keys, $1 / 1e6, $2 * 1024 / 1e6, $1 / $3, $3 / 1e6 }'
+    disk build "$((keys * 20))" "${BUFFER:-1073741824}"
+}
+
 # capped BYTES COMMAND...: with version 1 of cgroups, in a group below our own, so that any limit
 # on this shell still holds.
 capped() {
@@ -152,11 +174,14 @@ case_cold() {
     local keys=${KEYS:-400e6} cap
     cap=$(whole "$keys * 0.6 + 16e6") # about a quarter of the filter, and the program
     compile disk
-    disk warm "$keys"
-    capped "$cap" disk cold "$cap"
+    for kind in warm warm-static; do
+        rm -rf "$EVERBLOOM_STORE"
+        disk "$kind" "$keys"
+        capped "$cap" disk cold "$cap"
+    done
 }
 
-# Each full buffer rewrites the file, so it gets all the memory that the page cache can spare.
+# What does not fit in the buffer goes to disk, so it gets all the memory that can be spared.
 case_headline() {
     local available
     available=$(awk '/^MemAvailable/ { print $2 }' /proc/meminfo)

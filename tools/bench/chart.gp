@@ -15,7 +15,7 @@ set offsets 0, 0, graph 0.05, 0
 set key below left Left reverse vertical samplen 2
 set style fill solid noborder
 
-array colors = ["#0072b2", "#56b4e9", "#e69f00", "#f2d08a", "#999999"]
+array colors = ["#0072b2", "#56b4e9", "#009e73", "#e69f00", "#f2d08a"]
 stats [*:*][*:*] data using 4 nooutput
 peers = STATS_records
 width = 0.84 / peers

@@ -62,14 +62,32 @@ static void evict()
 }
 
 struct load_cost {
-    double seconds, written;
+    double seconds, written, temporary = 0;
 };
+
+static double build_static(const evb_options &options, uint64_t buffer_bytes)
+{
+    evb_builder *builder;
+    must(evb_builder_open(store(), NAME, &options, buffer_bytes, 0, &builder));
+    key_maker().feed(0, options.capacity, [&](key_span batch) {
+        must(evb_builder_add(builder, batch.data(), batch.size()));
+    });
+    must(evb_builder_finish(builder, 2, nullptr, nullptr));
+    double temporary = evb_builder_state(builder)->temporary_bytes;
+    evb_builder_close(builder);
+    return temporary;
+}
 
 // By the wall clock: making the file and the keys, loading and the final sync.
 static load_cost load_filter(const evb_options &options, uint64_t buffer_bytes)
 {
     double before = traffic_so_far().written;
+    double temporary = 0;
     double spent = seconds([&] {
+        if (options.kind == EVB_STATIC) {
+            temporary = build_static(options, buffer_bytes);
+            return;
+        }
         evb_filter *filter;
         evb_loader *loader;
         must(evb_create(store(), NAME, &options, 0, &filter));
@@ -84,10 +102,10 @@ static load_cost load_filter(const evb_options &options, uint64_t buffer_bytes)
         must(evb_sync(filter));
         must(evb_close(filter));
     });
-    return {spent, traffic_so_far().written - before};
+    return {spent, traffic_so_far().written - before, temporary};
 }
 
-static void load(uint64_t most_keys, uint64_t buffer_bytes)
+static void load(bool is_static, uint64_t most_keys, uint64_t buffer_bytes)
 {
     struct row {
         samples ns, written, error_rate;
@@ -96,7 +114,8 @@ static void load(uint64_t most_keys, uint64_t buffer_bytes)
     std::map<uint64_t, row> rows = {{most_keys / 10, {}}, {most_keys, {}}};
     for (int round = 0; round < ROUNDS; round++) {
         for (auto &[keys, row] : rows) {
-            load_cost cost = load_filter(sized(keys), buffer_bytes);
+            load_cost cost =
+                load_filter(is_static ? static_sized(keys) : sized(keys), buffer_bytes);
             row.ns.push_back(1e9 * cost.seconds / keys);
             row.written.push_back(cost.written);
             evb_filter *filter = open_to_read();
@@ -116,6 +135,24 @@ static void load(uint64_t most_keys, uint64_t buffer_bytes)
                median(row.ns) / median(rows.begin()->second.ns));
 }
 
+static void static_sizes(uint64_t keys)
+{
+    print_head({"error rate asked for", "default, bits/key", "static, bits/key", "measured rate"});
+    for (double rate : {1e-2, 1e-3, 1e-4, 1e-6, 1e-9}) {
+        evb_options usual = sized(keys, rate);
+        evb_info *plan;
+        must(evb_plan(&usual, &plan));
+        load_filter(static_sized(keys, rate), 0);
+        evb_filter *filter = open_to_read();
+        expect_keys(filter, keys, keys);
+        printf("| %g | %.2f | %.2f | %.2e |\n", rate, 8.0 * plan->bytes / keys,
+               8.0 * figures_of(filter).bytes / keys, measure_error_rate(filter, 10 * keys));
+        evb_info_free(plan);
+        must(evb_close(filter));
+        must(evb_drop(store(), NAME));
+    }
+}
+
 static void read_file()
 {
     std::vector<char> buffer(1 << 20);
@@ -128,9 +165,9 @@ static void read_file()
 }
 
 // Leaves the filter in the store, for cold().
-static void warm(uint64_t keys)
+static void warm(bool is_static, uint64_t keys)
 {
-    load_filter(sized(keys), 0);
+    load_filter(is_static ? static_sized(keys) : sized(keys), 0);
     samples reading, warming;
     double error_rate = 0;
     for (int round = 0; round < ROUNDS; round++) {
@@ -198,14 +235,14 @@ static void cold(uint64_t cap_bytes)
 // Prints each figure as soon as it is known, since the run is long.
 static void headline(uint64_t keys, uint64_t buffer_bytes, uint64_t strangers)
 {
-    load_cost cost = load_filter(sized(keys, 1e-4, EVB_COMPACT), buffer_bytes);
+    load_cost cost = load_filter(static_sized(keys), buffer_bytes);
     double bytes = figures().bytes;
-    print_head({"64-byte URLs at 1e-4, compact", "one run"});
+    print_head({"64-byte URLs at 1e-4, static", "one run"});
     printf("| keys | %g billion |\n", keys / 1e9);
     printf("| size | %.2f GB, %.2f bits/key |\n", bytes / GB, 8 * bytes / keys);
-    printf("| load and sync, with a buffer of %.1f GB | %.0f s, %.1f ns a key |\n",
-           buffer_bytes / GB, cost.seconds, 1e9 * cost.seconds / keys);
-    printf("| written | %.1f GB |\n", cost.written / GB);
+    printf("| build, with a buffer of %.1f GB | %.0f s, %.1f ns a key |\n", buffer_bytes / GB,
+           cost.seconds, 1e9 * cost.seconds / keys);
+    printf("| temporary files at their peak | %.1f GB |\n", cost.temporary / GB);
 
     evict();
     evb_filter *filter;
@@ -229,14 +266,17 @@ int main(int argc, char **argv)
 {
     setlinebuf(stdout);
     std::string command = argc > 1 ? argv[1] : "";
-    if (command == "load" && (argc == 3 || argc == 4))
-        load(number(argv[2]), argc == 4 ? number(argv[3]) : 0);
-    else if (command == "warm" && argc == 3)
-        warm(number(argv[2]));
+    if ((command == "load" || command == "build") && (argc == 3 || argc == 4))
+        load(command == "build", number(argv[2]), argc == 4 ? number(argv[3]) : 0);
+    else if ((command == "warm" || command == "warm-static") && argc == 3)
+        warm(command != "warm", number(argv[2]));
+    else if (command == "sizes" && argc == 3)
+        static_sizes(number(argv[2]));
     else if (command == "cold" && argc == 3)
         cold(number(argv[2]));
     else if (command == "headline" && argc == 5)
         headline(number(argv[2]), number(argv[3]), number(argv[4]));
     else
-        die("usage: disk load KEYS [BUFFER] | warm KEYS | cold CAP | headline KEYS BUFFER SAMPLE");
+        die("usage: disk load|build KEYS [BUFFER] | warm|warm-static|sizes KEYS | cold CAP | "
+            "headline KEYS BUFFER SAMPLE");
 }

@@ -143,6 +143,9 @@ static std::vector<entrant> entrants()
     std::vector<entrant> all = {
         {"everbloom", ours(0, 0)},
         {"everbloom:fast", ours(EVB_FAST, 0), true},
+        {"everbloom:static",
+         [] { return std::make_unique<static_everbloom>(static_sized(capacity, error_rate)); },
+         true},
         {"everbloom:4k", ours(0, EVB_OPEN_SMALL_PAGES)},
         {"everbloom:compact", ours(EVB_COMPACT, 0)},
         {"everbloom:plain", ours(0, EVB_OPEN_PLAIN_C)},
@@ -226,7 +229,7 @@ static void report(const std::vector<result> &results, bool winners_only)
     print_results_head("ns a key (multiple of ours)");
     print_result(ours);
     for (const result &row : results)
-        if (row.name == "everbloom:fast")
+        if (row.name == "everbloom:fast" || row.name == "everbloom:static")
             print_result(row, &ours);
     for (const peer &peer : peers)
         print_peer(peer, results, winners);

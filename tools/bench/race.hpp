@@ -10,6 +10,10 @@ struct contender {
     virtual ~contender() = default;
     virtual void make_empty() = 0;
     virtual uint64_t bytes() = 0;
+    virtual bool finish_build() // false unless its adds only gather keys for a build
+    {
+        return false;
+    }
     virtual void add_each(key_span keys) = 0;
     virtual void check_each(key_span keys, bool *present) = 0;
     virtual void add_batch(key_span keys)
@@ -72,6 +76,33 @@ struct everbloom : contender {
     }
 };
 
+struct static_everbloom : everbloom {
+    evb_builder *builder = nullptr;
+
+    using everbloom::everbloom;
+    void make_empty() override
+    {
+        evb_builder_close(builder);
+        must(evb_builder_open(store(), name.c_str(), &options, 0, EVB_REPLACE, &builder));
+    }
+    void add_each(key_span keys) override
+    {
+        add_batch(keys);
+    }
+    void add_batch(key_span keys) override
+    {
+        must(evb_builder_add(builder, keys.data(), keys.size()));
+    }
+    bool finish_build() override
+    {
+        must(evb_builder_finish(builder, 2, nullptr, nullptr));
+        evb_builder_close(builder);
+        must(evb_open(store(), name.c_str(), open_flags | EVB_OPEN_READ_ONLY, &filter));
+        must(evb_warm(filter));
+        return true;
+    }
+};
+
 struct result {
     static constexpr int COLUMNS = 7;
     std::string name;
@@ -89,8 +120,9 @@ inline void print_results_head(const char *title)
 inline void print_times(const result &row, const result *base)
 {
     for (int column = 0; column < result::COLUMNS; column++) {
-        printf(" %.1f", row.ns[column]);
-        if (base)
+        if (row.ns[column])
+            printf(" %.1f", row.ns[column]);
+        if (row.ns[column] && base)
             printf(" (%.2fx)", row.ns[column] / base->ns[column]);
         printf(" |");
     }
@@ -161,6 +193,12 @@ class race
     // Checks filters that hold the keys below `keys`, and returns all the medians.
     std::vector<result> finish(uint64_t keys)
     {
+        for (lane &lane : lanes) {
+            bool built = false;
+            lane.fill_seconds += seconds([&] { built = lane.filter->finish_build(); });
+            if (built)
+                lane.batch.add = lane.single.add = {0};
+        }
         for (int round = 0; round < ROUNDS; round++) {
             for (lane &lane : lanes) {
                 time_checks(lane, round, keys, BATCH_SAMPLE, &contender::check_batch, lane.batch);
