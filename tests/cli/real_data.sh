@@ -51,4 +51,19 @@ test_allowing_a_false_positive() {
     printed '8335\n'
 }
 
+test_building_from_each_list() {
+    use hosts-VN
+    expect 0 build hosts --field 2 --comment '#' "$file"
+    expect 1 check hosts --absent --field 2 --comment '#' "$file"
+    equal "$(field capacity hosts)" 1747
+    use censys-federal-snapshot.csv
+    expect 0 build cells --column Domain "$file"
+    expect 1 check cells --absent --count --column Domain "$file"
+    equal "$(field capacity cells)" 47910
+    use disposable_email_blocklist.conf
+    expect 0 build mail --ignore-case < <(tr '[:lower:]' '[:upper:]' <"$file")
+    expect 0 check mail --count "$file"
+    printed '8335\n'
+}
+
 run_tests

@@ -40,7 +40,7 @@ _everbloom() {
 
     case $prev in
     --store) _filedir -d ;;
-    --kind) _everbloom_offer "$cur" < <(printf '%s\n' fixed growing counting expiring) ;;
+    --kind) _everbloom_offer "$cur" < <(printf '%s\n' fixed growing counting expiring static) ;;
     --seed) _everbloom_offer "$cur" <<<random ;;
     esac
     [[ $split == true || $valued == *" $prev "* ]] && return
@@ -64,9 +64,8 @@ _everbloom() {
     mirror:1) _filedir -d ;;
     plan:* | create:* | list:* | repair:* | metrics:* | mirror:*) ;;
     *:1 | rename:2 | merge:*) _everbloom_offer "$cur" < <(_everbloom_names "${tool[@]}") ;;
-    add:* | check:* | dedup:* | remove:* | 'allow add':* | 'allow remove':* | export:2 | import:2)
-        _filedir
-        ;;
+    add:* | build:* | check:* | dedup:* | remove:* | 'allow add':* | 'allow remove':*) _filedir ;;
+    export:2 | import:2) _filedir ;;
     esac
 }
 

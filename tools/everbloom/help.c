@@ -42,7 +42,9 @@ void print_command_help(const struct command *command)
            command->operands);
     printf("%c%s.\n%s", command->summary[0] - 'a' + 'A', command->summary + 1, command->details);
     print_options("Options", (options & ~SIZING_OPTIONS & ~input) | RANGE(OPT_STORE, OPT_HELP));
-    print_options("Sizing (fixed with a capacity, expiring with a TTL, else growing)",
+    print_options(options & ONLY(OPT_KIND)
+                      ? "Sizing (fixed with a capacity, expiring with a TTL, else growing)"
+                      : "The new filter",
                   options & SIZING_OPTIONS);
     print_options("Input (the files or standard input; by default a key is a trimmed line)", input);
 }

@@ -4,6 +4,9 @@
 #define READING (INPUT_OPTIONS | ONLY(OPT_SMALL_PAGES))
 #define WRITING (READING | ONLY(OPT_NO_SYNC))
 #define CREATING (WRITING | ONLY(OPT_CREATE) | SIZING_OPTIONS)
+#define BUILDING                                                                                   \
+    (INPUT_OPTIONS | ONLY(OPT_ERROR_RATE) | ONLY(OPT_IGNORE_CASE) | ONLY(OPT_SEED) |               \
+     ONLY(OPT_REPLACE) | ONLY(OPT_BUFFER))
 
 const struct command commands[] = {
     {"plan", "", 0, 0, SIZING_OPTIONS | ONLY(OPT_JSON), NO_STORE, run_plan,
@@ -15,6 +18,15 @@ const struct command commands[] = {
      "Never overwrites. The first filter makes the store.\n\n"
      "  everbloom create seen --capacity 10M\n"
      "  everbloom create orders --ttl 24h --capacity 1M\n"},
+    {"build", "NAME [FILE...]", 1, ANY, BUILDING, UPGRADES_STORE, run_build,
+     "make a static filter from a whole list",
+     "It needs no capacity, is a quarter smaller than a fixed filter, and still takes\n"
+     "adds. Bad input or a signal abandons the build, and leaves the store as it was.\n\n"
+     "Each key that is read, repeats too, takes 8 bytes (16 at error rates below\n"
+     "5.4e-6). Past 5/8 of --buffer, which is a quarter of memory by default, they go\n"
+     "to temporary files in the store. Those peak at 10 (or 20) bytes a key, beside\n"
+     "the new filter and the old, and vanish however the build ends.\n\n"
+     "  everbloom build blocked --replace --field 2 --comment '#' hosts\n"},
     {"add", "NAME [FILE...]", 1, ANY, CREATING | ONLY(OPT_BUFFER), WRITES_STORE, run_add,
      "add keys",
      "They are on disk when it exits with 0. A very large filter is bulk-loaded.\n\n"
@@ -61,7 +73,8 @@ const struct command commands[] = {
      "  everbloom sync seen --mark offset=48213\n"},
     {"verify", "[NAME]", 0, 1, 0, READS_STORE, run_verify, "look for damage",
      "Checks the catalog, the headers, the sizes and each page's fill, and exits\n"
-     "with 1 if it finds damage. It cannot see a few flipped bits.\n"},
+     "with 1 if it finds damage. A static filter's list has checksums, so every\n"
+     "flipped bit there is found; elsewhere it cannot see a few flipped bits.\n"},
     {"repair", "", 0, 0, 0, UPGRADES_STORE, run_repair, "rebuild the catalog and clear leftovers",
      "Exits with 2 if something could not be recovered.\n"},
     {"merge", "DEST SOURCE...", 2, ANY, 0, UPGRADES_STORE, run_merge,

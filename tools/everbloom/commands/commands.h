@@ -32,6 +32,9 @@ extern const struct command commands[];
 command_fn run_add, run_check, run_dedup, run_remove;
 command_fn run_allow_add, run_allow_remove, run_allow_list;
 
+/* build.c */
+command_fn run_build;
+
 /* info.c */
 command_fn run_plan, run_info;
 

@@ -56,6 +56,9 @@ enum status run_merge(const struct request *request)
         status = open_filter(request, request->operands[opened + 1], EVB_OPEN_READ_ONLY,
                              &sources[opened]);
         handles[opened] = sources[opened].handle;
+        if (!status && sources[opened].info->kind == EVB_STATIC) /* before DEST is made like it */
+            status = fail("cannot merge filter '%s': it is static; give all the lists to one build",
+                          sources[opened].name);
     }
     if (!status)
         status = merge_into(request, sources[0].info, handles, count);

@@ -8,6 +8,11 @@
 #include "common/units.h"
 #include "output/json.h"
 
+enum {
+    MANY_ADDED = 10000,
+    LISTED_PER_ADDED = 50
+};
+
 __attribute__((format(printf, 2, 3))) static void row(const char *label, const char *format, ...)
 {
     printf("%-20s", label);
@@ -25,7 +30,10 @@ static void print_plan(const evb_info *info)
     row("kind", "%s%s%s%s", evb_kind_name(info->kind), info->flags & EVB_COMPACT ? ", compact" : "",
         info->flags & EVB_FAST ? ", fast" : "",
         info->flags & EVB_IGNORE_CASE ? ", ignores case" : "");
-    row("capacity", "%s%s%s", counted(info->capacity, "key").text, growing ? " at first" : "",
+    row("capacity", "%s%s%s", counted(info->capacity, "key").text,
+        growing                    ? " at first"
+        : info->kind == EVB_STATIC ? " in the list"
+                                   : "",
         expiring ? " per TTL" : "");
     row("error rate", "%g", info->error_rate);
     if (expiring)
@@ -34,16 +42,28 @@ static void print_plan(const evb_info *info)
     row("size", "%s (%s)", readable_bytes(info->bytes).text, counted(info->bytes, "byte").text);
     if (info->peak_bytes != info->bytes)
         row("size in steady use", "%s", readable_bytes(info->peak_bytes).text);
+    if (info->kind == EVB_STATIC)
+        return; /* its list sets no bits for a key */
     const char *cell = info->kind == EVB_COUNTING ? "counter" : "bit";
     row("m", "%s", counted(info->m, cell).text);
     row("k", "%s a key, in %s", counted(info->k, cell).text,
         counted(info->lines, "cache line").text);
 }
 
+/* A later key takes several times the memory of a listed one, and each new segment slows checks. */
+static void print_added(const evb_info *info)
+{
+    bool many = info->added >= MANY_ADDED && info->added >= info->capacity / LISTED_PER_ADDED;
+    row("added since build", "%s%s", counted(info->added, "key").text,
+        many ? " (build it again with them, to make it smaller and faster)" : "");
+}
+
 static void print_state(const evb_info *info)
 {
     row("seed", "%" PRIu64, info->seed);
     row("count", "%s%s", grouped(info->count).text, info->over_capacity ? " (over capacity)" : "");
+    if (info->kind == EVB_STATIC)
+        print_added(info);
     row("estimated count", "%s", grouped(info->estimated_count).text);
     row("fill", "%.1f%%", 100 * info->fill);
     row("current error rate", "%.2g", info->current_error_rate);

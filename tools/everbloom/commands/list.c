@@ -68,11 +68,19 @@ static int width_of(const char *name)
     return width < 0 ? (int)strlen(name) : width;
 }
 
-static const char *state_of(const evb_info *info)
+static const char *health_of(const evb_info *info)
 {
     if (info->unclean)
         return info->over_capacity ? "unclean, over capacity" : "unclean";
     return info->over_capacity ? "over capacity" : "ok";
+}
+
+static struct words state_of(const evb_info *info)
+{
+    struct words state;
+    (void)snprintf(state.text, sizeof state.text, info->added ? "%s, %.26s added" : "%s",
+                   health_of(info), grouped(info->added).text);
+    return state;
 }
 
 static void print_table(const struct listing *listing)
@@ -95,7 +103,7 @@ static void print_table(const struct listing *listing)
             printf(COLUMNS, entry->name, padding, "", evb_kind_name(info->kind),
                    grouped(info->count).text,
                    info->kind == EVB_GROWING ? "-" : grouped(info->capacity).text, rate,
-                   readable_bytes(info->bytes).text, state_of(info));
+                   readable_bytes(info->bytes).text, state_of(info).text);
         else
             printf(COLUMNS, entry->name, padding, "", "-", "-", "-", "-", "-", "unreadable");
     }
@@ -124,7 +132,7 @@ struct gauge {
 };
 
 enum {
-    GAUGES = 10
+    GAUGES = 11
 };
 
 /* Only the first has a value for a filter that is not readable. */
@@ -142,6 +150,7 @@ static struct gauge gauge_of(const struct entry *entry, size_t index)
         {"error_rate", "False-positive rate now, worked out from the count.",
          info->current_error_rate},
         {"target_error_rate", "False-positive rate that was asked for.", info->error_rate},
+        {"added_keys", "Keys added to a static filter since its build.", (double)info->added},
         {"allowed_keys", "Keys on its allow-list.", (double)info->allowed},
         {"unclean", "1 if adds after the last sync may be missing.", info->unclean},
         {"last_sync_timestamp_seconds", "Time of the last sync; 0 if there was none.",

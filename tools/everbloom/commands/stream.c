@@ -1,16 +1,12 @@
 #include "commands/stream.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
+#include "commands/progress.h"
 #include "common/clock.h"
 #include "common/units.h"
 #include "input/feed.h"
 #include "output/output.h"
 
 enum {
-    TICK_MS = 250,
-    QUIET_START_MS = 1000, /* a short run shows no progress */
     IDLE_MS = 1000,
     TRICKLE_KEYS = 1000, /* fewer keys than this do not end an idle spell */
     OVER_CAPACITY_MS = 2000,
@@ -21,10 +17,7 @@ enum {
 
 /* What is watched between batches. */
 struct watch {
-    uint64_t started_ms;
-    uint64_t ticked_ms;
-    bool shows_progress;
-    uint64_t bytes_read;
+    struct progress progress;
 
     bool warmed;
     uint64_t over_since_ms;
@@ -34,19 +27,6 @@ struct watch {
     uint64_t keys_before_idle;
     uint64_t keys_flushed;
 };
-
-static void draw_progress(const struct stream *stream, const struct watch *watch, uint64_t now)
-{
-    char share[16] = "";
-    if (stream->input_bytes && watch->bytes_read <= stream->input_bytes)
-        (void)snprintf(share, sizeof share, " (%d%%)",
-                       (int)(100 * watch->bytes_read / stream->input_bytes));
-    char line[256];
-    (void)snprintf(line, sizeof line, "%s, %s%s, %s/s", counted(stream->keys, "key").text,
-                   readable_bytes(watch->bytes_read).text, share,
-                   counted(stream->keys * 1000 / (now - watch->started_ms), "key").text);
-    show_progress(line);
-}
 
 /* Waiting a little lets a run that is about to end warn with its final error rate. */
 static void watch_capacity(const struct stream *stream, struct watch *watch, uint64_t now)
@@ -62,14 +42,11 @@ static void watch_capacity(const struct stream *stream, struct watch *watch, uin
 
 static void tick(const struct stream *stream, const struct action *action, struct watch *watch)
 {
-    uint64_t now = now_ms();
-    if (now - watch->ticked_ms < TICK_MS)
+    if (!progress_tick(&watch->progress))
         return;
-    watch->ticked_ms = now;
     if (action->adds && stream->keys && !watch->warned)
-        watch_capacity(stream, watch, now);
-    if (watch->shows_progress && now - watch->started_ms >= QUIET_START_MS)
-        draw_progress(stream, watch, now);
+        watch_capacity(stream, watch, now_ms());
+    draw_reading(&watch->progress, stream->keys);
 }
 
 /* Gathered keys are invisible to others, so they must not wait for a slow input to end. */
@@ -90,7 +67,7 @@ static enum status flush_if_idle(struct stream *stream, struct watch *watch, uin
 static enum status take_batch(struct stream *stream, const struct action *action,
                               struct watch *watch, const struct batch *batch)
 {
-    watch->bytes_read += batch->bytes_read;
+    watch->progress.bytes_read += batch->bytes_read;
     if (batch->header.iov_len && action->prints)
         return write_records(&batch->header, 1, NULL, true);
     stream->keys += batch->count;
@@ -104,7 +81,7 @@ static enum status take_batch(struct stream *stream, const struct action *action
 
 static enum status pump(struct stream *stream, const struct action *action, struct watch *watch)
 {
-    struct feed *feed = feed_start(stream->request, action->prints);
+    struct feed *feed = feed_start(stream->request, action->prints ? FEED_PRINTED : FEED_PLAIN);
     if (!feed)
         return STATUS_ERROR;
     enum status status = STATUS_OK;
@@ -125,7 +102,7 @@ static enum status pump(struct stream *stream, const struct action *action, stru
 static int write_back(struct stream *stream, const struct action *action, struct watch *watch)
 {
     int code = 0;
-    if (watch->shows_progress && action->syncs && now_ms() - watch->started_ms >= QUIET_START_MS)
+    if (action->syncs && progress_shows(&watch->progress))
         show_progress("writing to disk");
     if (action->finish)
         code = action->finish(stream);
@@ -146,15 +123,12 @@ static int write_back(struct stream *stream, const struct action *action, struct
 enum status run_stream(struct stream *stream, const struct action *action)
 {
     const struct request *request = stream->request;
-    struct watch watch = {.started_ms = now_ms(), .ticked_ms = now_ms()};
     if (check_inputs(request, action->prints, &stream->input_bytes) ||
         open_filter(request, request->operands[0], 0, &stream->filter))
         return STATUS_ERROR;
     if (action->begin && action->begin(stream))
         return close_filter(&stream->filter, STATUS_ERROR);
-    /* The line would overwrite records on the same terminal, or keys as they are typed. */
-    watch.shows_progress = isatty(STDERR_FILENO) && !(action->prints && isatty(STDOUT_FILENO)) &&
-                           (request->operand_count > 1 || !isatty(STDIN_FILENO));
+    struct watch watch = {.progress = progress_start(request, action->prints, stream->input_bytes)};
 
     enum status status = pump(stream, action, &watch);
     int code = write_back(stream, action, &watch);

@@ -4,7 +4,7 @@
 
 static bool filter_needs_version_2(const evb_info *info)
 {
-    return info && info->flags & EVB_FAST;
+    return info && (info->flags & EVB_FAST || info->kind == EVB_STATIC);
 }
 
 /* A directory has one version, and on a server each filter has its own. False if unreadable. */

@@ -21,7 +21,7 @@ enum {
 
 struct feed {
     const struct request *request;
-    bool prints;
+    enum feed_use use;
     pthread_t thread;
     struct layout first_layout;
     char error[PATH_MAX + sizeof(struct findings)];
@@ -176,11 +176,22 @@ static void keep_first_header(struct feed *feed, const char *name, struct layout
         return;
     }
     batch->header.iov_len = 0;
-    if (feed->prints && (layout.delimiter != first.delimiter || layout.column != first.column ||
-                         layout.cells != first.cells))
+    if (feed->use == FEED_PRINTED && (layout.delimiter != first.delimiter ||
+                                      layout.column != first.column || layout.cells != first.cells))
         say("warning: %s has other columns than the first file, so its rows do not fit the "
             "header that was printed",
             name);
+}
+
+/* A file that is cut or rewritten under the reader ends early, and with no error. */
+static void require_unchanged(struct feed *feed, const char *name, int fd,
+                              const struct stat *before)
+{
+    struct stat now;
+    if (fstat(fd, &now) != 0 || now.st_size != before->st_size ||
+        now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+        now.st_mtim.tv_nsec != before->st_mtim.tv_nsec)
+        (void)snprintf(feed->error, sizeof feed->error, "%s changed while it was read", name);
 }
 
 static void feed_file(struct feed *feed, const char *path)
@@ -190,6 +201,9 @@ static void feed_file(struct feed *feed, const char *path)
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : STDIN_FILENO;
     struct reader *reader = fd < 0 ? NULL : reader_open(fd, stop_fd(), &feed->request->format);
     if (reader) {
+        struct stat before;
+        bool watched =
+            feed->use == FEED_WHOLE && fstat(fd, &before) == 0 && S_ISREG(before.st_mode);
         (void)posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
         for (struct batch *batch;
              (batch = await_slot(feed)) && reader_next(reader, batch) == READ_BATCH;) {
@@ -198,6 +212,8 @@ static void feed_file(struct feed *feed, const char *path)
             publish(feed, false);
         }
         report_findings(feed, name, reader_findings(reader));
+        if (watched)
+            require_unchanged(feed, name, fd, &before);
         reader_close(reader);
     } else {
         (void)snprintf(feed->error, sizeof feed->error, "cannot read %s: %s", name,
@@ -217,7 +233,7 @@ static void *feed_all(void *context)
     return NULL;
 }
 
-struct feed *feed_start(const struct request *request, bool prints)
+struct feed *feed_start(const struct request *request, enum feed_use use)
 {
     if (stop_on_signals())
         return NULL;
@@ -225,7 +241,7 @@ struct feed *feed_start(const struct request *request, bool prints)
     int cause = ENOMEM;
     if (feed) {
         feed->request = request;
-        feed->prints = prints;
+        feed->use = use;
         pthread_mutex_init(&feed->lock, NULL);
         pthread_cond_init(&feed->changed, NULL);
         cause = pthread_create(&feed->thread, NULL, feed_all, feed);

@@ -6,11 +6,17 @@
 
 struct feed;
 
+enum feed_use {
+    FEED_PLAIN,
+    FEED_PRINTED, /* records go to standard output */
+    FEED_WHOLE    /* a part of the input is of no use */
+};
+
 /* Refuses inputs that cannot work, before anything is changed. `bytes` is 0 if not known. */
 enum status check_inputs(const struct request *request, bool prints, uint64_t *bytes);
 
 /* A signal now ends the input after what was already read. Returns NULL after a message. */
-struct feed *feed_start(const struct request *request, bool prints);
+struct feed *feed_start(const struct request *request, enum feed_use use);
 
 /*
  * False once the input has ended. Otherwise `*batch` is valid until the next call, or NULL if

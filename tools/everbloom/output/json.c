@@ -53,9 +53,10 @@ static json_t *plan_json(const evb_info *info)
 
 static json_t *state_json(const evb_info *info)
 {
-    return json_pack("{so sI sI sb sb sb sb ss? so}",
+    return json_pack("{so sI sI sI sb sb sb sb ss? so}",
                      "files", files_json(info),
                      "count", (json_int_t)info->count,
+                     "added", (json_int_t)info->added,
                      "allowed", (json_int_t)info->allowed,
                      "over_capacity", info->over_capacity,
                      "past_cliff", info->past_cliff,
