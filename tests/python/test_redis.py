@@ -30,6 +30,15 @@ def add_three(shared):
     return shared.add_many(["a", "b", "c"])
 
 
+def test_redis_refuses_a_static_filter(url, server, store, tmp_path):
+    with pytest.raises(everbloom.UnsupportedError, match="static"):
+        everbloom.Store(url).build("blocked", ["a"])
+    store.build("blocked", ["a"]).export(tmp_path / "export")
+    with pytest.raises(everbloom.UnsupportedError, match="static"):
+        everbloom.Store(url).import_("blocked", tmp_path / "export")
+    assert server.dbsize() == 0
+
+
 def test_a_filter_lives_in_redis(url, server):
     store = everbloom.Store(url)
     with store.create("seen", 1000) as seen:

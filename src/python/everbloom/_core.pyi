@@ -26,6 +26,18 @@ def rename(store: object, old: str, new: str, replace: bool, /) -> None: ...
 def import_(store: object, name: str, fd: int, replace: bool, /) -> None: ...
 
 
+def build(
+    store: object,
+    name: str,
+    batches: Iterable[tuple[str | bytes, ...]],
+    options: tuple[int, int, int, float, int, int],
+    buffer_bytes: int,
+    replace: bool,
+    threads: int,
+    /,
+) -> None: ...
+
+
 class Handle:
     def __new__(
         cls: type[_Self],

@@ -40,6 +40,7 @@ class Info:
     over_capacity: bool
     past_cliff: bool
     fast: bool = False  # last and optional, for code that builds or unpacks release 1.0's fields
+    added: int = 0
 
 
 class Filter(_core.Filter):

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from . import _core
 from ._errors import InvalidError
 
-Kind = Literal["fixed", "growing", "counting", "expiring"]  # in the order of evb_kind
+Kind = Literal["fixed", "growing", "counting", "expiring", "static"]  # in the order of evb_kind
 Options = tuple[int, int, int, float, int, int]
 
 
@@ -27,6 +27,10 @@ def _milliseconds(ttl: float | timedelta) -> int:
     if not 0.1 <= seconds < 2**50:
         raise InvalidError(f"ttl must be from 0.1 seconds to ten years, not {ttl}")
     return round(seconds * 1000)
+
+
+def buffer_bytes(buffer: float | None) -> int:
+    return 0 if buffer is None else _whole("buffer", buffer, 2**20)
 
 
 def pack(

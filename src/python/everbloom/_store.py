@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import builtins
 import os
+from collections.abc import Iterable
 from datetime import timedelta
+from itertools import islice
 from typing import Any, Literal
 
 from . import _core, _files, _options
 from ._errors import Error
 from ._filter import Filter, Info
+
+_BATCH_KEYS = 16384
 
 
 def _open_flags(require_clean: bool, sync_on_close: bool) -> int:
@@ -74,6 +78,38 @@ class Store:
         )
         flags = _open_flags(require_clean, sync_on_close) | (_core.IF_MISSING if exist_ok else 0)
         return self._attach(name, flags, options)
+
+    def build(
+        self,
+        name: str,
+        keys: Iterable[str | bytes],
+        *,
+        error_rate: float = 1e-4,
+        ignore_case: bool = False,
+        seed: int | Literal["random"] = 0,
+        replace: bool = False,
+        buffer: float | None = None,
+    ) -> Filter:
+        """Make a static filter from a whole list, and open it. An exception abandons the build.
+
+        Keys that do not fit in `buffer` bytes of memory go to temporary files in the store.
+        """
+        if isinstance(keys, (str, bytes, bytearray)):
+            raise TypeError(
+                f"expected an iterable of keys, not one {type(keys).__name__}; put it in a list"
+            )
+        remaining = iter(keys)
+        flags = _core.IGNORE_CASE if ignore_case else 0
+        _core.build(
+            self._open_handle(),
+            name,
+            iter(lambda: tuple(islice(remaining, _BATCH_KEYS)), ()),
+            _options.pack(None, error_rate, "static", None, seed, flags),
+            _options.buffer_bytes(buffer),
+            replace,
+            len(os.sched_getaffinity(0)),
+        )
+        return self._attach(name, 0)
 
     def open(
         self,

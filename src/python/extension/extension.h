@@ -35,6 +35,11 @@ struct handle {
     int64_t until_recount; /* adds left before over_capacity is brought up to date */
 };
 
+/* What a callback returns to the library once it has set an exception. */
+enum {
+    PYTHON_FAILED = -1
+};
+
 /* ---- module.c ---- */
 
 extern PyTypeObject *handle_type, *filter_type;
@@ -54,9 +59,17 @@ extern PyMethodDef store_functions[];
 /* A converter for "O&". The capsule keeps the store open while a call has it as an argument. */
 int as_store(PyObject *capsule, void *store);
 
+/* ---- build.c ---- */
+
+/* build(store, name, batches, options, buffer_bytes, replace, threads); each batch is a tuple. */
+PyObject *build_from_batches(PyObject *module, PyObject *arguments);
+
 /* ---- handle.c ---- */
 
 extern PyType_Spec handle_spec;
+
+/* From the tuple that _options.pack() makes. */
+bool unpack_options(PyObject *tuple, evb_options *options);
 
 bool require_open(const struct handle *handle);
 

@@ -55,7 +55,7 @@ static PyObject *none_if(bool ok)
     return ok ? Py_NewRef(Py_None) : NULL;
 }
 
-static bool parse_options(PyObject *tuple, evb_options *options)
+bool unpack_options(PyObject *tuple, evb_options *options)
 {
     int kind;
     unsigned long long capacity, ttl_ms, seed;
@@ -80,7 +80,7 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *P
     PyObject *sizing;
     evb_options options = EVB_OPTIONS_INIT;
     if (!PyArg_ParseTuple(arguments, "O&sIpO", as_store, &store, &name, &flags, &remote, &sizing) ||
-        (sizing != Py_None && !parse_options(sizing, &options)))
+        (sizing != Py_None && !unpack_options(sizing, &options)))
         return NULL;
     struct handle *handle = (struct handle *)PyType_GenericAlloc(type, 0);
     if (!handle)

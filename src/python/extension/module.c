@@ -50,10 +50,10 @@ PyObject *info_as_dict(const evb_info *info)
 {
     /* clang-format off */
     return Py_BuildValue(
-        "{sz sz sz  sK sK sK sK sK sK sK sK  sd sd sd  sO sO sO sO sO sO sO sO  sN sN sN}",
+        "{sz sz sz  sK sK sK sK sK sK sK sK sK  sd sd sd  sO sO sO sO sO sO sO sO  sN sN sN}",
         "name", info->name, "kind", evb_kind_name(info->kind), "mark", info->mark,
         INTEGER(capacity), INTEGER(seed), INTEGER(m), INTEGER(k),
-        INTEGER(bytes), INTEGER(count), INTEGER(allowed), INTEGER(estimated_count),
+        INTEGER(bytes), INTEGER(count), INTEGER(allowed), INTEGER(estimated_count), INTEGER(added),
         "error_rate", info->error_rate, "fill", info->fill,
         "current_error_rate", info->current_error_rate,
         BOOLEAN("compact", info->flags & EVB_COMPACT),

@@ -60,10 +60,6 @@ struct listing {
     PyObject *on_filter;
 };
 
-enum {
-    PYTHON_FAILED = -1
-};
-
 static int list_one(void *context, const char *Py_UNUSED(name), const evb_info *info,
                     const char *Py_UNUSED(problem))
 {
@@ -135,8 +131,13 @@ static PyObject *import(PyObject *Py_UNUSED(module), PyObject *arguments)
 }
 
 PyMethodDef store_functions[] = {
-    {"open_store", open_store, METH_VARARGS, NULL}, {"store_format", store_format, METH_O, NULL},
-    {"list_filters", list, METH_VARARGS, NULL},     {"drop", drop, METH_VARARGS, NULL},
-    {"clear", clear, METH_VARARGS, NULL},           {"rename", rename_filter, METH_VARARGS, NULL},
-    {"import_", import, METH_VARARGS, NULL},        {0},
+    {"open_store", open_store, METH_VARARGS, NULL},
+    {"store_format", store_format, METH_O, NULL},
+    {"list_filters", list, METH_VARARGS, NULL},
+    {"drop", drop, METH_VARARGS, NULL},
+    {"clear", clear, METH_VARARGS, NULL},
+    {"rename", rename_filter, METH_VARARGS, NULL},
+    {"import_", import, METH_VARARGS, NULL},
+    {"build", build_from_batches, METH_VARARGS, NULL},
+    {0},
 };
