@@ -33,24 +33,21 @@ static int allow(void *filter, const void *domain, size_t size)
     return evb_allow_add(filter, &(evb_key){domain, size}, 1, NULL);
 }
 
-/* Reads one domain a line. The list is built aside, so workers see all of it or none. */
-static void load(evb_store *store, const char *path, evb_filter *previous)
+static int disallow(void *filter, const void *domain, size_t size)
 {
-    FILE *file = fopen(path, "r");
-    if (!file)
-        err(2, "%s", path);
-    evb_options options = EVB_OPTIONS_INIT;
-    options.kind = EVB_GROWING;
-    options.capacity = 1000;
-    options.flags = EVB_IGNORE_CASE;
-    evb_filter *next;
-    int code = evb_drop(store, "blocked.next"); /* left by a load that died */
-    must(code == EVB_NOT_FOUND ? 0 : code);
-    must(evb_create(store, "blocked.next", &options, 0, &next));
+    return evb_allow_remove(filter, &(evb_key){domain, size}, 1, NULL);
+}
 
-    /* The allow-list goes first: adding a domain that is now really listed takes it off. */
-    if (previous)
-        must(evb_allow_list(previous, allow, next));
+static int include(void *builder, const void *domain, size_t size)
+{
+    return evb_builder_add(builder, &(evb_key){domain, size}, 1);
+}
+
+/* Reads one domain a line, from the start of the file, and returns how many there were. */
+static size_t each_domain(FILE *file, int (*take)(void *, const void *, size_t), void *context)
+{
+    if (fseek(file, 0, SEEK_SET) != 0)
+        err(2, "the list must be a file");
     char *line = NULL;
     size_t room = 0, count = 0;
     while (getline(&line, &room, file) > 0) {
@@ -58,14 +55,39 @@ static void load(evb_store *store, const char *path, evb_filter *previous)
         domain += strspn(domain, " \t");
         size_t size = strcspn(domain, "# \t\r\n");
         if (size) {
-            must(evb_add(next, domain, size, NULL));
+            must(take(context, domain, size));
             count++;
         }
     }
-    if (ferror(file) || fclose(file) != 0)
-        err(2, "%s", path);
+    if (!feof(file))
+        err(2, "cannot read the list");
     free(line);
-    must(evb_close(next));
+    return count;
+}
+
+/* The filter is built aside, so workers get the list and its allow-list in one step. */
+static void load(evb_store *store, const char *path, evb_filter *previous)
+{
+    FILE *file = fopen(path, "r");
+    if (!file)
+        err(2, "%s", path);
+    evb_options options = EVB_OPTIONS_INIT;
+    options.flags = EVB_IGNORE_CASE;
+    evb_builder *builder;
+    /* A load that died may have left a filter of this name. */
+    must(evb_builder_open(store, "blocked.next", &options, 64 << 20, EVB_REPLACE, &builder));
+    size_t count = each_domain(file, include, builder);
+    must(evb_builder_finish(builder, 1, NULL, NULL));
+    evb_builder_close(builder);
+
+    if (previous) {
+        evb_filter *next;
+        must(evb_open(store, "blocked.next", 0, &next));
+        must(evb_allow_list(previous, allow, next));
+        (void)each_domain(file, disallow, next); /* an allowed domain may now be really listed */
+        must(evb_close(next));
+    }
+    (void)fclose(file);
     must(evb_rename(store, "blocked.next", "blocked", EVB_REPLACE));
     printf("loaded %zu domains\n", count);
 }
