@@ -36,6 +36,7 @@ test_a_list_larger_than_the_buffer() {
     expect 1 check f --absent keys
     expect 0 build g keys
     said_nothing
+    refused --capacity plan --kind static
     expect 0 plan --kind static --capacity 300k --json
     local planned built
     planned=$(sed -n 's/^  "bytes": \(.*\),/\1/p' out) built=$(field bytes f)

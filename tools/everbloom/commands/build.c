@@ -54,8 +54,9 @@ static enum status read_list(struct job *job)
     while (!status && feed_next(feed, TICK_MS, &batch)) {
         if (batch) {
             job->progress.bytes_read += batch->bytes_read;
-            status = status_of_build(job, evb_builder_add(job->builder, batch->keys, batch->count));
+            int code = evb_builder_add(job->builder, batch->keys, batch->count);
             note_spill(job, state);
+            status = status_of_build(job, code);
         }
         if (!status && progress_tick(&job->progress))
             draw_reading(&job->progress, state->keys_given);

@@ -84,6 +84,8 @@ static void print_state(const evb_info *info)
 
 enum status run_plan(const struct request *request)
 {
+    if (request->sizing.kind == EVB_STATIC && !request->sizing.capacity)
+        return fail("a static filter's size needs --capacity, the number of keys in its list");
     evb_info *info;
     if (status_of(evb_plan(&request->sizing, &info)))
         return STATUS_ERROR;
