@@ -41,6 +41,12 @@ const struct change changes[CHANGE_COUNT] = {
     {"create-fast a, add a, sync a, add a, mark a", EVB_AUTO},
     {"create a, add a, mirror, create-fast b, add b, mark b, mirror", EVB_FIXED},
     {"create-fast a, add a, sync a, lose, repair", EVB_FIXED},
+    {"build a", EVB_FIXED},
+    {"create a, add a, allow a, add a, mark a, build a", EVB_FIXED},
+    {"build a, add a", EVB_FIXED},
+    {"build a, add a, allow a, mark a, clear a", EVB_FIXED},
+    {"build a, mirror, build a, add a, mark a, mirror", EVB_FIXED},
+    {"build a, add a, sync a, lose, repair", EVB_FIXED},
 };
 
 const evb_key *group_keys(unsigned group)
@@ -68,6 +74,12 @@ static int create(evb_store *store, const struct step *step)
         options.error_rate = 1e-3;
     }
     return evb_create(store, step->name, &options, 0, NULL);
+}
+
+static int build(evb_store *store, const struct step *step)
+{
+    return build_from(store, step->name, options_for(step->name, EVB_STATIC),
+                      group_keys(step->group), GROUP_KEYS);
 }
 
 static int merge_spare(evb_filter *filter)
@@ -171,6 +183,7 @@ static int harm(evb_store *store, const struct step *step)
 static const struct step verbs[] = {
     {.verb = "create", EMPTIES, create},
     {.verb = "create-fast", EMPTIES, create},
+    {.verb = "build", EMPTIES | MAKES_SAFE, build},
     {.verb = "add", ADDS, use},
     {.verb = "grow", ADDS, use},
     {.verb = "readd", ADDS, use},
@@ -236,7 +249,7 @@ struct script prepare_script(const char *text, evb_kind kind)
     for (const char *next = text; *next; next += strspn(next, ", ")) {
         REQUIRE(script.length < MAX_STEPS, "too many steps: %s", text);
         struct step step = parse_step(next);
-        if (is(&step, "add") || is(&step, "grow"))
+        if (is(&step, "add") || is(&step, "grow") || is(&step, "build"))
             group = (unsigned)script.length;
         step.group = group;
         step.kind = kind;

@@ -53,7 +53,7 @@ const evb_key *group_keys(unsigned group);
 
 /* Each is a script whose last step is a change to cut short. */
 enum {
-    CHANGE_COUNT = 29
+    CHANGE_COUNT = 35
 };
 
 extern const struct change {

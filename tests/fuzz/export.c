@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "format/export_format.h"
+#include "layout/static.h"
 #include "target.h"
 
 static void seal_export(uint8_t *bytes, size_t size)
@@ -16,8 +17,11 @@ static void seal_export(uint8_t *bytes, size_t size)
     for (uint32_t i = 0; i < head.segments && at + sizeof segment <= size; i++) {
         seal(bytes + at, offsetof(struct export_segment, checksum));
         memcpy(&segment, bytes + at, sizeof segment);
-        at += sizeof segment + segment.shape.geometry.pages % size * PAGE_BYTES +
-              sizeof(struct export_tail);
+        uint64_t pages = segment.shape.geometry.pages % size;
+        at += sizeof segment + pages * PAGE_BYTES;
+        if (segment.shape.geometry.layout == LAYOUT_STATIC && pages > 1 && at <= size)
+            seal(bytes + at - PAGE_BYTES, offsetof(struct level_directory, checksum));
+        at += sizeof(struct export_tail);
     }
     seal(bytes, size - sizeof head.checksum);
 }

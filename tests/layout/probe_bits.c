@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "layout/layout.h"
+#include "layout/static.h"
 
 enum {
     PAGES = 3,
@@ -39,6 +39,18 @@ static void write_layout(struct geometry geometry, struct hasher hasher)
     (void)fwrite(answers, sizeof answers, 1, stdout);
 }
 
+/* A static line, offered more keys than it can hold, in order of rank. */
+static void write_solved_line(unsigned planes)
+{
+    uint64_t packed[80];
+    unsigned char line[LINE_BYTES];
+    for (uint64_t i = 0; i < 80; i++)
+        packed[i] = for_next_level(i + planes) << 16 | i * 800;
+    size_t held = solve_line(planes, packed, 1, 80, line);
+    (void)fwrite(&held, sizeof held, 1, stdout);
+    (void)fwrite(line, sizeof line, 1, stdout);
+}
+
 int main(void)
 {
     for (uint64_t i = 0; i < sizeof noise; i++)
@@ -54,5 +66,7 @@ int main(void)
                                  (struct hasher){.seed = variant & 1 ? UINT64_MAX / 3 : 0,
                                                  .wide = variant & 2,
                                                  .fold_case = variant & 4});
+    for (unsigned planes = LEAST_PLANES; planes <= MAX_PLANES; planes += planes == 7 ? 2 : 1)
+        write_solved_line(planes);
     return fflush(stdout) != 0 || ferror(stdout);
 }

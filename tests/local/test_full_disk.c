@@ -60,6 +60,21 @@ START_TEST(the_first_create_fails_cleanly_wherever_the_disk_ends)
 }
 END_TEST
 
+/* The temporary files alone would not fit, and then they would but the filter would not. */
+START_TEST(a_build_that_fills_the_disk_leaves_the_old_filter)
+{
+    size_t count = _i ? 400000 : 700000;
+    evb_options options = sized(EVB_STATIC, 0, _i ? 1e-5 : 1e-4);
+    evb_key *keys = make_keys(DECIMAL_KEYS, 0, count);
+    OK(build_from(the_store, "seen", options, keys, 1000));
+    uint64_t before = fingerprint(scratch_path("store").text);
+    FAILS(build_from(the_store, "seen", options, keys, count), EVB_NO_SPACE, "seen");
+    ck_assert_uint_eq(fingerprint(scratch_path("store").text), before);
+    OK(build_from(the_store, "seen", options, keys, 200000));
+    free(keys);
+}
+END_TEST
+
 START_TEST(a_filter_needs_no_more_space_once_it_is_made)
 {
     create_the_filter(_i, 200000, 1e-4);
@@ -156,6 +171,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, mount_small_disk, NULL);
     add_test_of_each_kind(tests, a_filter_too_large_for_the_disk_is_refused_at_create);
     tcase_add_test(tests, the_first_create_fails_cleanly_wherever_the_disk_ends);
+    tcase_add_loop_test(tests, a_build_that_fills_the_disk_leaves_the_old_filter, 0, 2);
     add_test_of_each_kind(tests, a_filter_needs_no_more_space_once_it_is_made);
     tcase_add_test(tests, a_full_disk_while_growing_loses_nothing);
     tcase_add_test(tests, a_full_disk_at_a_new_time_step_loses_nothing);

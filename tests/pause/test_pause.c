@@ -40,6 +40,7 @@ static const struct filter_type {
      .grows = true},
     {"fast expiring",
      .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS, .flags = EVB_FAST, .error_rate = 2e-4}},
+    {"static", .options = {.kind = EVB_STATIC}},
 };
 
 static const char *const key_names[KEYS] = {"zero", "one", "two", "three"};
@@ -281,13 +282,24 @@ static void allow_or_not(void)
     edit_allow_list(pick(3), pick_keys());
 }
 
-static void replace(unsigned set, bool by_import)
+static evb_filter *make_filter(const char *name, evb_options wanted, unsigned set)
 {
     evb_key keys[KEYS];
+    size_t count = list_keys(set, keys);
+    if (wanted.kind == EVB_STATIC) {
+        OK(build_from(store, name, wanted, keys, count));
+        return open_filter(store, name);
+    }
+    evb_filter *filter = create_filter(store, name, wanted);
+    OK(evb_add_many(filter, keys, count, NULL));
+    return filter;
+}
+
+static void replace(unsigned set, bool by_import)
+{
     evb_options next = options;
     next.seed += pick(2); /* so that hashes from before the swap are of no use */
-    evb_filter *filter = create_filter(store, "next", next);
-    OK(evb_add_many(filter, keys, list_keys(set, keys), NULL));
+    evb_filter *filter = make_filter("next", next, set);
     if (by_import) {
         int fd = memfd_create("export", 0);
         SYS(fd);
@@ -389,7 +401,10 @@ static evb_filter *open_handle(void)
 static void set_up(void)
 {
     filled = 0;
-    other.filter = create_filter(store, "seen", options);
+    unsigned built = options.kind == EVB_STATIC ? pick(ALL_KEYS + 1) : 0;
+    other.filter = make_filter("seen", options, built);
+    if (built)
+        model_swapped(built, 0);
     held[0].filter = open_handle();
     if (with_allow_list)
         edit_allow_list(true, 1U << pick(KEYS));

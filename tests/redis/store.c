@@ -1,6 +1,8 @@
 /* Everyday use of one server: keys, names, threads and forks. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "servers.h"
 
@@ -88,6 +90,17 @@ START_TEST(what_is_not_supported_is_refused_by_name)
         evb_options options = sized(kind, 1000, 1e-4);
         FAILS(evb_create(store, "x", &options, 0, NULL), EVB_UNSUPPORTED, evb_kind_name(kind));
     }
+    FAILS(build_from(store, "x", sized(EVB_STATIC, 0, 1e-4), NULL, 0), EVB_UNSUPPORTED, "static");
+    evb_store *local = open_store("local");
+    OK(build_from(local, "x", sized(EVB_STATIC, 0, 1e-4), NULL, 0));
+    evb_filter *built = open_filter(local, "x");
+    int fd = open(scratch_path("export").text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    OK(evb_export(built, fd));
+    SYS(lseek(fd, 0, SEEK_SET));
+    FAILS(evb_import(store, "x", fd, 0), EVB_UNSUPPORTED, "static");
+    close(fd);
+    OK(evb_close(built));
+    evb_store_close(local);
     ck_assert_int_eq(key_count(server), 0);
     evb_filter *filter = create_seen(store, 1000);
     evb_key key = text_key("one");

@@ -1,13 +1,15 @@
-/* What version 1 stored opens whole, and what a later version stored is refused by name. */
+/* What each version stored opens whole, and what a later version stored is refused by name. */
 #include "format/export_format.h"
 #include "local/storage/catalog.h"
 #include "samples.h"
 
-static struct test_path sample_path(const char *name)
+static struct test_path sample_path(unsigned version, const char *name)
 {
     const char *top = getenv("top_srcdir");
     REQUIRE(top, "run this test with make check");
-    return path_under(path_under(top, "tests/samples/v1").text, name);
+    char folder[32];
+    (void)snprintf(folder, sizeof folder, "tests/samples/v%u", version);
+    return path_under(path_under(top, folder).text, name);
 }
 
 static void go_back_to_the_samples_time(void)
@@ -16,9 +18,9 @@ static void go_back_to_the_samples_time(void)
     move_clock(SAMPLE_STEP_MS);
 }
 
-static void copy_sample_store(void)
+static void copy_sample_store(unsigned version)
 {
-    copy_directory(sample_path("store").text, scratch_path("store").text);
+    copy_directory(sample_path(version, "store").text, scratch_path("store").text);
 }
 
 static void require_keys(const struct sample *sample)
@@ -38,7 +40,8 @@ static void require_whole_and_usable(const struct sample *sample)
     ck_assert(info.kind == sample->kind && info.flags == sample->flags);
     ck_assert(info.error_rate == sample->error_rate && info.seed == sample->seed);
     ck_assert_uint_eq(info.ttl_ms, sample->kind == EVB_EXPIRING ? DAY_MS : 0);
-    ck_assert_uint_eq(info.file_count > 1, info.kind == EVB_GROWING || info.kind == EVB_EXPIRING);
+    ck_assert_uint_eq(info.file_count > 1, info.kind != EVB_FIXED && info.kind != EVB_COUNTING);
+    ck_assert_uint_eq(info.added, info.kind == EVB_STATIC ? SAMPLE_KEYS - SAMPLE_BUILT + 1 : 0);
     require_mark_of(the_filter, SAMPLE_MARK);
     require_keys(sample);
     OK(verify(NULL));
@@ -52,25 +55,26 @@ static void require_whole_and_usable(const struct sample *sample)
 
 START_TEST(a_stored_filter_opens_whole)
 {
-    copy_sample_store();
+    copy_sample_store(SAMPLES[_i].version);
     require_whole_and_usable(&SAMPLES[_i]);
 }
 END_TEST
 
 START_TEST(an_export_imports_whole)
 {
-    OK(import_from(sample_path(SAMPLES[_i].export).text, SAMPLES[_i].name, 0));
+    OK(import_from(sample_path(SAMPLES[_i].version, SAMPLES[_i].export).text, SAMPLES[_i].name, 0));
     require_whole_and_usable(&SAMPLES[_i]);
 }
 END_TEST
 
 START_TEST(stored_labels_rebuild_the_catalog)
 {
-    copy_sample_store();
+    copy_sample_store((unsigned)_i);
     SYS(unlink(CATALOG));
     OK(repair());
     for (int i = 0; i < LENGTH(SAMPLES); i++)
-        require_keys_in(SAMPLES[i].name, SAMPLE_KEYS - SAMPLE_REMOVED);
+        if (SAMPLES[i].version == (unsigned)_i)
+            require_keys_in(SAMPLES[i].name, SAMPLE_KEYS - SAMPLE_REMOVED);
 }
 END_TEST
 
@@ -102,7 +106,7 @@ static void require_refusal_that_changes_nothing(void)
 
 START_TEST(a_later_segment_is_refused)
 {
-    copy_sample_store();
+    copy_sample_store(1);
     OK(evb_open(the_store, "fixed", EVB_OPEN_READ_ONLY, &the_filter));
     struct test_path file = file_of(the_filter, 0);
     close_the_filter();
@@ -113,7 +117,7 @@ END_TEST
 
 START_TEST(a_later_catalog_is_refused)
 {
-    copy_sample_store();
+    copy_sample_store(1);
     struct catalog catalog;
     OK(catalog_write(&catalog, evb_store_location(the_store), 0));
     catalog.store.version = LATER;
@@ -127,7 +131,7 @@ END_TEST
 START_TEST(a_later_export_is_refused)
 {
     struct test_path export = scratch_path("export");
-    copy_file(sample_path("fixed.evb").text, export.text);
+    copy_file(sample_path(1, "fixed.evb").text, export.text);
     raise_version(export.text, offsetof(struct export_head, checksum));
     FAILS(import_from(export.text, "fixed", 0), EVB_NEWER_FORMAT, "version 3");
     require_no_filter("fixed");
@@ -141,7 +145,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, go_back_to_the_samples_time, NULL);
     tcase_add_loop_test(tests, a_stored_filter_opens_whole, 0, LENGTH(SAMPLES));
     tcase_add_loop_test(tests, an_export_imports_whole, 0, LENGTH(SAMPLES));
-    tcase_add_test(tests, stored_labels_rebuild_the_catalog);
+    tcase_add_loop_test(tests, stored_labels_rebuild_the_catalog, 1, LATER);
     tcase_add_test(tests, a_later_segment_is_refused);
     tcase_add_test(tests, a_later_catalog_is_refused);
     tcase_add_test(tests, a_later_export_is_refused);

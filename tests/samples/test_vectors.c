@@ -3,6 +3,7 @@
 
 #include "layout/hash.h"
 #include "layout/layout.h"
+#include "layout/static.h"
 #include "support/support.h"
 
 static const struct {
@@ -39,6 +40,16 @@ static void print_row(FILE *row, const struct hasher *hasher, const struct geome
     (void)fputs(" |\n", row);
 }
 
+static void require_in_manual(const char *row)
+{
+    const char *top = getenv("top_srcdir");
+    REQUIRE(top, "run this test with make check");
+    size_t size = 0;
+    unsigned char *manual = read_whole_file(path_under(top, "docs/format.md").text, &size);
+    REQUIRE(memmem(manual, size, row, strlen(row)), "no row ends in %s", row);
+    free(manual);
+}
+
 START_TEST(the_manual_has_this_vector)
 {
     char long_key[301] = "";
@@ -48,13 +59,38 @@ START_TEST(the_manual_has_this_vector)
     print_row(stream, &VECTORS[_i].hasher, &VECTORS[_i].geometry,
               text_key(VECTORS[_i].key ? VECTORS[_i].key : long_key));
     SYS(fclose(stream));
+    require_in_manual(row);
+}
+END_TEST
 
-    const char *top = getenv("top_srcdir");
-    REQUIRE(top, "run this test with make check");
-    size_t size = 0;
-    unsigned char *manual = read_whole_file(path_under(top, "docs/format.md").text, &size);
-    REQUIRE(memmem(manual, size, row, strlen(row)), "no row ends in %s", row);
-    free(manual);
+static const struct {
+    struct hasher hasher;
+    unsigned planes;
+    unsigned level;
+} STATIC_VECTORS[] = {
+    {{0}, 14, 0},
+    {{0}, 14, 1},
+    {{0}, 7, 2},
+    {{.seed = 42, .wide = true}, 30, 0},
+    {{.seed = 42, .wide = true}, 30, 1},
+};
+
+START_TEST(the_manual_has_this_static_vector)
+{
+    const struct hasher *hasher = &STATIC_VECTORS[_i].hasher;
+    unsigned planes = STATIC_VECTORS[_i].planes;
+    struct hash hash = hash_key(hasher, "apple", 5);
+    for (unsigned level = 0; level < STATIC_VECTORS[_i].level; level++)
+        hash = (struct hash){for_next_level(hash.page), for_next_level(hash.cells)};
+    char row[256];
+    (void)snprintf(row, sizeof row,
+                   "| %" PRIu64 " | %u | %u | `%016" PRIx64 "` | `%016" PRIx64 "` | %" PRIu64
+                   " | %u | `%" PRIx64 "` | `%" PRIx64 "` |\n",
+                   hasher->seed, planes, STATIC_VECTORS[_i].level, hash.page, hash.cells,
+                   high_product(hash.page, UINT64_C(1000) * PAGE_LINES), rank_of(hash.cells),
+                   row_of(hash.cells) & UINT64_MAX >> (64 - row_bits(planes)),
+                   fingerprint_of(hash.cells) & UINT64_MAX >> (64 - planes));
+    require_in_manual(row);
 }
 END_TEST
 
@@ -96,6 +132,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("vectors");
     TCase *tests = add_case(suite, "vectors");
     tcase_add_loop_test(tests, the_manual_has_this_vector, 0, LENGTH(VECTORS));
+    tcase_add_loop_test(tests, the_manual_has_this_static_vector, 0, LENGTH(STATIC_VECTORS));
     tcase_add_loop_test(tests, a_long_ignore_case_key_has_this_hash, 0, LENGTH(FOLDED));
     return suite;
 }

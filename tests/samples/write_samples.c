@@ -1,4 +1,4 @@
-/* Writes the samples of a new format version: SAMPLES=tests/samples/vN write_samples */
+/* Writes the samples of the newest format version: SAMPLES=tests/samples/vN write_samples */
 #include <sys/stat.h>
 
 #include "samples.h"
@@ -10,7 +10,14 @@ static void write_sample(const struct sample *sample, const char *directory)
     options.seed = sample->seed;
     evb_filter *filter = NULL;
     stop_clock();
-    OK(evb_create(the_store, sample->name, &options, 0, &filter));
+    if (sample->kind == EVB_STATIC) {
+        evb_key *list = make_keys(DECIMAL_KEYS, 0, SAMPLE_BUILT);
+        OK(build_from(the_store, sample->name, options, list, SAMPLE_BUILT));
+        free(list);
+    } else {
+        OK(evb_create(the_store, sample->name, &options, 0, NULL));
+    }
+    OK(evb_open(the_store, sample->name, 0, &filter));
     add_range(filter, 0, SAMPLE_KEYS / 2);
     move_clock(SAMPLE_STEP_MS);
     add_range(filter, SAMPLE_KEYS / 2, SAMPLE_KEYS / 2);
@@ -32,7 +39,8 @@ START_TEST(write_samples)
     REQUIRE(directory, "set SAMPLES to a new directory");
     SYS(mkdir(directory, 0777));
     for (int i = 0; i < LENGTH(SAMPLES); i++)
-        write_sample(&SAMPLES[i], directory);
+        if (SAMPLES[i].version == SAMPLES[LENGTH(SAMPLES) - 1].version)
+            write_sample(&SAMPLES[i], directory);
     copy_directory(evb_store_location(the_store), path_under(directory, "store").text);
 }
 END_TEST

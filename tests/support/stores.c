@@ -42,6 +42,19 @@ evb_filter *open_filter(evb_store *store, const char *name)
     return filter;
 }
 
+int build_from(evb_store *store, const char *name, evb_options options, const evb_key *keys,
+               size_t count)
+{
+    evb_builder *builder = NULL;
+    int code = evb_builder_open(store, name, &options, 1 << 20, EVB_REPLACE, &builder);
+    if (!code)
+        code = evb_builder_add(builder, keys, count);
+    if (!code)
+        code = evb_builder_finish(builder, 1, NULL, NULL);
+    evb_builder_close(builder);
+    return code;
+}
+
 evb_info info_of(evb_filter *filter, unsigned flags)
 {
     evb_info *info = NULL;

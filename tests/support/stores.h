@@ -19,6 +19,10 @@ evb_options sized(evb_kind kind, uint64_t capacity, double error_rate);
 evb_filter *create_filter(evb_store *store, const char *name, evb_options options);
 evb_filter *open_filter(evb_store *store, const char *name);
 
+/* Builds a static filter on this thread, in the least memory, in place of any of that name. */
+int build_from(evb_store *store, const char *name, evb_options options, const evb_key *keys,
+               size_t count);
+
 /* The numbers of evb_describe(); its pointers are NULL. */
 evb_info info_of(evb_filter *filter, unsigned flags);
 uint64_t count_of(evb_filter *filter);
