@@ -392,9 +392,10 @@ EVB_API int evb_loader_close(evb_loader *loader);
  * @param options       The error rate, the seed and EVB_IGNORE_CASE count.
  * @param buffer_bytes  The memory to use, 1 MiB or more, and up to 4 MiB more
  *                      for each thread; 0 means a quarter of what the process
- *                      may have. Keys past five eighths of it, at 8 bytes each
- *                      (16 at rates below 5.4e-6), go to nameless files in the
- *                      store, which peak at a quarter more than that.
+ *                      may have. Each key given takes 8 bytes (16 at rates below
+ *                      5.4e-6). If they pass five eighths of the buffer, or one
+ *                      key swamps the rest, they go to nameless files in the
+ *                      store, which peak at about a quarter more than that.
  * @param flags         0 or EVB_REPLACE.
  * @return 0, EVB_EXISTS, or EVB_UNSUPPORTED on Redis.
  */

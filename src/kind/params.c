@@ -70,7 +70,8 @@ bool params_known(const struct params *params)
 
 bool params_valid(const struct params *params)
 {
-    return params_known(params) && check_params(params) == 0;
+    return params_known(params) && check_params(params) == 0 &&
+           !(kind_of(params)->built && params->capacity);
 }
 
 unsigned params_version(const struct params *params)

@@ -59,9 +59,17 @@ static batch_fn check_first_lines;
 
 #define REMOVE remove_hash
 #define SCREEN check_first_lines
+#define PROBE two_lines
+#define LINES 2
+#include "layout/probe_template.h"
+
+#define PROBE three_lines
+#define LINES 3
+#include "layout/probe_template.h" /* NOLINT(readability-duplicate-include) */
+
 #define PROBE any_lines
 #define LINES table->geometry.lines
-#include "layout/probe_template.h"
+#include "layout/probe_template.h" /* NOLINT(readability-duplicate-include) */
 
 ENTRY size_t check_first_lines(const struct table *table, const evb_key *keys, struct hash *hashes,
                                size_t count, bool *present)
@@ -86,9 +94,8 @@ static bool remove_hash(const struct table *table, struct hash hash)
 
 static const struct probe *choose(const struct geometry *geometry, enum simd simd)
 {
-    (void)geometry;
     (void)simd;
-    return &any_lines;
+    return geometry->lines == 2 ? &two_lines : geometry->lines == 3 ? &three_lines : &any_lines;
 }
 
 const struct layout counters_layout = {

@@ -44,6 +44,8 @@ static inline bool set_bits(struct targets *targets, unsigned count)
         return completes(targets->word[last], targets->mask[last]);
     }
     last = last_lacking(targets);
+    if (last >= count)
+        __builtin_unreachable();
     for (unsigned i = 0; i < last; i++)
         word_or(targets->word[i], targets->mask[i]);
     return completes(targets->word[last], targets->mask[last]);

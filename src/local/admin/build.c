@@ -16,6 +16,7 @@ enum {
     WORK_SHARE = 2
 };
 
+/* NOLINTNEXTLINE(*.Padding): the base must come first, and the checksum state is aligned. */
 struct builder {
     evb_builder base;
     struct build build;

@@ -109,7 +109,9 @@ static int import_segment(struct import *import, uint64_t ordinal)
     word_store(&header.last_sync_ms, sys_now_ms());
     word_store(&header.kind_word, tail.kind_word);
     word_store(&header.uneven, tail.uneven);
-    return draft_seal_segment(&import->draft, &header);
+    code = draft_seal_segment(&import->draft, &header);
+    return code ? code
+                : verify_file_checksums(import->draft.directory, &header.fixed, DRAFT_SUFFIX);
 }
 
 /* Piece by piece, so that a damaged size takes no more memory than the input has bytes. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "local/admin/verify_segment.h"
 #include "local/storage/draft.h"
 
 /* In huge pages, one changed word would write 2 MiB. */
@@ -73,6 +74,8 @@ static int copy_afresh(const struct segment *from, const char *directory, uint64
     if (!code)
         code = copy_onto(from, directory, DRAFT_SUFFIX, bytes_written);
     if (!code)
+        code = verify_file_checksums(directory, fixed, DRAFT_SUFFIX);
+    if (!code)
         code = draft_publish(&draft);
     draft_close(&draft);
     return code;
@@ -82,9 +85,13 @@ int mirror_files(const struct view *source, const char *directory, uint64_t *byt
 {
     int code = 0;
     for (unsigned i = 0; !code && i < source->list.count; i++) {
-        code = copy_onto(source->segments[i], directory, SEGMENT_SUFFIX, bytes_written);
+        const struct segment *from = source->segments[i];
+        /* A good copy of what never changes is never written again. */
+        code = from->table.layout->immutable
+                   ? verify_file_checksums(directory, &from->fixed, SEGMENT_SUFFIX)
+                   : copy_onto(from, directory, SEGMENT_SUFFIX, bytes_written);
         if (code == EVB_DAMAGED)
-            code = copy_afresh(source->segments[i], directory, bytes_written);
+            code = copy_afresh(from, directory, bytes_written);
     }
     return in_filter(code, source->entry.name);
 }

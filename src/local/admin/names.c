@@ -161,7 +161,7 @@ int local_drop(evb_store *store, const char *name)
 static int require_readable(const struct catalog *catalog, const struct entry *entry)
 {
     struct view *view = NULL;
-    int code = view_load(catalog, entry, OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
+    int code = view_load(catalog, entry, EVB_OPEN_READ_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
     view_release(view);
     return code;
 }

@@ -153,7 +153,7 @@ static int check_survivor(struct repair *repair, const struct planned_filter *fi
     const struct entry *entry = &filter->entry;
     struct view *view = NULL;
     int code =
-        view_load(&repair->catalog, entry, OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
+        view_load(&repair->catalog, entry, EVB_OPEN_READ_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
     bool labelled = !code && view->labelled;
     view_release(view);
     if (!code && !labelled && filter->action == KEEP)

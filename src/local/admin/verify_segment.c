@@ -1,5 +1,7 @@
 #include "local/admin/verify_segment.h"
 
+#include "base/error.h"
+
 struct mapped_reader {
     struct segment_reader base;
     const struct view *view;
@@ -31,7 +33,28 @@ int verify_segment(const struct view *view, const struct segment *segment, const
     struct path path = segment_file_path(segment, directory);
     struct mapped_reader reader = {
         {&segment->table, path.text, unclean, read_page, read_counts}, view, segment};
+    uint64_t built = segment_pages(segment) > 1 ? segment->fixed.shape.room : 0;
+    if (segment->table.layout->immutable && header_count(segment->header) != built)
+        return fail(EVB_DAMAGED, "%s has a damaged count", path.text);
     return segment->table.layout->verify(&reader.base);
+}
+
+int verify_file_checksums(const char *directory, const struct fixed_header *fixed,
+                          const char *suffix)
+{
+    if (!layout_of(&fixed->shape.geometry)->immutable)
+        return 0;
+    struct path path = segment_path(directory, fixed->id, fixed->ordinal, suffix);
+    struct header seen;
+    struct segment *segment = NULL;
+    int code =
+        segment_open(&path, fixed->id, fixed->ordinal, EVB_OPEN_READ_ONLY, NULL, &seen, &segment);
+    if (!code && seen.fixed.checksum != fixed->checksum)
+        code = fail(EVB_DAMAGED, "%s is the copy of another file", path.text);
+    if (!code)
+        code = verify_segment(NULL, segment, directory, false);
+    segment_release(segment);
+    return code;
 }
 
 int verify_checksums(const struct view *view, const char *directory)

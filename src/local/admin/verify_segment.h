@@ -9,5 +9,8 @@ int verify_segment(const struct view *view, const struct segment *segment, const
 
 /* Before a copy is made of it. Only checksums are sure enough to refuse one. */
 int verify_checksums(const struct view *view, const char *directory);
+/* Of a copy that should have this header. */
+int verify_file_checksums(const char *directory, const struct fixed_header *fixed,
+                          const char *suffix);
 
 #endif

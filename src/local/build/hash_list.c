@@ -62,14 +62,24 @@ static int put(struct writer *writer, const void *data, size_t size)
     return code;
 }
 
+static uint64_t sum_of(const uint64_t *words, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += words[i] ^ words[i] >> 29;
+    return sum;
+}
+
 static int write_bucket(struct hash_list *list, size_t bucket, struct writer *writer)
 {
     const struct buckets *buckets = &list->buckets;
     struct part part = {writer->offset + writer->filled, hashes_in_bucket(buckets, bucket)};
     int code = put(writer, &list->last_parts[bucket], sizeof part);
-    for (const struct block *block = buckets->heads[bucket]; !code && block; block = block->next)
-        code = put(writer, block->words,
-                   hashes_in_block(buckets, bucket, block) * buckets->width * sizeof(uint64_t));
+    for (const struct block *block = buckets->heads[bucket]; !code && block; block = block->next) {
+        size_t words = hashes_in_block(buckets, bucket, block) * buckets->width;
+        list->sums[bucket] += sum_of(block->words, words);
+        code = put(writer, block->words, words * sizeof(uint64_t));
+    }
     list->last_parts[bucket] = part;
     list->filed[bucket] += part.count;
     return code;
@@ -152,7 +162,11 @@ int hash_list_read(const struct hash_list *list, size_t bucket, uint64_t *buffer
     int code = 0;
     for (const struct block *block = buckets->heads[bucket]; !code && block; block = block->next)
         code = visit(context, block->words, hashes_in_block(buckets, bucket, block));
-    for (struct part part = list->last_parts[bucket], before; !code && part.count; part = before) {
+    uint64_t left = list->filed[bucket];
+    uint64_t sum = 0;
+    for (struct part part = list->last_parts[bucket], before; !code && part.count - 1 < left;
+         part = before) {
+        left -= part.count;
         uint64_t offset = part.offset + sizeof part;
         code = sys_read_at(&list->file, &before, sizeof before, part.offset);
         if (!code && before.count) /* the disk fetches it while this one is used */
@@ -161,9 +175,12 @@ int hash_list_read(const struct hash_list *list, size_t bucket, uint64_t *buffer
             count = part.count < READ_BYTES / hash_bytes ? part.count : READ_BYTES / hash_bytes;
             code = sys_read_at(&list->file, buffer, count * hash_bytes, offset);
             offset += count * hash_bytes;
+            sum += sum_of(buffer, count * buckets->width);
             if (!code)
                 code = visit(context, buffer, count);
         }
     }
+    if (!code && (left || sum != list->sums[bucket]))
+        return fail(EVB_IO, "temporary data came back from the disk changed");
     return code;
 }

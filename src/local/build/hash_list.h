@@ -32,6 +32,8 @@ struct hash_list {
     struct buckets buckets;
     struct part last_parts[1 << MAX_BUCKET_BITS];
     uint64_t filed[1 << MAX_BUCKET_BITS];
+    /* The file is never synced, so a write that failed would show only as wrong words. */
+    uint64_t sums[1 << MAX_BUCKET_BITS];
     uint8_t longest_runs[1 << ESTIMATE_BITS]; /* of zero bits, as in HyperLogLog */
 };
 

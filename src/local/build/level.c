@@ -142,7 +142,10 @@ static void run_task(struct worker *worker, size_t task)
     size_t sent = 0;
     if (!code) {
         sort_by_line(&worker->sort);
-        sent = solve_lines(worker);
+        if (worker->sort.crowded)
+            code = fail_uneven();
+        else
+            sent = solve_lines(worker);
     }
     pthread_mutex_lock(&level->mutex);
     while (level->turn != task)

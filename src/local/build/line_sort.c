@@ -7,7 +7,8 @@
 enum {
     DIGIT_BITS = 9, /* so many lines' hashes stay in the processor's cache */
     DIGITS = 1 << DIGIT_BITS,
-    BY_RANK = 64
+    BY_RANK = 64,
+    MOST_IN_GROUP = 1024
 };
 
 static inline uint64_t line_of(const struct line_sort *sort, struct hash hash)
@@ -53,8 +54,9 @@ static void keep_distinct(struct line_sort *sort, const uint64_t *from, size_t c
         uint64_t own = line_of(sort, hash) << 8 | rank_of(hash.cells);
         group_start = own == group ? group_start : size;
         group = own;
+        sort->crowded |= size - group_start > MOST_IN_GROUP;
         bool repeat = false;
-        for (size_t j = group_start; j < size; j++)
+        for (size_t j = group_start; j < size && !sort->crowded; j++)
             repeat |= kept[j * width] == hash.page && kept[j * width + width - 1] == hash.cells;
         kept[size * width] = hash.page;
         kept[size * width + width - 1] = hash.cells;

@@ -2,6 +2,7 @@
 #ifndef EVB_LINE_SORT_H
 #define EVB_LINE_SORT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,7 @@ struct line_sort {
     uint64_t level_lines;
     uint64_t first_line;
     uint64_t lines;
+    bool crowded; /* more hashes share a line and a rank than chance allows; some may repeat */
 };
 
 /* By line, then by rank, and without repeats. */

@@ -56,8 +56,10 @@ int filter_failure(struct filter *filter, int code);
 /* The same, at the end of a call whose probes may have met damage. */
 static inline int filter_result(struct filter *filter, int code)
 {
-    int damage = this_thread ? take_damage(this_thread) : 0;
-    return code || damage ? filter_failure(filter, damage ? damage : code) : 0;
+    int damage = this_thread && !code ? take_damage(this_thread) : 0;
+    if (code && this_thread)
+        this_thread->met_damage = false;
+    return code || damage ? filter_failure(filter, code ? code : damage) : 0;
 }
 
 #endif

@@ -75,7 +75,7 @@ int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool
         uint64_t now_ms = 0;
         int code = filter_enter(local(handle), false, &view, &now_ms);
         if (code)
-            return filter_failure(local(handle), code);
+            return filter_result(local(handle), code);
         check_chunk(view, now_ms, keys + done, chunk_size(count - done), present + done);
         filter_leave();
     }
