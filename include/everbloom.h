@@ -2,7 +2,7 @@
  * everbloom: Bloom filters in memory-mapped files, shared between processes.
  *
  * A store is a directory of named filters. A handle maps a filter's files,
- * and adds and checks work on that memory. They take the store's lock only at
+ * and adds and checks work on that memory. They read the catalog only at
  * a handle's first add and when the filter changes: it grows, starts a time
  * step, is renamed or replaced, or has its allow-list edited. Batches in small
  * pages also ask the kernel which pages it must read.
@@ -16,6 +16,9 @@
  *   a thread 256 KiB of stack or more.
  * - Crashes. A killed process loses no add that had returned and blocks
  *   nobody. Power loss keeps what was added before the last evb_sync().
+ * - Waiting. A call that needs a lock which another process holds, such as a
+ *   stopped one, fails with EVB_TIMEOUT after $EVERBLOOM_LOCK_TIMEOUT seconds
+ *   (30 by default). Filters that it is not changing can be opened and used.
  * - Full disks. Space is allocated when a file is made, so a full disk is an
  *   error then. Copy-on-write file systems (btrfs, ZFS) can still run out
  *   later, and the kernel reports that with SIGBUS.
@@ -49,22 +52,24 @@ extern "C" {
 
 /* Error codes. Later releases may add more. */
 enum {
-    EVB_INVALID = 1,         /* a bad argument, name or option */
-    EVB_NOT_FOUND = 2,       /* no filter has this name */
-    EVB_EXISTS = 3,          /* the name is taken */
-    EVB_MISMATCH = 4,        /* two filters, or two stores, do not go together */
-    EVB_READ_ONLY = 5,       /* the handle or the file permissions forbid it */
-    EVB_DROPPED = 6,         /* the filter was dropped while this handle was open */
-    EVB_DAMAGED = 7,         /* a file is missing, cut short or corrupt */
-    EVB_NEWER_FORMAT = 8,    /* written by a later release */
-    EVB_NO_SPACE = 9,        /* the disk, a quota or the server's memory is full */
-    EVB_NO_MEMORY = 10,      /* out of memory or address space */
-    EVB_IO = 11,             /* any other failed system call */
-    EVB_UNCLEAN = 12,        /* adds may have been lost; see evb_sync_mark() */
-    EVB_UNSUPPORTED = 13,    /* not for this kind of filter or store */
-    EVB_BUSY = 14,           /* a mirror pass is writing this store */
-    EVB_UNAVAILABLE = 15,    /* a server could not be reached in time */
-    EVB_OUTCOME_UNKNOWN = 16 /* a connection died with adds in flight */
+    EVB_INVALID = 1,          /* a bad argument, name or option */
+    EVB_NOT_FOUND = 2,        /* no filter has this name */
+    EVB_EXISTS = 3,           /* the name is taken */
+    EVB_MISMATCH = 4,         /* two filters, or two stores, do not go together */
+    EVB_READ_ONLY = 5,        /* the handle or the file permissions forbid it */
+    EVB_DROPPED = 6,          /* the filter was dropped while this handle was open */
+    EVB_DAMAGED = 7,          /* a file is missing, cut short or corrupt */
+    EVB_NEWER_FORMAT = 8,     /* written by a later release */
+    EVB_NO_SPACE = 9,         /* the disk, a quota or the server's memory is full */
+    EVB_NO_MEMORY = 10,       /* out of memory or address space */
+    EVB_IO = 11,              /* any other failed system call */
+    EVB_UNCLEAN = 12,         /* adds may have been lost; see evb_sync_mark() */
+    EVB_UNSUPPORTED = 13,     /* not for this kind of filter or store */
+    EVB_BUSY = 14,            /* a mirror pass is writing this store */
+    EVB_UNAVAILABLE = 15,     /* a server could not be reached in time */
+    EVB_OUTCOME_UNKNOWN = 16, /* a connection died with adds in flight */
+    EVB_FULL = 17,            /* with EVB_OPEN_FAIL_WHEN_FULL: no room for a new key */
+    EVB_TIMEOUT = 18          /* another process held a lock for too long */
 };
 
 typedef struct evb_store evb_store;
@@ -111,6 +116,9 @@ EVB_API const char *evb_kind_name(evb_kind kind);
 #define EVB_RANDOM_SEED 0x8U /* ignore `seed` and draw one */
 #define EVB_FAST 0x10U /* the fewest cache lines, for a little more memory; format version 2 */
 
+/* Expiring: it follows the flow of keys, and `capacity` is a first guess. Format version 2. */
+#define EVB_AUTO_CAPACITY 0x20U
+
 /** Start from EVB_OPTIONS_INIT. Later releases may append fields. */
 typedef struct {
     size_t size; /* sizeof(evb_options) */
@@ -135,7 +143,7 @@ typedef struct {
 typedef struct {
     const char *name; /* NULL in a plan */
     evb_kind kind;
-    unsigned flags; /* EVB_COMPACT, EVB_FAST, EVB_IGNORE_CASE, EVB_REFRESH */
+    unsigned flags; /* those of evb_options, except EVB_RANDOM_SEED */
     uint64_t capacity;
     double error_rate;
     uint64_t ttl_ms;
@@ -166,6 +174,8 @@ typedef struct {
     bool past_cliff;
     /* Static: keys that came after the build. Its `capacity` is the keys in the list. */
     uint64_t added;
+    bool grown;              /* by evb_grow() */
+    uint64_t old_part_count; /* if so: it is overfull if this is above `capacity` */
 } evb_info;
 
 /** Free an evb_info and its strings. NULL is ignored. */
@@ -188,6 +198,8 @@ EVB_API int evb_plan(const evb_options *options, evb_info **info);
 #define EVB_OPEN_SMALL_PAGES 0x10U
 #define EVB_IF_MISSING 0x20U /* evb_create(): accept an existing filter with the same options */
 #define EVB_REPLACE 0x40U    /* evb_rename(), evb_import(): take the place of an existing filter */
+/* An add that would pass the capacity fails. Racing writers may pass it by a key each. */
+#define EVB_OPEN_FAIL_WHEN_FULL 0x80U
 
 /**
  * Open a store. A directory need not exist: the first filter makes it.
@@ -266,6 +278,16 @@ EVB_API int evb_clear(evb_store *store, const char *name);
 EVB_API int evb_rename(evb_store *store, const char *old_name, const char *new_name,
                        unsigned flags);
 
+/**
+ * Turn a fixed filter into a growing one, under its users and without its keys.
+ * That needs format version 2. From then on its error rate is at most the old
+ * part's plus the one it was made with, so rebuild one that is far overfull.
+ * evb_create() with EVB_IF_MISSING still accepts it under its old options.
+ *
+ * @return 0, also if it is growing already, or EVB_UNSUPPORTED for other kinds.
+ */
+EVB_API int evb_grow(evb_store *store, const char *name);
+
 /* ---- Keys ---- */
 
 /**
@@ -275,7 +297,8 @@ EVB_API int evb_rename(evb_store *store, const char *old_name, const char *new_n
  * @param is_new  Optional. True for one caller at most, however many race on
  *                the key; a false positive makes it false for all.
  * @return 0, EVB_READ_ONLY, EVB_DROPPED, or EVB_NO_SPACE if the filter needed
- *         another segment. Going past capacity is no error: see evb_count().
+ *         another segment. Going past capacity is no error (see evb_count()),
+ *         unless the handle has EVB_OPEN_FAIL_WHEN_FULL: then it is EVB_FULL.
  */
 EVB_API int evb_add(evb_filter *filter, const void *key, size_t size, bool *is_new);
 
@@ -316,7 +339,8 @@ EVB_API int evb_warm(evb_filter *filter);
 
 /**
  * Make these exact keys answer "absent" in every process, durably and all at
- * once. A later evb_add() of one takes it off the list and is "new".
+ * once. A later evb_add() of one takes it off the list and is "new". A list
+ * that passes 50,000 keys needs format version 2. Give many keys in one call.
  *
  * @param changed  Optional, one for each key: it was not on the list before.
  */

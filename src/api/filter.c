@@ -10,14 +10,14 @@ int evb_close(evb_filter *filter)
 int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity)
 {
     uint64_t keys = 0;
-    bool over = false;
+    int64_t room = 0;
     int code = require_filter(filter, count, "count", READING);
     if (!code)
-        code = filter->backend->count(filter, &keys, &over);
+        code = filter->backend->count(filter, &keys, &room);
     if (count)
         *count = keys;
     if (over_capacity)
-        *over_capacity = over;
+        *over_capacity = room < 0;
     return code;
 }
 

@@ -14,11 +14,48 @@ static int change_keys(evb_filter *filter, keys_fn *change, const char *action, 
     return code || (code = require_keys(keys, count)) ? code : change(filter, keys, count, results);
 }
 
+/* Passes the keys before the first new one, and refuses that. */
+static int add_repeats(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
+{
+    bool present[CHUNK];
+    int code = filter->backend->check_many(filter, keys, count, present);
+    size_t repeats = 0;
+    while (!code && repeats < count && present[repeats])
+        repeats++;
+    if (repeats)
+        code = filter->backend->add_many(filter, keys, repeats, is_new);
+    if (!code && repeats < count)
+        return in_filter(fail(EVB_FULL, "it is full, and was opened to refuse new keys"),
+                         filter->opened_as);
+    return code;
+}
+
+/* In ever smaller steps as the room runs out, so that racing writers hardly pass it. */
+static int add_unless_full(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
+{
+    enum {
+        RACING_WRITERS = 64
+    };
+    int code = 0;
+    for (size_t done = 0, size = 0; !code && done < count; done += size) {
+        int64_t room = 0;
+        bool *results = is_new ? is_new + done : NULL;
+        if ((code = filter->backend->count(filter, &(uint64_t){0}, &room)))
+            break;
+        size = room > 0 ? (size_t)(room - 1) / RACING_WRITERS + 1 : CHUNK;
+        size = size < count - done ? size : count - done;
+        code = (room > 0 ? filter->backend->add_many : add_repeats)(filter, keys + done, size,
+                                                                    results);
+    }
+    return code;
+}
+
 int evb_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
 {
     if (!count)
         return require_filter(filter, add_many, "add", WRITING);
-    return change_keys(filter, ENTRY_OF(filter, add_many), "add", keys, count, is_new);
+    keys_fn *add = filter && filter->fails_when_full ? add_unless_full : ENTRY_OF(filter, add_many);
+    return change_keys(filter, add, "add", keys, count, is_new);
 }
 
 __attribute__((noinline)) static int check_batch(evb_filter *filter, const evb_key *keys,
@@ -49,7 +86,7 @@ __attribute__((noinline)) static int check_as_batch(evb_filter *filter, evb_key 
 
 int evb_add(evb_filter *filter, const void *key, size_t size, bool *is_new)
 {
-    if (!filter || !key || filter->read_only || !filter->backend->add)
+    if (!filter || !key || filter->read_only || filter->fails_when_full || !filter->backend->add)
         return add_as_batch(filter, (evb_key){key, size}, is_new);
     return filter->backend->add(filter, key, size, is_new);
 }

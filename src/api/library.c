@@ -28,6 +28,8 @@ const char *evb_strerror(int code)
         [EVB_BUSY] = "the store is being mirrored onto",
         [EVB_UNAVAILABLE] = "the server is unavailable",
         [EVB_OUTCOME_UNKNOWN] = "the outcome of some adds is unknown",
+        [EVB_FULL] = "the filter is full",
+        [EVB_TIMEOUT] = "a lock was held for too long",
     };
     return code >= 0 && (size_t)code < sizeof texts / sizeof *texts ? texts[code] : "unknown error";
 }

@@ -22,7 +22,7 @@ int evb_loader_open(evb_filter *filter, uint64_t buffer_bytes, evb_loader **load
     if (!made)
         return fail_memory();
     *made = (evb_loader){filter, NULL};
-    if (filter->backend->loader_open)
+    if (filter->backend->loader_open && !filter->fails_when_full)
         code = filter->backend->loader_open(filter, buffer_bytes, &made->gathered);
     if (code)
         free(made);

@@ -9,7 +9,7 @@
 
 #define OPEN_FLAGS                                                                                 \
     (EVB_OPEN_READ_ONLY | EVB_OPEN_CLEAN | EVB_OPEN_NO_SYNC | EVB_OPEN_PLAIN_C |                   \
-     EVB_OPEN_SMALL_PAGES)
+     EVB_OPEN_SMALL_PAGES | EVB_OPEN_FAIL_WHEN_FULL)
 
 static int then_name(int code, const char *name)
 {
@@ -93,6 +93,7 @@ static void start_handle(evb_filter *filter, const evb_store *store, const char 
 {
     filter->backend = store->backend;
     filter->read_only = flags & EVB_OPEN_READ_ONLY;
+    filter->fails_when_full = flags & EVB_OPEN_FAIL_WHEN_FULL;
     memcpy(filter->opened_as, name, strlen(name) + 1);
 }
 
@@ -161,6 +162,12 @@ int evb_clear(evb_store *store, const char *name)
 {
     int code = require_named(store, clear, name, "clear a filter", WRITING);
     return code ? code : store->backend->clear(store, name);
+}
+
+int evb_grow(evb_store *store, const char *name)
+{
+    int code = require_named(store, grow, name, "grow a filter", WRITING);
+    return code ? code : store->backend->grow(store, name);
 }
 
 int evb_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags)

@@ -18,6 +18,7 @@ struct evb_store {
 struct evb_filter {
     const struct backend *backend;
     bool read_only;
+    bool fails_when_full;
     char opened_as[EVB_MAX_NAME + 1];
 };
 
@@ -53,6 +54,7 @@ struct backend {
     int (*list)(evb_store *store, evb_list_fn *visit, void *context);
     int (*drop)(evb_store *store, const char *name);
     int (*clear)(evb_store *store, const char *name);
+    int (*grow)(evb_store *store, const char *name);
     int (*rename)(evb_store *store, const char *old_name, const char *new_name, unsigned flags);
     int (*import)(evb_store *store, const char *name, int fd, unsigned flags);
     int (*mirror)(evb_store *store, evb_store *target, uint64_t *bytes_written);
@@ -74,7 +76,7 @@ struct backend {
     /* `count` is not 0, `is_new` starts all false, and src/api sets `present` after a failure. */
     keys_fn *add_many;
     keys_fn *check_many;
-    int (*count)(evb_filter *filter, uint64_t *count, bool *over_capacity);
+    int (*count)(evb_filter *filter, uint64_t *count, int64_t *room); /* as kind_room() */
     int (*describe)(evb_filter *filter, unsigned flags, evb_info **info);
     int (*sync)(evb_filter *filter, const char *mark, unsigned flags);
     int (*export)(evb_filter *filter, int fd);

@@ -26,11 +26,13 @@ int info_new(const struct params *params, const char *name, const char *mark, ev
     *made = (evb_info){
         .name = name ? strdup(name) : NULL,
         .kind = (evb_kind)params->kind,
-        .flags = params->flags & (EVB_COMPACT | EVB_FAST | EVB_IGNORE_CASE | EVB_REFRESH),
+        .flags = params->flags &
+                 (EVB_AUTO_CAPACITY | EVB_COMPACT | EVB_FAST | EVB_IGNORE_CASE | EVB_REFRESH),
         .capacity = params->capacity,
         .error_rate = params->error_rate,
         .ttl_ms = params->ttl_ms,
         .seed = params->seed,
+        .grown = params->flags & PARAM_GROWN,
         .mark = mark ? strdup(mark) : NULL,
     };
     if ((name && !made->name) || (mark && !made->mark)) {
@@ -63,8 +65,34 @@ void info_add_size(evb_info *info, const struct geometry *geometry)
     info->lines = geometry->lines;
     info->bytes += file_bytes(geometry);
     uint64_t steady =
-        kind_of(&(struct params){.kind = info->kind})->steady_segments * file_bytes(geometry);
+        kind_of(&(struct params){.kind = info->kind, .flags = info->flags})->steady_segments *
+        file_bytes(geometry);
     info->peak_bytes = info->bytes > steady ? info->bytes : steady;
+}
+
+/*
+ * A key that was a false positive when it came is not counted. So this follows the filling in small
+ * steps, until as many keys would have been told "new".
+ */
+struct contents predict_contents(const struct table *table, const struct kind *kind, uint64_t count)
+{
+    double keys = (double)count;
+    struct contents contents = table->layout->predict(table, keys);
+    if (kind->removes || table->layout->immutable || contents.error_rate < 0.002)
+        return contents;
+    double left = keys;
+    double step = keys / 32;
+    double rate = 0;
+    for (keys = 0; rate < 0.99999; rate = contents.error_rate) {
+        contents = table->layout->predict(table, keys + step);
+        double counted = step * (1 - (rate + contents.error_rate) / 2);
+        if (counted >= left)
+            return table->layout->predict(table, keys + step * left / counted);
+        left -= counted;
+        keys += step;
+        step = fmax(step, keys / 32);
+    }
+    return contents;
 }
 
 void info_add_contents(evb_info *info, const struct geometry *geometry, struct contents contents)

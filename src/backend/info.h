@@ -13,6 +13,10 @@ int info_add_file(evb_info *info, const char *path);
 /* Counts a segment's size in. Call it oldest first. */
 void info_add_size(evb_info *info, const struct geometry *geometry);
 
+/* What a segment holds, worked out from its count. */
+struct contents predict_contents(const struct table *table, const struct kind *kind,
+                                 uint64_t count);
+
 /* Counts its contents in, after its size. Not for an expired segment. */
 void info_add_contents(evb_info *info, const struct geometry *geometry, struct contents contents);
 

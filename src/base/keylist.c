@@ -44,3 +44,12 @@ evb_key keylist_next(const struct keylist *list, size_t *at)
     *at += sizeof key.size + key.size;
     return key;
 }
+
+bool keylist_has_key_at(const struct keylist *list, size_t at)
+{
+    size_t size = 0;
+    if (at > list->size || list->size - at < sizeof size)
+        return false;
+    memcpy(&size, list->bytes + at, sizeof size);
+    return size <= list->size - at - sizeof size;
+}

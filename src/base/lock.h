@@ -5,15 +5,17 @@
 #ifndef EVB_LOCK_H
 #define EVB_LOCK_H
 
+#include <stdatomic.h>
+
 #include "base/sys.h"
 
 /*
  * Bytes of the store's directory, held shared to say "I am alive". Byte N is held by the writers
  * of the filter whose id is N, and by whoever is making its files.
  */
-enum {
-    MIRROR_BYTE = 0
-};
+#define MIRROR_BYTE UINT64_C(0)
+/* Held with the exclusive lock: this one always, and this one plus its id to change a filter. */
+#define CHANGING_BYTE (UINT64_C(1) << 62)
 
 struct lock {
     struct file file;
@@ -22,8 +24,17 @@ struct lock {
 
 /* Opens the file without locking it. After a failure, lock_close() is allowed but not needed. */
 int lock_open(struct lock *lock, struct path path);
-/* Opens it, and waits for flock(2). */
+/* Opens it, and waits for flock(2) until the time limit, after which it is EVB_TIMEOUT. */
 int lock_take(struct lock *lock, struct path path, bool exclusive);
 void lock_close(struct lock *lock);
+
+/* Lets one thread at a time do what all of a handle's would. Start from zeros; a fork opens it. */
+struct gate {
+    atomic_uint holder;
+};
+
+/* After the time limit it lets the caller by, to meet the lock that holds up the other thread. */
+bool gate_enter(struct gate *gate);
+void gate_leave(struct gate *gate, bool entered);
 
 #endif

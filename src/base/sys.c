@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -153,6 +154,24 @@ void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size)
 void sys_uncache(const struct file *file)
 {
     (void)posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+bool sys_disk_full(const struct file *file)
+{
+    struct statfs disk;
+    return fstatfs(file->fd, &disk) == 0 && disk.f_blocks &&
+           disk.f_bavail * (uint64_t)disk.f_frsize < 1 << 20;
+}
+
+uint64_t sys_get_note(const struct file *file, const char *name)
+{
+    uint64_t value = 0;
+    return fgetxattr(file->fd, name, &value, sizeof value) == sizeof value ? value : 0;
+}
+
+void sys_set_note(const struct file *file, const char *name, uint64_t value)
+{
+    (void)fsetxattr(file->fd, name, &value, sizeof value, 0);
 }
 
 bool sys_in_memory(const struct file *file)
@@ -326,24 +345,35 @@ bool sys_resident(void *address)
     return mincore((char *)address - offset_in_page(address), 1, &state) == 0 && state & 1;
 }
 
-int sys_lock(const struct file *file, bool exclusive)
+int sys_try_lock(const struct file *file, bool exclusive, bool *taken)
 {
-    int result = 0;
-    RETRY(result, flock(file->fd, exclusive ? LOCK_EX : LOCK_SH));
-    return result ? fail_errno("cannot lock %s", file->path.text) : 0;
+    *taken = flock(file->fd, LOCK_NB | (exclusive ? LOCK_EX : LOCK_SH)) == 0;
+    return *taken || errno == EWOULDBLOCK ? 0 : fail_errno("cannot lock %s", file->path.text);
+}
+
+void sys_end_flock(int fd)
+{
+    flock(fd, LOCK_UN);
 }
 
 void sys_unlock(int fd)
 {
     int kept_errno = errno;
-    flock(fd, LOCK_UN);
+    /* In this order, a byte that says "the lock's holder is of this release" is never stale. */
     (void)fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    sys_end_flock(fd);
     errno = kept_errno;
 }
 
 int sys_hold_byte(int fd, uint64_t byte, bool hold)
 {
     struct flock range = {.l_type = hold ? F_RDLCK : F_UNLCK, .l_start = (off_t)byte, .l_len = 1};
+    return fcntl(fd, F_OFD_SETLK, &range) ? fail_errno("cannot lock the store") : 0;
+}
+
+int sys_hold_bytes_from(int fd, uint64_t first)
+{
+    struct flock range = {.l_type = F_RDLCK, .l_start = (off_t)first};
     return fcntl(fd, F_OFD_SETLK, &range) ? fail_errno("cannot lock the store") : 0;
 }
 
@@ -377,6 +407,18 @@ uint64_t sys_now_ms(void)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+uint64_t sys_steady_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+void sys_sleep_us(unsigned microseconds)
+{
+    nanosleep(&(struct timespec){0, microseconds * 1000L}, NULL);
 }
 
 unsigned sys_process_id(void)

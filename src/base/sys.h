@@ -45,6 +45,10 @@ int sys_fill_holes(const struct file *file, uint64_t size); /* safe beside other
 int sys_sync(const struct file *file);
 void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size);
 void sys_uncache(const struct file *file);
+bool sys_disk_full(const struct file *file);
+/* A number kept in an extended attribute, where the file system has those; else 0. */
+uint64_t sys_get_note(const struct file *file, const char *name);
+void sys_set_note(const struct file *file, const char *name, uint64_t value);
 bool sys_in_memory(const struct file *file); /* on tmpfs */
 
 /* The part before `size` tells a file from its copies, and the rest changes when it is written. */
@@ -77,17 +81,21 @@ int sys_sync_map(void *map, uint64_t size, const char *path);
 void sys_advise(void *start, uint64_t size, int advice);
 bool sys_resident(void *address);
 
-/* flock(2), waiting. */
-int sys_lock(const struct file *file, bool exclusive);
+/* flock(2), without waiting. */
+int sys_try_lock(const struct file *file, bool exclusive, bool *taken);
+void sys_end_flock(int fd);
 void sys_unlock(int fd); /* the byte locks too */
 /* Shared locks on single bytes, which last as long as the open file and its forked copies. */
 int sys_hold_byte(int fd, uint64_t byte, bool hold);
+int sys_hold_bytes_from(int fd, uint64_t first);
 int sys_byte_held(int fd, uint64_t byte, bool *by_another);
 
 /* A short file of /proc or /sys, as a string. Sets no message. */
 bool sys_read_text(const char *path, char *text, size_t size);
 int sys_random(uint64_t *value);
 uint64_t sys_now_ms(void);
+uint64_t sys_steady_ms(void); /* on a clock that never jumps */
+void sys_sleep_us(unsigned microseconds);
 unsigned sys_process_id(void);
 uint64_t sys_physical_memory(void);
 

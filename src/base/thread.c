@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -81,8 +82,8 @@ struct thread *thread_state(void)
         free(thread);
         return NULL;
     }
-    thread->needs_fence = !has_membarrier;
     lock_threads();
+    thread->needs_fence = !has_membarrier;
     thread->stripe = stripes_given++;
     thread->next = threads;
     threads = thread;
@@ -91,14 +92,27 @@ struct thread *thread_state(void)
     return thread;
 }
 
-bool wait_until_unpinned(const struct view *view)
+/*
+ * After a late seccomp filter. A pin that was made without a fence is in memory long before this
+ * pause ends.
+ */
+static void do_without_membarrier(void)
+{
+    has_membarrier = false;
+    for (struct thread *thread = threads; thread; thread = thread->next)
+        thread->needs_fence = true;
+    for (struct timespec pause = {0, 50000000}; nanosleep(&pause, &pause) && errno == EINTR;)
+        continue;
+}
+
+void wait_until_unpinned(const struct view *view)
 {
     lock_threads();
     bool alone = threads == this_thread && threads && !threads->next;
-    bool fenced = alone || !has_membarrier || fence_all_threads();
+    if (!alone && has_membarrier && !fence_all_threads())
+        do_without_membarrier();
     for (struct thread *thread = threads; thread; thread = thread->next)
         while (atomic_load(&thread->pinned) == view)
             sched_yield();
     unlock_threads();
-    return fenced;
 }

@@ -20,9 +20,9 @@ struct view;
 
 struct thread {
     _Atomic(struct view *) pinned;
-    bool needs_fence; /* the kernel has no membarrier */
-    unsigned stripe;  /* spreads writers over the count's cache lines */
-    bool met_damage;  /* a probe did, and answered "present" */
+    atomic_bool needs_fence; /* the kernel has no membarrier */
+    unsigned stripe;         /* spreads writers over the count's cache lines */
+    bool met_damage;         /* a probe did, and answered "present" */
     unsigned small_batches;
     struct thread *next;
     char error[ERROR_BYTES];
@@ -47,7 +47,7 @@ static inline struct view *pin(struct thread *thread, _Atomic(struct view *) *cu
         struct view *view = atomic_load_explicit(current, memory_order_acquire);
         atomic_store_explicit(&thread->pinned, view, memory_order_release);
         atomic_signal_fence(memory_order_seq_cst);
-        if (__builtin_expect(thread->needs_fence, 0))
+        if (__builtin_expect(atomic_load_explicit(&thread->needs_fence, memory_order_relaxed), 0))
             atomic_exchange(&thread->pinned, view);
         if (__builtin_expect(atomic_load(current) == view, 1))
             return view;
@@ -59,7 +59,7 @@ static inline void unpin(struct thread *thread)
     atomic_store_explicit(&thread->pinned, NULL, memory_order_release);
 }
 
-/* Returns once no thread is in a view that can no longer be pinned; false if that is unknown. */
-bool wait_until_unpinned(const struct view *view);
+/* Returns once no thread is in a view that can no longer be pinned. */
+void wait_until_unpinned(const struct view *view);
 
 #endif

@@ -11,6 +11,7 @@ enum {
     SEGMENT_VERSION = 2,
     CATALOG_VERSION = 2,
     EXPORT_VERSION = 2,
+    ALLOW_FILE_VERSION = 2,
     PLACEMENT_VERSION = 2, /* of a filter on Redis */
     /* From this version on, a kind, layout or flag that we do not know is no sign of damage. */
     EXTENSIBLE_VERSION = 2

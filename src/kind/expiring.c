@@ -1,8 +1,8 @@
 /*
- * An expiring filter's segment takes adds for half a TTL and answers for one and a half. Each
+ * An expiring filter's segment takes adds for one step, and answers for a TTL more. Each
  * caller judges by its own clock, so a reader needs no writer to make keys expire.
  */
-#include "kind/kind.h"
+#include "kind/expiring.h"
 
 /* Two clocks that disagree would otherwise start a segment on every add. */
 enum {
@@ -15,9 +15,9 @@ static uint64_t start_of(const struct shape_list *list, unsigned index)
     return list->shapes[index].start_ms;
 }
 
-static uint64_t step_ms(const struct shape_list *list)
+uint64_t step_ms(const struct shape_list *list)
 {
-    return list->params.ttl_ms / 2;
+    return list->params.ttl_ms / list->kind->steps;
 }
 
 static bool in_the_future(const struct shape_list *list, unsigned index, uint64_t now_ms)
@@ -25,7 +25,7 @@ static bool in_the_future(const struct shape_list *list, unsigned index, uint64_
     return start_of(list, index) > now_ms + step_ms(list);
 }
 
-static bool segment_unexpired(const struct shape_list *list, unsigned index, uint64_t now_ms)
+bool segment_unexpired(const struct shape_list *list, unsigned index, uint64_t now_ms)
 {
     uint64_t ttl_ms = list->params.ttl_ms;
     if (!in_the_future(list, index, now_ms))
@@ -52,7 +52,7 @@ static bool has_room_to_start_over(const struct shape_list *list, uint64_t now_m
            (list->count < MOST_SEGMENTS || !segment_unexpired(list, 0, now_ms));
 }
 
-static bool step_is_over(const struct shape_list *list, uint64_t now_ms)
+bool step_is_over(const struct shape_list *list, uint64_t now_ms)
 {
     unsigned newest = list->count - 1;
     return now_ms >= start_of(list, newest) + step_ms(list) ||
@@ -60,7 +60,7 @@ static bool step_is_over(const struct shape_list *list, uint64_t now_ms)
 }
 
 /* It must have expired by the last step's clock too, so that one wrong clock deletes nothing. */
-static bool may_go(const struct shape_list *list, unsigned index, uint64_t now_ms)
+bool may_delete(const struct shape_list *list, unsigned index, uint64_t now_ms)
 {
     return !segment_unexpired(list, index, now_ms) &&
            !segment_unexpired(list, index, start_of(list, list->count - 1));
@@ -69,9 +69,9 @@ static bool may_go(const struct shape_list *list, unsigned index, uint64_t now_m
 /* Two, so that extra files drain away; no more, so that a clock that stays ahead does little. */
 static unsigned segments_to_delete(const struct shape_list *list, uint64_t now_ms)
 {
-    if (!may_go(list, 0, now_ms))
+    if (!may_delete(list, 0, now_ms))
         return list->count >= MOST_SEGMENTS;
-    return 1 + may_go(list, 1, now_ms); /* the newest never may, so there is a second */
+    return 1 + may_delete(list, 1, now_ms); /* the newest never may, so there is a second */
 }
 
 static struct shape plan(const struct shape_list *list, uint64_t now_ms)
@@ -84,15 +84,19 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
     return shape;
 }
 
-static bool over_capacity(const struct shape_list *list, const uint64_t *loads)
+/* Each segment is sized for one burst, and all together for two. */
+static int64_t room(const struct shape_list *list, uint64_t now_ms)
 {
-    uint64_t load = 0;
-    bool over = false;
+    int64_t capacity = (int64_t)list->params.capacity;
+    int64_t in_all = 2 * capacity;
     for (unsigned i = 0; i < list->count; i++) {
-        load += loads[i];
-        over |= loads[i] > list->params.capacity;
+        if (list->loads[i] > list->params.capacity)
+            return -1;
+        in_all -= (int64_t)list->loads[i];
     }
-    return over || load > 2 * list->params.capacity;
+    int64_t in_step =
+        step_is_over(list, now_ms) ? capacity : capacity - (int64_t)list->loads[list->count - 1];
+    return in_step < in_all ? in_step : in_all;
 }
 
 const struct kind expiring_kind = {
@@ -102,7 +106,8 @@ const struct kind expiring_kind = {
     .steady_segments = 4, /* three that answer, and one more against a wrong clock */
     .layout = &bits_layout,
     .plan = plan,
-    .over_capacity = over_capacity,
+    .room = room,
+    .steps = 2,
     .answers = segment_unexpired,
     .step_is_over = step_is_over,
     .to_delete = segments_to_delete,

@@ -9,18 +9,20 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
                           params->capacity, 0};
 }
 
-static bool over_capacity(const struct shape_list *list, const uint64_t *loads)
+static int64_t room(const struct shape_list *list, uint64_t now_ms)
 {
-    return loads[0] > list->params.capacity;
+    (void)now_ms;
+    return (int64_t)list->params.capacity - (int64_t)list->loads[0];
 }
 
 const struct kind fixed_kind = {
     .name = "fixed",
     .version = 1,
     .merges = true,
+    .can_grow = true,
     .layout = &bits_layout,
     .plan = plan,
-    .over_capacity = over_capacity,
+    .room = room,
 };
 
 const struct kind counting_kind = {
@@ -29,5 +31,5 @@ const struct kind counting_kind = {
     .removes = true,
     .layout = &counters_layout,
     .plan = plan,
-    .over_capacity = over_capacity,
+    .room = room,
 };

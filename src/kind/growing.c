@@ -59,6 +59,17 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
     return room < fourfold ? plan_for(list, room) : shape;
 }
 
+/* It never fills, but a 64-bit hash collides too often among very many keys. */
+static int64_t room_for_hash(const struct shape_list *list, uint64_t now_ms)
+{
+    (void)now_ms;
+    double room =
+        list->params.flags & PARAM_WIDE_HASH ? 1e18 : narrow_hash_keys(list->params.error_rate);
+    for (unsigned i = 0; i < list->count; i++)
+        room -= (double)list->loads[i];
+    return (int64_t)floor(fmax(room, -1));
+}
+
 const struct kind growing_kind = {
     .name = "growing",
     .version = 1,
@@ -68,4 +79,5 @@ const struct kind growing_kind = {
     .reserves_room = true,
     .layout = &bits_layout,
     .plan = plan,
+    .room = room_for_hash,
 };

@@ -7,5 +7,7 @@ static const struct kind *const KINDS[] = {
 
 const struct kind *kind_of(const struct params *params)
 {
+    if (params->kind == EVB_EXPIRING && params->flags & EVB_AUTO_CAPACITY)
+        return &auto_expiring_kind;
     return params->kind < sizeof KINDS / sizeof(struct kind *) ? KINDS[params->kind] : NULL;
 }

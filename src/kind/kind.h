@@ -14,11 +14,12 @@ enum {
 };
 
 #define PARAM_WIDE_HASH 0x100U
+#define PARAM_GROWN 0x200U /* its first segment was made for a fixed filter */
 
 /* A filter's options, checked and complete. Stored as it is in headers, entries and exports. */
 struct params {
     uint32_t kind;
-    uint32_t flags; /* those of evb_options, and PARAM_WIDE_HASH */
+    uint32_t flags; /* those of evb_options, and the two above */
     uint64_t capacity;
     double error_rate;
     uint64_t ttl_ms;
@@ -41,6 +42,7 @@ struct shape_list {
     uint64_t first; /* the number of the oldest segment */
     unsigned count;
     struct shape shapes[MAX_SEGMENTS];
+    uint64_t loads[MAX_SEGMENTS]; /* for plan() and room(): keys in each that still answers */
 };
 
 struct kind {
@@ -53,14 +55,16 @@ struct kind {
     bool removes;             /* keys can be removed; its count is then of all adds, new or not */
     bool reserves_room;       /* a segment takes its room and no more; then the next begins */
     bool merges;
-    bool built; /* its first segment comes from a builder, and its stored capacity is 0 */
+    bool can_grow; /* evb_grow() makes it a growing filter */
+    bool built;    /* its first segment comes from a builder, and its stored capacity is 0 */
 
     /* The segment to follow those in the list, which may be empty. */
     struct shape (*plan)(const struct shape_list *, uint64_t now_ms);
-    /* `loads` has the keys in each segment, or 0 for one that no longer answers. Optional. */
-    bool (*over_capacity)(const struct shape_list *, const uint64_t *loads);
+    /* Optional. The new keys that it can take at its error rate; below 0 if it is over capacity. */
+    int64_t (*room)(const struct shape_list *, uint64_t now_ms);
 
     /* Only a kind with a TTL has these. */
+    unsigned steps; /* in a TTL */
     bool (*answers)(const struct shape_list *, unsigned index, uint64_t now_ms);
     bool (*step_is_over)(const struct shape_list *, uint64_t now_ms); /* adds need a new segment */
     unsigned (*to_delete)(const struct shape_list *,
@@ -71,6 +75,7 @@ extern const struct kind fixed_kind;
 extern const struct kind growing_kind;
 extern const struct kind counting_kind;
 extern const struct kind expiring_kind;
+extern const struct kind auto_expiring_kind;
 extern const struct kind static_kind;
 
 /* NULL if this release does not have it. */
@@ -85,6 +90,17 @@ static inline struct geometry plan_geometry(const struct shape_list *list, doubl
                        flags & EVB_FAST      ? FASTEST
                        : flags & EVB_COMPACT ? SMALLEST
                                              : BALANCED);
+}
+
+/* A 64-bit hash is faster, and will do while its collisions add under 1% to the error rate. */
+static inline double narrow_hash_keys(double error_rate)
+{
+    return error_rate / 100 * 0x1p64;
+}
+
+static inline int64_t kind_room(const struct shape_list *list, uint64_t now_ms)
+{
+    return list->kind->room ? list->kind->room(list, now_ms) : INT64_MAX;
 }
 
 static inline bool kind_has_ttl(const struct kind *kind)

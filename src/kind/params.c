@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 
-#define OPTION_FLAGS (EVB_COMPACT | EVB_FAST | EVB_IGNORE_CASE | EVB_REFRESH | EVB_RANDOM_SEED)
+#define OPTION_FLAGS                                                                               \
+    (EVB_AUTO_CAPACITY | EVB_COMPACT | EVB_FAST | EVB_IGNORE_CASE | EVB_REFRESH | EVB_RANDOM_SEED)
 
 static int check_params(const struct params *params)
 {
@@ -17,6 +18,9 @@ static int check_params(const struct params *params)
                     EVB_MIN_ERROR_RATE, params->error_rate);
     if (params->flags & EVB_FAST && params->flags & EVB_COMPACT)
         return fail(EVB_INVALID, "a filter can be fast or compact, not both");
+    if (params->flags & EVB_AUTO_CAPACITY && !kind_has_ttl(kind))
+        return fail(EVB_INVALID, "only an expiring filter has an automatic capacity; with no TTL "
+                                 "and no capacity a filter grows");
     if (kind->built && params->flags & (EVB_FAST | EVB_COMPACT))
         return fail(EVB_INVALID, "a %s filter has one layout, so it cannot be fast or compact",
                     kind->name);
@@ -34,11 +38,10 @@ static int check_params(const struct params *params)
     return 0;
 }
 
-/* A 64-bit hash is faster, and will do while its collisions add under 1% to the error rate. */
 static bool needs_wide_hash(const struct params *params)
 {
-    double keys = fmax((double)params->capacity, kind_of(params)->hashed_keys);
-    return ldexp(keys, -64) > params->error_rate / 100;
+    return fmax((double)params->capacity, kind_of(params)->hashed_keys) >
+           narrow_hash_keys(params->error_rate);
 }
 
 int params_from_options(const evb_options *options, evb_kind usual, struct params *params)
@@ -65,7 +68,7 @@ int params_from_options(const evb_options *options, evb_kind usual, struct param
 
 bool params_known(const struct params *params)
 {
-    return kind_of(params) && !(params->flags & ~(OPTION_FLAGS | PARAM_WIDE_HASH));
+    return kind_of(params) && !(params->flags & ~(OPTION_FLAGS | PARAM_WIDE_HASH | PARAM_GROWN));
 }
 
 bool params_valid(const struct params *params)
@@ -76,7 +79,7 @@ bool params_valid(const struct params *params)
 
 unsigned params_version(const struct params *params)
 {
-    return params->flags & EVB_FAST ? 2 : kind_of(params)->version;
+    return params->flags & (EVB_FAST | PARAM_GROWN) ? 2 : kind_of(params)->version;
 }
 
 bool shape_valid(const struct shape *shape, const struct params *params)
@@ -91,6 +94,22 @@ bool shape_valid(const struct shape *shape, const struct params *params)
            shape->start_ms < limit;
 }
 
+struct params params_after_growing(const struct params *params)
+{
+    struct params grown = *params;
+    grown.kind = EVB_GROWING;
+    grown.flags |= PARAM_GROWN;
+    return grown;
+}
+
+struct params params_before_growing(const struct params *params)
+{
+    struct params before = *params;
+    before.kind = params->flags & PARAM_GROWN ? EVB_FIXED : params->kind;
+    before.flags &= ~PARAM_GROWN;
+    return before;
+}
+
 static int match_flag(const struct params *existing, const struct params *wanted, unsigned flag,
                       const char *option)
 {
@@ -102,9 +121,12 @@ static int match_flag(const struct params *existing, const struct params *wanted
 
 int params_match(const struct params *existing, const struct params *wanted)
 {
-    if (existing->kind != wanted->kind)
+    if (existing->kind != wanted->kind && params_before_growing(existing).kind != wanted->kind)
         return fail(EVB_MISMATCH, "its kind is %s, not %s", kind_of(existing)->name,
                     kind_of(wanted)->name);
+    int code = match_flag(existing, wanted, EVB_AUTO_CAPACITY, "an automatic capacity");
+    if (code)
+        return code;
     if (existing->capacity != wanted->capacity)
         return fail(EVB_MISMATCH, "its capacity is %" PRIu64 ", not %" PRIu64, existing->capacity,
                     wanted->capacity);
@@ -121,7 +143,7 @@ int params_match(const struct params *existing, const struct params *wanted)
                    ? fail(EVB_MISMATCH, "its seed is %" PRIu64 ", not a random one", existing->seed)
                    : fail(EVB_MISMATCH, "its seed is %" PRIu64 ", not %" PRIu64, existing->seed,
                           wanted->seed);
-    int code = match_flag(existing, wanted, EVB_IGNORE_CASE, "ignore-case");
+    code = match_flag(existing, wanted, EVB_IGNORE_CASE, "ignore-case");
     if (!code)
         code = match_flag(existing, wanted, EVB_REFRESH, "refresh");
     if (!code)

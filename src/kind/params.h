@@ -15,6 +15,9 @@ bool shape_valid(const struct shape *shape, const struct params *params);
 /* The oldest format version that can hold a filter with these known options. */
 unsigned params_version(const struct params *params);
 
+struct params params_after_growing(const struct params *params);
+struct params params_before_growing(const struct params *params); /* the same, unless it grew */
+
 /* 0, or EVB_MISMATCH with a message that names the option. */
 int params_match(const struct params *existing, const struct params *wanted);
 

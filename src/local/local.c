@@ -17,6 +17,7 @@ static const struct backend local_backend = {
     .list = local_list,
     .drop = local_drop,
     .clear = local_clear,
+    .grow = local_grow,
     .rename = local_rename,
     .import = local_import,
     .mirror = local_mirror,

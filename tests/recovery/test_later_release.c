@@ -52,7 +52,7 @@ static void write_as_a_later_release(int way, unsigned catalog_version)
     OK(catalog_write(&catalog, evb_store_location(the_store), 0));
     OK(entry_get(&catalog, "later", &entry));
     change_params(way, &entry.params);
-    entry.unused[4] = way == UNKNOWN_ENTRY_BYTE;
+    entry.unused = way == UNKNOWN_ENTRY_BYTE;
     OK(entry_put(&catalog, &entry));
     catalog.store.version = catalog_version;
     OK(catalog_commit(&catalog));

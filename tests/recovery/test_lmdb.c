@@ -36,7 +36,7 @@ START_TEST(another_lmdb_is_refused_and_repair_changes_nothing)
     uint64_t before = fingerprint(scratch_path("store").text);
     *(_i ? &claims_next_release : &rejects_files) = true;
     const char *cause = _i ? "running with 1.0.0" : "MDB_INVALID";
-    FAILS(evb_open(the_store, "seen", 0, &the_filter), EVB_UNSUPPORTED, cause);
+    FAILS(evb_drop(the_store, "seen"), EVB_UNSUPPORTED, cause);
     FAILS(repair(), EVB_UNSUPPORTED, cause);
     ck_assert_uint_eq(fingerprint(scratch_path("store").text), before);
 }

@@ -101,21 +101,22 @@ static unsigned char *rich_catalog(size_t *size)
     return read_whole_file(CATALOG, size);
 }
 
-/* Whether it was refused. If not, the damage is where nothing reads, and all is as it was. */
+/* Whether verify refused it. A reader that meets no damaged page must answer as before. */
 static bool refused_or_unharmed(void)
 {
     int code = verify(NULL);
     REQUIRE(code == 0 || code == EVB_DAMAGED, "verify gave %d: %s", code, evb_last_error());
-    if (code) {
-        FAILS(evb_open(the_store, "seen", 0, &the_filter), EVB_DAMAGED, CATALOG);
+    if (code)
         FAILS(evb_drop(the_store, "none"), EVB_DAMAGED, CATALOG);
+    if (evb_open(the_store, "seen", EVB_OPEN_READ_ONLY, &the_filter)) {
+        REQUIRE(code, "verify passed a catalog that cannot be opened");
+        FAILS(evb_open(the_store, "seen", 0, &the_filter), EVB_DAMAGED, CATALOG);
         return true;
     }
-    the_filter = open_filter(the_store, "seen");
     REQUIRE(find_range(the_filter, 0, 100) == 100 && !find_styled(the_filter, URL_KEYS, 0, 100),
             "a damaged catalog changed an answer");
     close_the_filter();
-    return false;
+    return code;
 }
 
 START_TEST(a_cut_catalog_is_an_error)

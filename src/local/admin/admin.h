@@ -10,6 +10,7 @@ int local_format(evb_store *store, unsigned *version);
 int local_list(evb_store *store, evb_list_fn *visit, void *context);
 int local_drop(evb_store *store, const char *name);
 int local_clear(evb_store *store, const char *name);
+int local_grow(evb_store *store, const char *name);
 int local_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags);
 int local_import(evb_store *store, const char *name, int fd, unsigned flags);
 int local_export(evb_filter *handle, int fd);

@@ -42,7 +42,8 @@ static int export_segment(struct export_stream *stream, const struct segment *se
     return code ? code : export_write(stream, &tail, sizeof tail);
 }
 
-static int export_view(const struct view *view, int fd, uint64_t *buffer)
+static int export_view(const struct view *view, const struct keylist *allowed, int fd,
+                       uint64_t *buffer)
 {
     const struct entry *entry = &view->entry;
     struct health health;
@@ -57,7 +58,7 @@ static int export_view(const struct view *view, int fd, uint64_t *buffer)
     for (unsigned i = 0; !code && i < view->list.count; i++)
         code = export_segment(&stream, view->segments[i], buffer);
     if (!code && entry->allowed)
-        code = export_write(&stream, view->allowed.keys.bytes, view->allowed.keys.size);
+        code = export_write(&stream, allowed->bytes, allowed->size);
     return code ? code : export_write_end(&stream);
 }
 
@@ -68,8 +69,12 @@ int local_export(evb_filter *handle, int fd)
     int code = buffer ? filter_snapshot(local(handle), 0, &view) : fail_memory();
     if (!code)
         code = verify_checksums(view, local(handle)->directory);
+    struct keylist allowed = {0};
     if (!code)
-        code = export_view(view, fd, buffer);
+        code = allow_list_keys(&view->allowed, local(handle)->directory, &view->entry, &allowed);
+    if (!code)
+        code = export_view(view, &allowed, fd, buffer);
+    free(allowed.bytes);
     view_release(view);
     free(buffer);
     return filter_failure(local(handle), code);

@@ -13,14 +13,18 @@ struct listed {
     int code;
 };
 
-static int describe_entry(const struct catalog *catalog, const struct entry *entry,
+/* From the entry that was listed, unless the filter has changed since. */
+static int describe_entry(const struct catalog *closed, const struct entry *entry,
                           struct listed *listed)
 {
+    const unsigned flags = EVB_OPEN_READ_ONLY | OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED;
     struct view *view = NULL;
-    listed->code = view_load(
-        catalog, entry, EVB_OPEN_READ_ONLY | OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
+    uint64_t now_ms = sys_now_ms();
+    listed->code = view_load(closed, entry, flags, NULL, &view);
+    if (listed->code)
+        listed->code = view_open(closed->directory, entry->name, flags | OPEN_ANY_REVISION, &view);
     if (!listed->code)
-        listed->code = view_describe(view, catalog->directory, 0, sys_now_ms(), &listed->info);
+        listed->code = view_describe(view, closed->directory, 0, now_ms, &listed->info);
     view_release(view);
     return listed->code && !(listed->problem = strdup(last_error())) ? fail_memory() : 0;
 }
@@ -31,19 +35,17 @@ int local_list(evb_store *store, evb_list_fn *visit, void *context)
     struct catalog catalog;
     struct entry *entries = NULL;
     size_t count = 0;
-    int code = catalog_read(&catalog, store->location);
-    if (!code)
-        code = entry_all(&catalog, &entries, &count);
+    int code = read_all_entries(&catalog, store->location, &entries, &count);
     struct listed *all = code ? NULL : calloc(count + 1, sizeof *all);
     if (!code && !all)
         code = fail_memory();
     for (size_t i = 0; !code && i < count; i++)
         code = describe_entry(&catalog, &entries[i], &all[i]);
-    catalog_close(&catalog);
     for (size_t i = 0; !code && i < count; i++)
-        code = visit(context, entries[i].name, all[i].info, all[i].problem);
+        if (all[i].code != EVB_NOT_FOUND)
+            code = visit(context, entries[i].name, all[i].info, all[i].problem);
     for (size_t i = count; all && i-- > 0;) {
-        if (!code && all[i].code)
+        if (!code && all[i].code && all[i].code != EVB_NOT_FOUND)
             code = in_filter(fail(all[i].code, "%s", all[i].problem), entries[i].name);
         info_free(all[i].info);
         free(all[i].problem);

@@ -90,17 +90,20 @@ static bool any_holds(struct view *const *sources, size_t count, evb_key key)
 static int unlist_merged(const char *directory, const struct view *target,
                          struct view *const *sources, size_t count)
 {
-    const struct keylist *listed = &target->allowed.keys;
-    evb_key *keys = malloc((listed->count + 1) * sizeof *keys);
-    if (!keys)
-        return fail_memory();
+    struct keylist listed = {0};
+    int code = allow_list_keys(&target->allowed, directory, &target->entry, &listed);
+    evb_key *keys = code ? NULL : malloc((listed.count + 1) * sizeof *keys);
+    if (!code && !keys)
+        code = fail_memory();
     size_t found = 0;
-    for (size_t at = 0; at < listed->size;) {
-        keys[found] = keylist_next(listed, &at);
+    for (size_t at = 0; !code && at < listed.size;) {
+        keys[found] = keylist_next(&listed, &at);
         found += any_holds(sources, count, keys[found]);
     }
-    int code = found ? allow_take_off(directory, target, keys, found, NULL) : 0;
+    if (found)
+        code = allow_take_off(directory, target, keys, found, NULL);
     free(keys);
+    free(listed.bytes);
     return code;
 }
 

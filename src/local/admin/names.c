@@ -1,6 +1,7 @@
 /* Giving names to filters: create, drop, clear and rename. */
 #include "local/admin/names.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -42,10 +43,12 @@ static int find_existing(const struct catalog *catalog, const char *name, unsign
 static int read_entry(const char *directory, const char *name, struct entry *entry)
 {
     struct catalog catalog;
-    int code = catalog_read(&catalog, directory);
-    if (!code)
-        code = entry_get(&catalog, name, entry);
-    catalog_close(&catalog);
+    unsigned tries = 0;
+    int code = 0;
+    do
+        if (!(code = catalog_peek(&catalog, directory, tries)))
+            code = entry_get(&catalog, name, entry);
+    while (!catalog_confirm(&catalog, code, 0, &tries));
     return code;
 }
 
@@ -54,6 +57,20 @@ static int draft_filter(struct draft *draft, const char *directory, const struct
     struct shape shape = plan_first_shape(params, sys_now_ms());
     int code = draft_open(draft, directory, 0);
     return code ? code : draft_empty_segment(draft, 0, params, &shape);
+}
+
+/* As an edit, since an export may have a key twice. */
+static int store_allowed(struct catalog *catalog, struct entry *entry,
+                         const struct keylist *allowed)
+{
+    evb_key *keys = malloc((allowed->count + 1) * sizeof *keys);
+    if (!keys)
+        return fail_memory();
+    for (size_t i = 0, at = 0; i < allowed->count; i++)
+        keys[i] = keylist_next(allowed, &at);
+    int code = allow_list_edit(catalog, entry, true, keys, allowed->count, NULL);
+    free(keys);
+    return code;
 }
 
 int commit_new_filter(struct draft *draft, struct entry *entry, const struct keylist *allowed,
@@ -69,7 +86,7 @@ int commit_new_filter(struct draft *draft, struct entry *entry, const struct key
     if (!code && found)
         inherit_handles(entry, &replaced);
     if (!code)
-        code = allowed_put_all(&catalog, entry, allowed);
+        code = store_allowed(&catalog, entry, allowed);
     if (!code)
         code =
             change_commit(&catalog, (struct change){NULL, found ? &replaced : NULL, entry, draft});
@@ -79,14 +96,11 @@ int commit_new_filter(struct draft *draft, struct entry *entry, const struct key
 
 int require_place(const char *directory, const char *name, unsigned flags)
 {
-    struct catalog catalog;
     struct entry existing;
-    bool found = false;
-    int code = catalog_read(&catalog, directory);
-    if (!code)
-        code = find_existing(&catalog, name, flags, &existing, &found);
-    catalog_close(&catalog);
-    return code;
+    int code = read_entry(directory, name, &existing);
+    if (!code && !(flags & EVB_REPLACE))
+        return fail(EVB_EXISTS, "it already exists in %s", directory);
+    return code == EVB_NOT_FOUND ? 0 : code;
 }
 
 static int commit_new(struct draft *draft, const char *name, const struct params *params)
@@ -237,9 +251,11 @@ int local_rename(evb_store *store, const char *old_name, const char *new_name, u
 int local_format(evb_store *store, unsigned *version)
 {
     struct catalog catalog;
-    int code = catalog_read(&catalog, store->location);
-    if (catalog.txn)
-        *version = (unsigned)catalog.store.version;
-    catalog_close(&catalog);
+    unsigned tries = 0;
+    int code = 0;
+    do {
+        code = catalog_peek(&catalog, store->location, tries);
+        *version = catalog.exists ? (unsigned)catalog.store.version : 1;
+    } while (!catalog_confirm(&catalog, code, 0, &tries));
     return code;
 }

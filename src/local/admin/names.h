@@ -2,6 +2,7 @@
 #ifndef EVB_NAMES_H
 #define EVB_NAMES_H
 
+#include "base/keylist.h"
 #include "local/storage/change.h"
 
 /* Spares making a whole filter that could only be refused. */

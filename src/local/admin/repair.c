@@ -14,21 +14,41 @@ struct repair {
     struct report report;
     struct catalog catalog;
     struct repair_plan plan;
+    bool lost_allow_file;
 };
+
+/* Damaged records condemn the catalog, but a damaged file only its own list. */
+static int check_allow_list(struct repair *repair, struct entry *entry)
+{
+    struct catalog *catalog = &repair->catalog;
+    struct allow_list list = {0};
+    int code = allow_list_load(catalog, entry, &list);
+    if (!code && entry->allow_file)
+        code = allow_index_verify(&list.filed, allow_file_path(catalog->directory, entry));
+    allow_list_free(&list);
+    if (code != EVB_DAMAGED || !entry->allow_file)
+        return code == EVB_NEWER_FORMAT ? 0 : code;
+    (void)note_problem(
+        &repair->report, entry->name,
+        fail(code, "its allow-list is lost, so those keys are present again: %s", last_error()));
+    repair->lost_allow_file = true;
+    entry->allowed = entry->allow_file = 0;
+    entry->generation = history_commits(&catalog->store.history) + 1;
+    if ((code = allow_records_delete(catalog, entry->files.id)) ||
+        (code = raise_revision(catalog, entry->files)))
+        return code;
+    return entry_put(catalog, entry);
+}
 
 static int read_catalog(struct repair *repair)
 {
     catalog_force_check();
-    int code =
-        catalog_begin(&repair->catalog, true, repair->plan.found.count * sizeof(struct entry));
+    int code = catalog_begin(&repair->catalog, repair->plan.found.count * sizeof(struct entry));
     if (!code)
         code = entry_all(&repair->catalog, &repair->plan.entries, &repair->plan.entry_count);
-    for (size_t i = 0; !code && i < repair->plan.entry_count; i++) {
-        struct keylist allowed = {0};
+    for (size_t i = 0; !code && i < repair->plan.entry_count; i++)
         if (entry_known(&repair->plan.entries[i]))
-            code = allowed_get_all(&repair->catalog, &repair->plan.entries[i], &allowed);
-        free(allowed.bytes);
-    }
+            code = check_allow_list(repair, &repair->plan.entries[i]);
     repair->plan.catalog_lost = code == EVB_DAMAGED;
     if (code)
         repair->plan.entry_count = 0;
@@ -72,7 +92,7 @@ static int write_catalog(struct repair *repair)
         changed = true;
         code = entry_delete(catalog, filter->recorded->name);
         if (!code)
-            code = allowed_delete_all(catalog, filter->recorded->files.id);
+            code = allow_records_delete(catalog, filter->recorded->files.id);
     }
     for (size_t i = 0; !code && i < repair->plan.count; i++) {
         struct entry *entry = &repair->plan.all[i].entry;
@@ -86,7 +106,7 @@ static int write_catalog(struct repair *repair)
         if (!code)
             code = entry_put(catalog, entry);
     }
-    if (code || !changed)
+    if (code || !(changed || repair->lost_allow_file))
         return code;
     code = history_start_epoch(&catalog->store.history, repair->plan.last_generation);
     if (!code && repair->plan.catalog_lost)
@@ -126,6 +146,35 @@ static int clear_files(struct repair *repair)
         else if ((code = discard_files(&repair->catalog, range_of(file))) == 0)
             note(&repair->report, NULL, "deleted %s, which no filter uses", path.text);
     }
+    return code;
+}
+
+/* One that may hold the only copy of a list is set aside. */
+static int clear_allow_files(struct repair *repair)
+{
+    const char *directory = repair->catalog.directory;
+    const struct planned_filter *filter = repair->plan.all;
+    const struct planned_filter *end = filter + repair->plan.count;
+    struct dir_scan found;
+    int code = scan_directory(&found, directory, ALLOW_SUFFIX);
+    for (size_t i = 0; !code && i < found.count; i++) {
+        struct segment_file file = found.files[i];
+        while (filter < end && filter->entry.files.id < file.id)
+            filter++;
+        bool owned = filter < end && filter->entry.files.id == file.id && filter_survives(filter);
+        if (owned && (filter->newer || filter->entry.allow_file == file.ordinal))
+            continue;
+        struct path path = segment_path(directory, file.id, file.ordinal, ALLOW_SUFFIX);
+        struct path aside;
+        if (owned && (filter->action == REBUILD || repair->lost_allow_file)) {
+            if (!(code = move_aside(&path, &aside)))
+                note(&repair->report, filter->entry.name, "set %s aside as %s", path.text,
+                     aside.text);
+        } else if (!sys_unlink(path.text)) {
+            note(&repair->report, NULL, "deleted %s, which no filter uses", path.text);
+        }
+    }
+    free(found.files);
     return code;
 }
 
@@ -185,6 +234,8 @@ static int repair_store(struct repair *repair, const char *directory)
             code = check_survivor(repair, &repair->plan.all[i]);
     if (!code)
         code = clear_files(repair);
+    if (!code)
+        code = clear_allow_files(repair);
     return code ? code : clear_drafts(repair);
 }
 

@@ -12,6 +12,7 @@ struct label_summary {
     size_t first_file;
     size_t end_file;
     struct params params;
+    struct params last_params; /* which differ if the filter was made to grow */
     bool any_retired;
     bool any_unreadable;
 };
@@ -31,6 +32,8 @@ static int read_label(struct repair_plan *plan, size_t file, struct planned_filt
     struct file_status *status = &plan->statuses[file];
     status->unreadable = code || labels_damaged(&header) || (label && label->generation >= MAX_ID);
     summary->any_unreadable |= status->unreadable;
+    if (!code)
+        summary->last_params = header.fixed.params;
     if (status->unreadable || !label)
         return 0;
     if (label->generation > plan->last_generation)
@@ -66,7 +69,7 @@ static bool rebuild_entry(struct entry *entry, const struct label_summary *summa
         return false;
     entry_init(entry, label->name,
                (struct segment_range){entry->files.id, label->first, label->last},
-               &summary->params);
+               label->last > label->first ? &summary->last_params : &summary->params);
     entry->lineage = label->lineage;
     entry->generation = label->generation;
     entry->unclean = true;

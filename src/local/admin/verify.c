@@ -31,20 +31,33 @@ static int check_labels(const char *directory, const struct view *view)
     return 0;
 }
 
-/* The lock is held for one filter's headers at a time, and never while its bits are read. */
+static int verify_allow_list(const char *directory, const struct view *view)
+{
+    const struct allow_index *filed = &view->allowed.filed;
+    return filed->map ? allow_index_verify(filed, allow_file_path(directory, &view->entry)) : 0;
+}
+
 static int verify_filter(struct report *report, const char *directory, const struct entry *known)
 {
     struct catalog catalog;
     struct entry entry;
     struct view *view = NULL;
-    int code = catalog_read(&catalog, directory);
-    if (!code)
-        code = entry_follow(&catalog, known, &entry);
-    if (!code)
-        code = view_load(&catalog, &entry, EVB_OPEN_READ_ONLY, NULL, &view);
-    int labels = code ? 0 : check_labels(directory, view);
-    catalog_close(&catalog);
+    unsigned tries = 0;
+    int code = 0;
+    int labels = 0;
+    do {
+        view_release(view);
+        view = NULL;
+        code = catalog_peek(&catalog, directory, tries);
+        if (!code)
+            code = entry_follow(&catalog, known, &entry);
+        if (!code)
+            code = view_load(&catalog, &entry, EVB_OPEN_READ_ONLY, NULL, &view);
+        labels = code ? 0 : check_labels(directory, view);
+    } while (!catalog_confirm(&catalog, code ? code : labels, 0, &tries));
     (void)note_problem(report, known->name, labels);
+    if (!code)
+        code = note_problem(report, known->name, verify_allow_list(directory, view));
     if (!code)
         code = verify_view(report, directory, view);
     view_release(view);
@@ -82,23 +95,36 @@ static int find_strays(const struct catalog *catalog, const struct entry *entrie
     return code;
 }
 
+static int check_catalog(const struct catalog *catalog, const char *name, struct entry **entries,
+                         size_t *count)
+{
+    if (catalog->lock.file.fd < 0)
+        return fail(EVB_NOT_FOUND, "there is no store at %s", catalog->directory);
+    int code = catalog->exists ? catalog_walk(&catalog->image, NULL) : 0;
+    if (!code && name) {
+        *entries = malloc(sizeof **entries);
+        code = *entries ? in_filter(entry_get(catalog, name, *entries), name) : fail_memory();
+        *count = !code;
+    } else if (!code && (code = entry_all(catalog, entries, count)) == 0) {
+        sort_by_id(*entries, *count);
+        code = find_strays(catalog, *entries, *count);
+    }
+    return code;
+}
+
 static int read_entries(const char *directory, const char *name, struct entry **entries,
                         size_t *count)
 {
     struct catalog catalog;
-    catalog_force_check();
-    int code = catalog_read(&catalog, directory);
-    if (!code && catalog.lock.file.fd < 0)
-        code = fail(EVB_NOT_FOUND, "there is no store at %s", directory);
-    if (!code && name) {
-        *entries = malloc(sizeof **entries);
-        code = *entries ? in_filter(entry_get(&catalog, name, *entries), name) : fail_memory();
-        *count = !code;
-    } else if (!code && (code = entry_all(&catalog, entries, count)) == 0) {
-        sort_by_id(*entries, *count);
-        code = find_strays(&catalog, *entries, *count);
-    }
-    catalog_close(&catalog);
+    unsigned tries = 0;
+    int code = 0;
+    do {
+        free(*entries);
+        *entries = NULL;
+        *count = 0;
+        if (!(code = catalog_peek(&catalog, directory, tries)))
+            code = check_catalog(&catalog, name, entries, count);
+    } while (!catalog_confirm(&catalog, code, 0, &tries));
     return code;
 }
 

@@ -4,17 +4,13 @@
 #include "base/machine.h"
 #include "local/handle/health.h"
 
-static uint64_t view_count(const struct view *view, uint64_t now_ms, bool *over_capacity)
+static uint64_t view_count(const struct view *view, uint64_t now_ms, int64_t *room)
 {
     uint64_t count = 0;
-    uint64_t loads[MAX_SEGMENTS] = {0};
-    for (unsigned i = 0; i < view->list.count; i++) {
-        if (segment_live(view, i, now_ms)) {
-            loads[i] = view_load_of(view, view->segments[i]);
-            count += header_count(view->segments[i]->header);
-        }
-    }
-    *over_capacity = view->kind->over_capacity && view->kind->over_capacity(&view->list, loads);
+    for (unsigned i = 0; i < view->list.count; i++)
+        count += segment_live(view, i, now_ms) ? header_count(view->segments[i]->header) : 0;
+    struct shape_list list = view_with_loads(view, now_ms);
+    *room = kind_room(&list, now_ms);
     return count;
 }
 
@@ -28,7 +24,7 @@ static int describe_segment(const struct view *view, unsigned index, const char 
         info_add_contents(info, &table->geometry,
                           flags & EVB_READ_BITS
                               ? segment_measure(segment)
-                              : table->layout->predict(table, (double)view_load_of(view, segment)));
+                              : predict_contents(table, view->kind, view_load_of(view, segment)));
     return info_add_file(info, segment_file_path(segment, directory).text);
 }
 
@@ -50,7 +46,10 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         info_free(made);
         return code;
     }
-    made->count = view_count(view, now_ms, &made->over_capacity);
+    int64_t room = 0;
+    made->count = view_count(view, now_ms, &room);
+    made->over_capacity = room < 0;
+    made->old_part_count = made->grown ? header_count(view->segments[0]->header) : 0;
     if (health.interrupted && flags & EVB_READ_BITS && count_follows_bits(view))
         made->count = reconcile_count(made->count, made->estimated_count);
     if (view->kind->built) {
@@ -65,14 +64,14 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
     return 0;
 }
 
-int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity)
+int filter_count(evb_filter *handle, uint64_t *count, int64_t *room)
 {
     struct view *view = NULL;
     uint64_t now_ms = 0;
     int code = filter_enter(local(handle), false, &view, &now_ms);
     if (code)
         return filter_failure(local(handle), code);
-    *count = view_count(view, now_ms, over_capacity);
+    *count = view_count(view, now_ms, room);
     filter_leave();
     return 0;
 }

@@ -7,7 +7,7 @@
 int view_describe(const struct view *view, const char *directory, unsigned flags, uint64_t now_ms,
                   evb_info **info);
 
-int filter_count(evb_filter *handle, uint64_t *count, bool *over_capacity);
+int filter_count(evb_filter *handle, uint64_t *count, int64_t *room);
 int filter_describe(evb_filter *handle, unsigned flags, evb_info **info);
 int filter_warm(evb_filter *handle);
 

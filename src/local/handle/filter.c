@@ -6,19 +6,43 @@
 #include "base/error.h"
 #include "local/handle/health.h"
 
-static int open_view(struct filter *filter, const char *name, struct view **view)
+/* Finds the filter by its name or, if it is `known`, by what has become of it. */
+struct lookup {
+    const char *directory;
+    const char *name;
+    const struct view *known;
+    unsigned flags;
+    int alive_lock; /* to show a writer on, or -1 */
+};
+
+/* A writer shows itself before the catalog is confirmed, so whoever closes last cannot miss it. */
+static int find_view(struct lookup lookup, struct view **view)
 {
     struct catalog catalog;
-    struct entry entry;
-    int code = catalog_read(&catalog, filter->directory);
-    if (!code)
-        code = entry_get(&catalog, name, &entry);
-    if (!code)
-        code = view_load(&catalog, &entry, filter->flags, NULL, view);
-    catalog_close(&catalog);
-    if (!code && filter->flags & EVB_OPEN_CLEAN)
-        code = require_clean(*view);
+    struct entry entry = {0};
+    unsigned tries = 0;
+    int code = 0;
+    *view = NULL;
+    do {
+        view_release(*view);
+        *view = NULL;
+        code = catalog_peek(&catalog, lookup.directory, tries);
+        if (!code)
+            code = lookup.known ? entry_follow(&catalog, &lookup.known->entry, &entry)
+                                : entry_get(&catalog, lookup.name, &entry);
+        if (!code && lookup.alive_lock >= 0)
+            code = sys_hold_byte(lookup.alive_lock, entry.files.id, true);
+        if (!code)
+            code = view_load(&catalog, &entry, lookup.flags, lookup.known, view);
+    } while (!catalog_confirm(&catalog, code, lookup.flags & OPEN_ANY_REVISION ? 0 : entry.files.id,
+                              &tries));
     return code;
+}
+
+int view_open(const char *directory, const char *name, unsigned flags, struct view **view)
+{
+    int code = find_view((struct lookup){directory, name, NULL, flags, -1}, view);
+    return !code && flags & EVB_OPEN_CLEAN ? require_clean(*view) : code;
 }
 
 int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter)
@@ -31,7 +55,7 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     memcpy(made->directory, store->location, length);
     struct view *view = NULL;
     struct file alive_lock = {.fd = -1};
-    int code = open_view(made, name, &view);
+    int code = view_open(made->directory, name, flags, &view);
     if (!code && !(flags & EVB_OPEN_READ_ONLY))
         code = sys_open(&alive_lock, path_in(made->directory, NULL), O_RDONLY);
     if (code) {
@@ -66,23 +90,14 @@ int filter_failure(struct filter *filter, int code)
     return code;
 }
 
-/* A writer shows itself under the lock, so that whoever closes last cannot overlook it. */
 static int load(struct filter *filter, const struct view *old, unsigned more_flags, bool writing,
                 struct view **view)
 {
     if (!old->list.count)
         return fail(EVB_DROPPED, "it was dropped");
-    struct catalog catalog;
-    struct entry entry;
-    int code = catalog_read(&catalog, filter->directory);
-    if (!code)
-        code = entry_follow(&catalog, &old->entry, &entry);
-    if (!code && writing)
-        code = sys_hold_byte(filter->alive_lock, entry.files.id, true);
-    if (!code)
-        code = view_load(&catalog, &entry, filter->flags | more_flags, old, view);
-    catalog_close(&catalog);
-    return code;
+    return find_view((struct lookup){filter->directory, NULL, old, filter->flags | more_flags,
+                                     writing ? filter->alive_lock : -1},
+                     view);
 }
 
 static int load_for_writing(struct filter *filter, const struct view *old, struct view **view)
@@ -101,7 +116,7 @@ static int load_for_writing(struct filter *filter, const struct view *old, struc
     }
 }
 
-/* Of threads that reload at once one wins, and the others try its view. */
+/* A thread that has given up on the gate may have got there first. */
 static void install(struct filter *filter, struct view *old, struct view *fresh)
 {
     uint64_t id = fresh->entry.files.id;
@@ -112,8 +127,8 @@ static void install(struct filter *filter, struct view *old, struct view *fresh)
     }
     if (old->entry.files.id != id && filter->alive_lock >= 0)
         (void)sys_hold_byte(filter->alive_lock, old->entry.files.id, false);
-    if (wait_until_unpinned(old))           /* else it is safer to leak it */
-        atomic_fetch_sub(&old->holders, 1); /* not the last: the caller holds it too */
+    wait_until_unpinned(old);
+    atomic_fetch_sub(&old->holders, 1); /* not the last: the caller holds it too */
 }
 
 static int reload(struct filter *filter, struct view *old, bool writing)
@@ -142,7 +157,9 @@ int filter_reload_and_enter(struct filter *filter, bool writing, struct view **v
         }
         view_hold(found);
         unpin(thread);
-        int code = reload(filter, found, writing);
+        bool entered = gate_enter(&filter->reloading);
+        int code = atomic_load(&filter->view) == found ? reload(filter, found, writing) : 0;
+        gate_leave(&filter->reloading, entered);
         view_release(found);
         if (code)
             return code;

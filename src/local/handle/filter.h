@@ -10,6 +10,8 @@ struct filter {
     struct evb_filter base;
     _Atomic(struct view *) view;
     unsigned flags;
+    struct gate reloading;
+    struct gate changing; /* for a next segment, or taking keys off the allow-list */
     int alive_lock; /* the directory; forked children share it, and so count as the same writer */
     char directory[];
 };
@@ -18,6 +20,12 @@ static inline struct filter *local(evb_filter *filter)
 {
     return (struct filter *)filter;
 }
+
+/* Beside the flags of view_load(): the caller does not mind if the view is about to change. */
+#define OPEN_ANY_REVISION 0x80000U
+
+/* A view that belongs to no handle. Release it whatever the result. */
+int view_open(const char *directory, const char *name, unsigned flags, struct view **view);
 
 int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
 

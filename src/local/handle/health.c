@@ -62,6 +62,8 @@ int begin_update(struct catalog *catalog, const char *directory, const struct vi
                  struct entry *entry)
 {
     int code = catalog_write(catalog, directory, 0);
+    if (!code) /* before the last writer looks for others, so that none can slip by */
+        code = catalog_will_change(catalog, view->entry.files.id);
     return code ? code : entry_follow_files(catalog, &view->entry, entry);
 }
 

@@ -14,7 +14,7 @@ int view_new(const struct entry *entry, struct view **view)
         return fail_memory();
     **view = (struct view){.revision_at = &never,
                            .kind = kind_of(&entry->params),
-                           .list = {kind_of(&entry->params), entry->params, entry->files.first},
+                           .list = {.kind = kind_of(&entry->params), .params = entry->params, .first = entry->files.first},
                            .entry = *entry,
                            .holders = 1};
     return 0;
@@ -32,7 +32,7 @@ void view_release(struct view *view)
         return;
     for (unsigned i = 0; i < view->list.count; i++)
         segment_release(view->segments[i]);
-    allow_index_free(&view->allowed);
+    allow_list_free(&view->allowed);
     free(view);
 }
 
@@ -42,6 +42,12 @@ static struct segment *known_segment(const struct view *previous, uint64_t id, u
         return NULL;
     uint64_t index = ordinal - previous->entry.files.first;
     return index < previous->list.count ? previous->segments[index] : NULL;
+}
+
+static bool same_params(const struct params *one, const struct params *other)
+{
+    /* Both are copies of the same bytes. NOLINTNEXTLINE(*-memory-comparison,cert-*) */
+    return memcmp(one, other, sizeof *one) == 0;
 }
 
 static int load_segment(const struct catalog *catalog, struct view *view, uint64_t ordinal,
@@ -57,8 +63,9 @@ static int load_segment(const struct catalog *catalog, struct view *view, uint64
         return code;
     view->list.shapes[view->list.count] = view->newest->fixed.shape;
     view->segments[view->list.count++] = view->newest;
-    /* Both are copies of the same bytes. NOLINTNEXTLINE(*-memory-comparison,cert-*) */
-    if (memcmp(&seen.fixed.params, &entry->params, sizeof entry->params) != 0)
+    struct params before = params_before_growing(&entry->params);
+    if (!same_params(&seen.fixed.params, &entry->params) &&
+        (ordinal || !same_params(&seen.fixed.params, &before)))
         return fail(EVB_DAMAGED, "%s does not have the options that the catalog has", path.text);
     const struct label *label = header_label(&seen);
     if (label && label->generation > entry->generation)
@@ -75,16 +82,13 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
     if (code || (code = view_new(entry, view)))
         return code;
     struct view *made = *view;
-    struct hasher hasher = params_hasher(&entry->params);
     made->labelled = true;
     uint64_t ordinal = entry->files.first;
     do
         code = load_segment(catalog, made, ordinal, flags, previous);
     while (!code && ordinal++ < entry->files.last);
     if (!code && entry->allowed && !(flags & OPEN_WITHOUT_ALLOWED))
-        code = allowed_get_all(catalog, entry, &made->allowed.keys);
-    if (!code)
-        code = allow_index_build(&made->allowed, &hasher);
+        code = allow_list_load(catalog, entry, &made->allowed);
     if (code) {
         view_release(made);
         *view = NULL;
@@ -101,6 +105,17 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
 
 uint64_t view_load_of(const struct view *view, const struct segment *segment)
 {
-    uint64_t copies = kind_has_ttl(view->kind) ? word_load(&segment->header->renewed) : 0;
-    return header_count(segment->header) + copies;
+    const struct header *header = segment->header;
+    if (!kind_has_ttl(view->kind))
+        return header_count(header);
+    return view->kind->reserves_room ? word_load(&header->reserved)
+                                     : header_count(header) + word_load(&header->renewed);
+}
+
+struct shape_list view_with_loads(const struct view *view, uint64_t now_ms)
+{
+    struct shape_list list = view->list;
+    for (unsigned i = 0; i < list.count; i++)
+        list.loads[i] = segment_live(view, i, now_ms) ? view_load_of(view, view->segments[i]) : 0;
+    return list;
 }

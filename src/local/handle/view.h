@@ -2,7 +2,7 @@
 #ifndef EVB_VIEW_H
 #define EVB_VIEW_H
 
-#include "local/handle/allow_index.h"
+#include "local/storage/allow_list.h"
 #include "local/storage/entry.h"
 #include "local/storage/segment.h"
 
@@ -20,14 +20,17 @@ struct view {
     bool writing;  /* the catalog knows that this process may add */
     bool labelled; /* every file's label is up to date */
     const struct kind *kind;
-    struct allow_index allowed;
+    struct allow_list allowed;
     struct segment *segments[MAX_SEGMENTS];
     struct shape_list list; /* of no segments once the filter is dropped */
     struct entry entry;
     atomic_uint holders;
 };
 
-/* Needs the catalog lock. Shares the maps of `previous`, which may be NULL. */
+/*
+ * Its revision counts only if the catalog is locked, or is confirmed afterwards.
+ * Shares the maps of `previous`, which may be NULL.
+ */
 int view_load(const struct catalog *catalog, const struct entry *entry, unsigned flags,
               const struct view *previous, struct view **view);
 /* A view without files, that is never current. */
@@ -60,7 +63,7 @@ static inline bool view_current_at(const struct view *view, uint64_t *now_ms)
 
 static inline bool view_lists(const struct view *view, struct hash hash, evb_key key)
 {
-    return allow_index_has(&view->allowed, &view->table.hasher, hash, key);
+    return view->entry.allowed && allow_list_has(&view->allowed, hash, key);
 }
 
 static inline bool segment_live(const struct view *view, unsigned index, uint64_t now_ms)
@@ -70,5 +73,6 @@ static inline bool segment_live(const struct view *view, unsigned index, uint64_
 
 /* The keys that take up room in a segment. */
 uint64_t view_load_of(const struct view *view, const struct segment *segment);
+struct shape_list view_with_loads(const struct view *view, uint64_t now_ms);
 
 #endif

@@ -24,7 +24,7 @@ enum key_state {
 
 struct segmented_add {
     struct filter *filter;
-    const evb_key *keys;
+    const evb_key *keys; /* NULL if only their hashes are known */
     size_t count;
     bool *is_new;
     uint64_t id;           /* of the files that the open keys are being added to */
@@ -130,10 +130,10 @@ static bool write_to_newest(struct segmented_add *add, const struct view *view, 
     bool reserves = view->kind->reserves_room;
     select_keys(add, newest, true, subset);
     size_t count = subset->count;
+    if (kind_has_ttl(view->kind) && !add->failure && needs_next_step(add, view, now_ms))
+        count = 0;
     if (count && reserves)
         count = reserve_room(newest, count, add->failure);
-    else if (kind_has_ttl(view->kind) && !add->failure && needs_next_step(add, view, now_ms))
-        count = 0;
     if (!count)
         return subset->count;
     uint64_t placed = segment_add(newest, NULL, subset->hash, count, subset->result);
@@ -147,7 +147,7 @@ static bool write_to_newest(struct segmented_add *add, const struct view *view, 
     }
     if (reserves && placed < count)
         return_room(newest, count - placed);
-    if (renewed)
+    if (renewed && !reserves)
         word_add(&newest->header->renewed, renewed);
     if (view->kind->removes)
         header_add_count(newest->header, this_thread->stripe, count);
@@ -237,6 +237,10 @@ static int add_round(struct segmented_add *add)
     int code = filter_enter(add->filter, true, &view, &now_ms);
     if (code)
         return code;
+    if (!add->keys && add->id != view->entry.files.id) {
+        filter_leave();
+        return fail_swapped_during_load();
+    }
     bool needs_segment = check_and_write(add, view, now_ms);
     bool current = view_current(view);
     if (current)
@@ -247,7 +251,10 @@ static int add_round(struct segmented_add *add)
     }
     view_hold(view);
     filter_leave();
-    if (needs_segment) {
+    bool entered = gate_enter(&add->filter->changing);
+    if (!view_current(view)) {
+        code = 0; /* another thread has done it */
+    } else if (needs_segment) {
         add->requests++;
         add->asked_ms = now_ms;
         add->failure = append_segment(add->filter->directory, view, now_ms);
@@ -256,6 +263,7 @@ static int add_round(struct segmented_add *add)
     } else {
         code = unlist(add, view);
     }
+    gate_leave(&add->filter->changing, entered);
     view_release(view);
     return code;
 }
@@ -305,5 +313,20 @@ int add_segmented_after(struct filter *filter, const struct view *view, const ev
         add.next[i] = view->entry.files.last + 1;
     }
     filter_leave();
+    return run_rounds(&add);
+}
+
+int add_segmented_hashes(struct filter *filter, uint64_t id, uint64_t next,
+                         const struct hash *hashes, size_t count)
+{
+    struct segmented_add add;
+    bool is_new[CHUNK];
+    begin(&add, filter, NULL, count, is_new);
+    add.id = id;
+    for (size_t i = 0; i < count; i++) {
+        add.hash[i] = hashes[i];
+        add.state[i] = NEW_SO_FAR;
+        add.next[i] = next;
+    }
     return run_rounds(&add);
 }

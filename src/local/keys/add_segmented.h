@@ -14,4 +14,10 @@ int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool
 int add_segmented_after(struct filter *filter, const struct view *view, const evb_key *keys,
                         size_t count, bool *is_new);
 
+/* For a bulk load's keys, which are new in the segments before `next` of the files with this id. */
+int add_segmented_hashes(struct filter *filter, uint64_t id, uint64_t next,
+                         const struct hash *hashes, size_t count);
+
+#define fail_swapped_during_load() fail(EVB_DROPPED, "it was cleared or replaced during the load")
+
 #endif

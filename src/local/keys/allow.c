@@ -1,16 +1,15 @@
 #include "local/keys/allow.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "local/storage/change.h"
 
-typedef int edit_fn(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed);
-
-static int edit(const char *directory, const struct view *view, edit_fn *apply, const evb_key *keys,
+static int edit(const char *directory, const struct view *view, bool adding, const evb_key *keys,
                 size_t count, bool *changed)
 {
     size_t bytes = 0;
-    for (size_t i = 0; apply == allowed_put && i < count; i++)
+    for (size_t i = 0; adding && i < count; i++)
         bytes += keys[i].size;
     struct catalog catalog;
     struct entry before;
@@ -18,9 +17,8 @@ static int edit(const char *directory, const struct view *view, edit_fn *apply, 
     if (!code)
         code = entry_follow_files(&catalog, &view->entry, &before);
     struct entry after = code ? view->entry : before;
-    bool unwanted = false;
-    for (size_t i = 0; !code && i < count; i++)
-        code = apply(&catalog, &after, keys[i], changed ? &changed[i] : &unwanted);
+    if (!code)
+        code = allow_list_edit(&catalog, &after, adding, keys, count, changed);
     if (!code && after.allowed != before.allowed)
         code = change_commit(&catalog, (struct change){.before = &before, .after = &after});
     catalog_close(&catalog);
@@ -32,10 +30,10 @@ static int edit(const char *directory, const struct view *view, edit_fn *apply, 
 int allow_take_off(const char *directory, const struct view *view, const evb_key *keys,
                    size_t count, bool *changed)
 {
-    return edit(directory, view, allowed_delete, keys, count, changed);
+    return edit(directory, view, false, keys, count, changed);
 }
 
-static int edit_filter(evb_filter *handle, edit_fn *apply, const evb_key *keys, size_t count,
+static int edit_filter(evb_filter *handle, bool adding, const evb_key *keys, size_t count,
                        bool *changed)
 {
     int code = 0;
@@ -44,7 +42,7 @@ static int edit_filter(evb_filter *handle, edit_fn *apply, const evb_key *keys, 
         struct view *view = NULL;
         code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
         if (!code)
-            code = edit(filter->directory, view, apply, keys, count, changed);
+            code = edit(filter->directory, view, adding, keys, count, changed);
         view_release(view);
     } while (code == SWAPPED);
     return filter_failure(filter, code);
@@ -52,22 +50,27 @@ static int edit_filter(evb_filter *handle, edit_fn *apply, const evb_key *keys, 
 
 int local_allow_add(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
 {
-    return edit_filter(filter, allowed_put, keys, count, changed);
+    return edit_filter(filter, true, keys, count, changed);
 }
 
 int local_allow_remove(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)
 {
-    return edit_filter(filter, allowed_delete, keys, count, changed);
+    return edit_filter(filter, false, keys, count, changed);
 }
 
 int local_allow_list(evb_filter *filter, evb_key_fn *visit, void *context)
 {
     struct view *view = NULL;
-    int code = filter_failure(local(filter), filter_hold(local(filter), false, &view));
-    for (size_t at = 0; !code && at < view->allowed.keys.size;) {
-        evb_key key = keylist_next(&view->allowed.keys, &at);
+    struct keylist keys = {0};
+    int code = filter_hold(local(filter), false, &view);
+    if (!code)
+        code = allow_list_keys(&view->allowed, local(filter)->directory, &view->entry, &keys);
+    view_release(view);
+    code = filter_failure(local(filter), code);
+    for (size_t at = 0; !code && at < keys.size;) {
+        evb_key key = keylist_next(&keys, &at);
         code = visit(context, key.data, key.size);
     }
-    view_release(view);
+    free(keys.bytes);
     return code;
 }

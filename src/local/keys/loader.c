@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "layout/hash.h"
-#include "local/keys/keys.h"
+#include "local/keys/add_segmented.h"
 #include "local/storage/buckets.h"
 
 enum {
@@ -21,6 +21,7 @@ enum {
 struct loader {
     struct filter *filter;
     struct view *view;
+    struct segment *segment; /* the only one, unless the filter has been made to grow */
     void *map;
     uint64_t map_bytes;
     /* One bucket's pages as they were, with its keys, and how far each got into the file. */
@@ -34,12 +35,12 @@ struct loader {
 /* Neighbours may share a page. */
 static uint64_t first_page(const struct loader *loader, size_t bucket)
 {
-    return bucket * segment_pages(loader->view->newest) >> loader->buckets.bits;
+    return bucket * segment_pages(loader->segment) >> loader->buckets.bits;
 }
 
 static int allocate(struct loader *loader, uint64_t buffer_bytes)
 {
-    const struct segment *segment = loader->view->newest;
+    const struct segment *segment = loader->segment;
     uint64_t pages = segment_pages(segment);
     while (loader->buckets.bits < MAX_BUCKET_BITS && pages >> loader->buckets.bits > BUCKET_PAGES &&
            buffer_bytes >> loader->buckets.bits > UINT64_C(4) * PAGE_BYTES)
@@ -84,8 +85,10 @@ int local_loader_open(evb_filter *handle, uint64_t buffer_bytes, struct loader *
     made->filter = local(handle);
     int code = filter_hold(made->filter, true, &made->view);
     bool gathers = !code && kind_max_segments(made->view->kind) == 1;
-    if (gathers)
+    if (gathers) {
+        made->segment = made->view->newest;
         code = allocate(made, buffer_bytes ? buffer_bytes : machine_memory_bytes() / 4);
+    }
     if (gathers && !code)
         *loader = made;
     else
@@ -101,11 +104,25 @@ static int refresh(struct loader *loader)
     struct view *view = NULL;
     int code = filter_hold(loader->filter, true, &view);
     if (!code && view->entry.files.id != loader->view->entry.files.id)
-        code = fail(EVB_DROPPED, "it was cleared or replaced during the load");
+        code = fail_swapped_during_load();
+    if (!code && view->segments[0] != loader->segment)
+        code = fail_files_replaced();
     view_release(code ? view : loader->view);
     if (!code)
         loader->view = view;
-    return filter_failure(loader->filter, code);
+    return code;
+}
+
+/* Counts keys that won in the segment. If the filter has grown, they must win in the rest too. */
+static int count_winners(struct loader *loader, const struct hash *hashes, size_t count)
+{
+    int code = refresh(loader);
+    if (code || !count)
+        return code;
+    if (loader->view->list.count > 1)
+        return add_segmented_hashes(loader->filter, loader->segment->fixed.id, 1, hashes, count);
+    header_add_count(loader->segment->header, 0, count); /* now, as the load may be killed */
+    return 0;
 }
 
 static size_t unpack(const struct loader *loader, size_t bucket, const struct block *block,
@@ -156,38 +173,43 @@ static void copy_words(shared_word *to, const shared_word *from, size_t count)
 }
 
 /*
- * Counts a bucket again after other writers got into some of its pages. There a key is ours if we
- * published every word that it lacked; any other must win like an ordinary add.
+ * Finds a bucket's winners one by one, after others changed the filter. In a page that they got
+ * into, a key is ours if we published every word that it lacked; any other must win like an
+ * ordinary add.
  */
-static uint64_t settle_conflicts(struct loader *loader, size_t bucket, uint64_t first,
-                                 uint64_t pages)
+static int count_one_by_one(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
 {
-    const struct segment *segment = loader->view->newest;
+    const struct segment *segment = loader->segment;
     const struct table *table = &segment->table;
+    unsigned width = loader->buckets.width;
     copy_words(loader->copy, loader->before, pages * PAGE_WORDS);
-    uint64_t counted = 0;
-    for (const struct block *block = loader->buckets.heads[bucket]; block; block = block->next) {
-        for (size_t i = 0; i < hashes_in_block(&loader->buckets, bucket, block); i++) {
-            struct hash hash = packed_hash(block->words, loader->buckets.width, i);
+    int code = 0;
+    for (const struct block *block = loader->buckets.heads[bucket]; !code && block;
+         block = block->next) {
+        struct hash hashes[CHUNK];
+        size_t count = unpack(loader, bucket, block, hashes);
+        size_t winners = 0;
+        for (size_t i = 0; i < count; i++) {
             bool won = segment->probe->add_private(table, loader->copy, first,
-                                                   block->words + i * loader->buckets.width,
-                                                   loader->buckets.width, 1);
-            uint64_t page = page_of(table, hash) - first;
+                                                   block->words + i * width, width, 1);
+            uint64_t page = page_of(table, hashes[i]) - first;
             unsigned published = loader->published[page];
             if (published < PAGE_WORDS)
-                won = segment->probe->add_hash(table, hash) ||
-                      (won &&
-                       had_words_from(table, loader->before + page * PAGE_WORDS, hash, published));
-            counted += won;
+                won = segment->probe->add_hash(table, hashes[i]) ||
+                      (won && had_words_from(table, loader->before + page * PAGE_WORDS, hashes[i],
+                                             published));
+            hashes[winners] = hashes[i];
+            winners += won;
         }
+        code = count_winners(loader, hashes, winners);
     }
-    return counted;
+    return code;
 }
 
-/* Adds to a copy with plain stores, then writes each word once. Returns the keys to count. */
-static uint64_t write_dense(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
+/* Adds to a copy with plain stores, then writes each word once. */
+static int write_dense(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
 {
-    const struct segment *segment = loader->view->newest;
+    const struct segment *segment = loader->segment;
     copy_words(loader->before, segment_page(segment, first), pages * PAGE_WORDS);
     memcpy((void *)loader->copy, (void *)loader->before, pages * PAGE_BYTES);
     uint64_t counted = 0;
@@ -202,33 +224,44 @@ static uint64_t write_dense(struct loader *loader, size_t bucket, uint64_t first
                                    loader->before + i * PAGE_WORDS, loader->copy + i * PAGE_WORDS);
         conflict |= loader->published[i] < PAGE_WORDS;
     }
-    return conflict ? settle_conflicts(loader, bucket, first, pages) : counted;
+    if (conflict || !view_current(loader->view))
+        return count_one_by_one(loader, bucket, first, pages);
+    if (counted)
+        header_add_count(segment->header, 0, counted);
+    return 0;
 }
 
-static uint64_t write_sparse(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
+static int write_sparse(struct loader *loader, size_t bucket, uint64_t first, uint64_t pages)
 {
     enum {
         TRACKED = 1 << 16
     }; /* a longer run shares these, and is counted low */
-    const struct segment *segment = loader->view->newest;
+    const struct segment *segment = loader->segment;
     uint64_t changed[TRACKED / 64];
     memset(changed, 0, ((pages < TRACKED ? pages : TRACKED) + 63) / 64 * sizeof *changed);
     struct hash hashes[CHUNK];
     bool won[CHUNK];
-    uint64_t counted = 0;
-    for (const struct block *block = loader->buckets.heads[bucket]; block; block = block->next) {
+    int code = 0;
+    for (const struct block *block = loader->buckets.heads[bucket]; !code && block;
+         block = block->next) {
         size_t count = unpack(loader, bucket, block, hashes);
-        segment_add(loader->view->newest, NULL, hashes, count, won);
+        size_t winners = 0;
+        if (loader->view->list.count > 1) {
+            code = add_segmented_hashes(loader->filter, segment->fixed.id, 0, hashes, count);
+            continue;
+        }
+        segment_add(loader->segment, NULL, hashes, count, won);
         for (size_t i = 0; i < count; i++) {
             if (!won[i] && !loader->view->kind->removes)
                 continue;
             uint64_t page = (page_of(&segment->table, hashes[i]) - first) % TRACKED;
             loader->pages_written += !(changed[page / 64] >> page % 64 & 1);
             changed[page / 64] |= UINT64_C(1) << page % 64;
-            counted++;
+            hashes[winners++] = hashes[i];
         }
+        code = count_winners(loader, hashes, winners);
     }
-    return counted;
+    return code;
 }
 
 __attribute__((noinline)) static int write_pass(struct loader *loader)
@@ -239,25 +272,27 @@ __attribute__((noinline)) static int write_pass(struct loader *loader)
     uint64_t gathered = 0;
     for (size_t bucket = 0; bucket < bucket_count(&loader->buckets); bucket++)
         gathered += hashes_in_bucket(&loader->buckets, bucket);
-    const struct segment *segment = loader->view->newest;
+    const struct segment *segment = loader->segment;
     uint64_t all_pages = segment_pages(segment);
     bool every_page = gathered >= all_pages;
     word_add(&segment->header->uneven, gathered);
     if (every_page)
         segment_begin_bulk(segment);
-    for (size_t bucket = 0; bucket < bucket_count(&loader->buckets); bucket++) {
+    for (size_t bucket = 0; !code && bucket < bucket_count(&loader->buckets); bucket++) {
         uint64_t first = first_page(loader, bucket);
         uint64_t end = first_page(loader, bucket + 1) + 1;
         uint64_t pages = (end < all_pages ? end : all_pages) - first;
-        bool dense =
-            loader->copy && hashes_in_bucket(&loader->buckets, bucket) >= pages * DENSE_KEYS;
-        uint64_t counted = (dense ? write_dense : write_sparse)(loader, bucket, first, pages);
-        if (counted) /* now, as the rerun of a killed load will find these keys old */
-            header_add_count(segment->header, 0, counted);
+        bool dense = loader->copy && loader->view->list.count == 1 &&
+                     hashes_in_bucket(&loader->buckets, bucket) >= pages * DENSE_KEYS;
+        code = (dense ? write_dense : write_sparse)(loader, bucket, first, pages);
+        if (!code)
+            buckets_drop(&loader->buckets, bucket);
     }
     if (every_page)
         segment_end_bulk(segment);
     word_add(&segment->header->uneven, -gathered);
+    if (code) /* the buckets that were not written wait for the next flush */
+        return code;
     buckets_empty(&loader->buckets);
     return refresh(loader);
 }
@@ -284,11 +319,14 @@ __attribute__((flatten)) static int gather_chunk(struct loader *loader, const ev
         else
             code = gather(loader, hash);
     }
-    return code ? code : local_add_many(&loader->filter->base, listed, listed_count, NULL);
+    return code ? filter_failure(loader->filter, code)
+                : local_add_many(&loader->filter->base, listed, listed_count, NULL);
 }
 
 int local_loader_add(struct loader *loader, const evb_key *keys, size_t count)
 {
+    if (loader->view->list.count > 1)
+        return local_add_many(&loader->filter->base, keys, count, NULL);
     int code = 0;
     for (size_t done = 0; !code && done < count; done += CHUNK)
         code = gather_chunk(loader, keys + done, chunk_size(count - done));
@@ -297,7 +335,7 @@ int local_loader_add(struct loader *loader, const evb_key *keys, size_t count)
 
 int local_loader_flush(struct loader *loader, uint64_t *bytes_written)
 {
-    int code = write_pass(loader);
+    int code = filter_failure(loader->filter, write_pass(loader));
     *bytes_written = loader->pages_written * PAGE_BYTES;
     return code;
 }

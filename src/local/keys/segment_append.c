@@ -1,5 +1,7 @@
 #include "local/keys/segment_append.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "local/storage/change.h"
 
@@ -22,39 +24,51 @@ void return_room(const struct segment *segment, size_t keys)
     word_add(&segment->header->reserved, -(uint64_t)keys);
 }
 
-static int commit_segment(const struct view *view, struct draft *draft, uint64_t now_ms)
+/* Ends the `old` oldest segments, and appends the draft's, if there is one. */
+static int commit_segments(const char *directory, const struct view *view, unsigned old,
+                           struct draft *draft)
 {
     struct catalog catalog;
     struct entry before;
-    int code = catalog_write(&catalog, draft->directory, 0);
+    int code = catalog_write(&catalog, directory, 0);
     if (!code)
         code = entry_follow(&catalog, &view->entry, &before);
-    if (!code && before.files.id == draft->id && before.files.last == view->entry.files.last) {
+    if (!code && memcmp(&before.files, &view->entry.files, sizeof before.files) == 0) {
         struct entry after = before;
-        after.files.last++;
-        after.files.first +=
-            kind_has_ttl(view->kind) ? view->kind->to_delete(&view->list, now_ms) : 0;
+        after.params = view->list.params;
+        after.files.first += old;
+        after.files.last += draft != NULL;
         code = change_commit(&catalog, (struct change){&before, NULL, &after, draft});
     }
     catalog_close(&catalog);
     return code;
 }
 
+/* On a full disk nothing else would ever free them. */
+static int delete_expired(const char *directory, const struct view *view, uint64_t now_ms)
+{
+    unsigned old = 0;
+    while (old + 1 < view->list.count && !segment_live(view, old, now_ms))
+        old++;
+    return old ? commit_segments(directory, view, old, NULL) : EVB_NO_SPACE;
+}
+
 static int make_segment(const char *directory, const struct view *view, uint64_t now_ms)
 {
-    const struct entry *entry = &view->entry;
-    uint64_t ordinal = entry->files.last + 1;
-    struct shape shape = view->kind->plan(&view->list, now_ms);
-    if (view->list.count == MAX_SEGMENTS || !shape_valid(&shape, &entry->params))
+    const struct segment_range *files = &view->entry.files;
+    struct shape_list list = view_with_loads(view, now_ms);
+    struct shape shape = view->kind->plan(&list, now_ms);
+    unsigned old = kind_has_ttl(view->kind) ? view->kind->to_delete(&list, now_ms) : 0;
+    if (list.count - old == MAX_SEGMENTS || !shape_valid(&shape, &list.params))
         return fail(EVB_NO_SPACE, "it has reached the largest size that a filter can have");
     struct draft draft;
-    int code = draft_open(&draft, directory, entry->files.id);
+    int code = draft_open(&draft, directory, files->id);
     if (!code)
-        code = draft_empty_segment(&draft, ordinal, &entry->params, &shape);
+        code = draft_empty_segment(&draft, files->last + 1, &list.params, &shape);
     if (!code)
-        code = commit_segment(view, &draft, now_ms);
+        code = commit_segments(directory, view, old, &draft);
     draft_close(&draft);
-    return code;
+    return code == EVB_NO_SPACE ? delete_expired(directory, view, now_ms) : code;
 }
 
 /* Writers queue on the full segment, so one allocates the next and the catalog stays free. */

@@ -55,6 +55,14 @@ static inline bool buckets_add(struct buckets *buckets, struct hash hash)
 
 size_t hashes_in_block(const struct buckets *buckets, size_t bucket, const struct block *block);
 uint64_t hashes_in_bucket(const struct buckets *buckets, size_t bucket);
+
+/* Its blocks are free again only after buckets_empty(). */
+static inline void buckets_drop(struct buckets *buckets, size_t bucket)
+{
+    buckets->heads[bucket] = NULL;
+    buckets->ends[bucket] = NULL;
+}
+
 void buckets_empty(struct buckets *buckets);
 
 #endif

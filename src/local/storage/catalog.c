@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "base/machine.h"
 #include "format/versions.h"
-#include "local/storage/catalog_check.h"
 
 enum {
-    SPARE_BYTES = 128 << 10,
+    SPARE_PAGES = 32,
+    UNLOCKED_TRIES = 4,
+    CHANGES_BY_ID = 64, /* more byte locks than this would be slow */
     MAP_ROOM = 4 << 20,
     CHECKSUM_BYTES = sizeof(uint64_t)
 };
@@ -20,12 +22,17 @@ enum {
 
 static const evb_key STORE_KEY = {"s", 1};
 
-/* The state of the catalog that was checked last. Checking one takes time in line with its size. */
+/*
+ * A full check takes time in line with the catalog's size. So a writer does without one if the file
+ * is as this process last saw it, or as the last writer since the boot noted on the directory.
+ */
+#define TRUST_NOTE "user.everbloom.checked"
+#define TRUST_NOTHING 1
 static _Atomic uint64_t trusted_state;
 
 void catalog_force_check(void)
 {
-    atomic_store(&trusted_state, 0);
+    atomic_store(&trusted_state, TRUST_NOTHING);
 }
 
 static int lmdb(const struct catalog *catalog, int result, const char *action)
@@ -35,8 +42,7 @@ static int lmdb(const struct catalog *catalog, int result, const char *action)
         return fail_errno("cannot %s %s", action, catalog->path.text);
     }
     int code = result == MDB_MAP_FULL || result == MDB_TXN_FULL ? EVB_NO_MEMORY : EVB_DAMAGED;
-    /* catalog_check() has passed the file, so it is LMDB that does not fit, and repair must stop.
-     */
+    /* The file has passed our check, so it is LMDB that does not fit, and repair must stop. */
     if (result == MDB_INVALID || result == MDB_VERSION_MISMATCH)
         code = EVB_UNSUPPORTED;
     return result ? fail(code, "cannot %s %s: %s", action, catalog->path.text, mdb_strerror(result))
@@ -64,11 +70,13 @@ int catalog_lock(struct catalog *catalog, const char *directory, bool exclusive)
 {
     *catalog = (struct catalog){.directory = directory, .path = path_in(directory, CATALOG_FILE)};
     catalog->lock.file.fd = -1;
-    int code = require_usable_lmdb();
+    int code = exclusive ? require_usable_lmdb() : 0;
     if (code)
         return code;
     code = lock_take(&catalog->lock, path_in(directory, NULL), exclusive);
-    return code && errno == ENOENT ? 0 : code;
+    if (code)
+        return errno == ENOENT ? 0 : code;
+    return exclusive ? sys_hold_byte(catalog->lock.file.fd, CHANGING_BYTE, true) : 0;
 }
 
 static int refuse_segment(void *catalog, const char *name)
@@ -80,25 +88,46 @@ static int refuse_segment(void *catalog, const char *name)
     return fail(EVB_DAMAGED, "%s is missing; run repair", ((struct catalog *)catalog)->path.text);
 }
 
-static int check_file(struct catalog *catalog, const struct file *file, uint64_t *size)
+static int open_image(struct catalog *catalog, struct file_state *state)
 {
-    struct file_state state;
-    int code = sys_file_state(file, &state);
-    if (code)
-        return code;
-    *size = state.size;
-    catalog->identity = checksum(&state, offsetof(struct file_state, size));
-    if (atomic_load(&trusted_state) == checksum(&state, sizeof state))
+    struct file file;
+    if (catalog->lock.file.fd < 0)
         return 0;
-    void *image = NULL;
-    code = state.size ? sys_map(file, state.size, false, &image) : 0;
+    int code = sys_open(&file, catalog->path, O_RDONLY);
+    if (code && errno == ENOENT)
+        return sys_list_directory(catalog->directory, refuse_segment, catalog);
+    void *map = NULL;
+    if (!code && !(code = sys_file_state(&file, state)) && state->size)
+        code = sys_map(&file, state->size, false, &map);
+    sys_close(&file.fd);
     if (code)
         return code;
-    code = catalog_check(image, state.size, file->path.text);
-    if (image)
-        sys_unmap(image, state.size);
+    catalog->exists = true;
+    catalog->image = (struct catalog_image){map, state->size, catalog->path.text};
+    catalog->identity = checksum(state, offsetof(struct file_state, size));
+    catalog->commit = catalog_last_commit(&catalog->image);
+    return 0;
+}
+
+/* Never 0, which is what a missing note reads as. */
+static uint64_t trust_stamp(const struct catalog *catalog, const struct file_state *state)
+{
+    uint64_t boot = 0;
+    (void)machine_boot(&boot);
+    return XXH3_64bits_withSeed(state, sizeof *state, boot ^ catalog_last_commit(&catalog->image)) |
+           2;
+}
+
+static int check_unless_trusted(const struct catalog *catalog, const struct file_state *state)
+{
+    uint64_t stamp = trust_stamp(catalog, state);
+    uint64_t trusted = atomic_load(&trusted_state);
+    if (trusted == stamp ||
+        (trusted != TRUST_NOTHING && sys_get_note(&catalog->lock.file, TRUST_NOTE) == stamp))
+        return 0;
+    int code = catalog_walk(&catalog->image, NULL);
     if (!code)
-        atomic_store(&trusted_state, checksum(&state, sizeof state));
+        atomic_store(&trusted_state, stamp);
     return code;
 }
 
@@ -109,18 +138,16 @@ static struct file data_file(const struct catalog *catalog)
     return file;
 }
 
-static int start(struct catalog *catalog, const char *path, bool write, uint64_t map_bytes)
+static int start(struct catalog *catalog, const char *path, uint64_t map_bytes)
 {
-    unsigned access = write ? 0 : MDB_RDONLY;
     int result = mdb_env_create(&catalog->env);
     if (!result)
         result = mdb_env_set_mapsize(catalog->env, (map_bytes / MAP_ROOM + 2) * MAP_ROOM);
     if (!result)
-        result =
-            mdb_env_open(catalog->env, path, access | MDB_NOLOCK | MDB_NOSUBDIR | MDB_NOTLS, 0666);
+        result = mdb_env_open(catalog->env, path, MDB_NOLOCK | MDB_NOSUBDIR | MDB_NOTLS, 0666);
     if (!result) {
         sys_close_on_exec(data_file(catalog).fd);
-        result = mdb_txn_begin(catalog->env, NULL, access, &catalog->txn);
+        result = mdb_txn_begin(catalog->env, NULL, 0, &catalog->txn);
     }
     if (!result)
         result = mdb_dbi_open(catalog->txn, NULL, 0, &catalog->dbi);
@@ -152,22 +179,15 @@ static int read_store_record(struct catalog *catalog, uint64_t file_size)
     return 0;
 }
 
-int catalog_begin(struct catalog *catalog, bool write, uint64_t growth)
+int catalog_begin(struct catalog *catalog, uint64_t growth)
 {
-    if (catalog->lock.file.fd < 0)
-        return 0;
-    struct file file;
-    int code = sys_open(&file, catalog->path, O_RDONLY);
-    if (code && errno == ENOENT)
-        return sys_list_directory(catalog->directory, refuse_segment, catalog);
-    uint64_t size = 0;
-    if (!code)
-        code = check_file(catalog, &file, &size);
-    sys_close(&file.fd);
+    struct file_state state = {0};
+    int code = open_image(catalog, &state);
+    if (code || !catalog->exists || (code = check_unless_trusted(catalog, &state)))
+        return code;
     /* A commit copies the pages that it changes, and a page may be a quarter full. */
-    if (!code)
-        code = start(catalog, catalog->path.text, write, write ? 2 * size + 4 * growth : size);
-    return code ? code : read_store_record(catalog, size);
+    code = start(catalog, catalog->path.text, 2 * state.size + 4 * growth);
+    return code ? code : read_store_record(catalog, state.size);
 }
 
 static void end_transaction(struct catalog *catalog)
@@ -185,16 +205,90 @@ int catalog_begin_afresh(struct catalog *catalog, uint64_t growth)
     end_transaction(catalog);
     struct path draft = path_in(catalog->directory, CATALOG_DRAFT);
     (void)sys_unlink(draft.text);
-    catalog->is_draft = true;
+    catalog->is_draft = catalog->exists = true;
     catalog->identity = UINT64_MAX; /* not known yet, and 0 would pass for a mirror's */
     catalog->store = (struct store_record){.version = 1};
-    return start(catalog, draft.text, true, 4 * growth);
+    return start(catalog, draft.text, 4 * growth);
+}
+
+static int begin_reading(struct catalog *catalog)
+{
+    struct file_state state = {0};
+    int code = open_image(catalog, &state);
+    return code || !catalog->exists ? code : read_store_record(catalog, state.size);
 }
 
 int catalog_read(struct catalog *catalog, const char *directory)
 {
     int code = catalog_lock(catalog, directory, false);
-    return code ? code : catalog_begin(catalog, false, 0);
+    return code ? code : begin_reading(catalog);
+}
+
+int catalog_peek(struct catalog *catalog, const char *directory, unsigned tries)
+{
+    if (tries >= UNLOCKED_TRIES)
+        return catalog_read(catalog, directory);
+    *catalog = (struct catalog){
+        .directory = directory, .path = path_in(directory, CATALOG_FILE), .unlocked = true};
+    int code = lock_open(&catalog->lock, path_in(directory, NULL));
+    if (code)
+        return errno == ENOENT ? 0 : code;
+    return begin_reading(catalog);
+}
+
+/*
+ * A writer raises the revision before it commits, so a revision that was read in between would hide
+ * the commit. Release 1.0 does not say which filter it changes, so then only the lock can tell.
+ */
+static bool may_be_changing(const struct catalog *catalog, uint64_t id)
+{
+    const struct file *directory = &catalog->lock.file;
+    bool held = true;
+    if (sys_byte_held(directory->fd, CHANGING_BYTE + id, &held) || held)
+        return true;
+    if (catalog->store.version > 1 || (!sys_byte_held(directory->fd, CHANGING_BYTE, &held) && held))
+        return false;
+    if (sys_try_lock(directory, false, &held) || !held)
+        return true;
+    sys_end_flock(directory->fd);
+    return false;
+}
+
+/* No commit overwrites a page of the one before it, and repair puts a new file in the old's place.
+ */
+static bool unchanged(const struct catalog *catalog)
+{
+    struct file file;
+    struct file_state state;
+    atomic_thread_fence(memory_order_seq_cst);
+    bool same = !sys_open_quietly(&file, catalog->path, O_RDONLY) &&
+                !sys_file_state(&file, &state) &&
+                checksum(&state, offsetof(struct file_state, size)) == catalog->identity &&
+                catalog_last_commit(&catalog->image) == catalog->commit;
+    sys_close(&file.fd);
+    return same;
+}
+
+bool catalog_confirm(struct catalog *catalog, int code, uint64_t id, unsigned *tries)
+{
+    bool good = !catalog->unlocked;
+    if (!good && !catalog->exists)
+        good = code != EVB_DAMAGED;
+    else if (!good && (code || !id || !may_be_changing(catalog, id)) && unchanged(catalog) &&
+             !(good = code != EVB_DAMAGED))
+        *tries = UNLOCKED_TRIES; /* files may be missing because a change is under way */
+    ++*tries;
+    catalog_close(catalog);
+    return good;
+}
+
+int catalog_will_change(struct catalog *catalog, uint64_t id)
+{
+    int fd = catalog->lock.file.fd;
+    if (catalog->changes > CHANGES_BY_ID)
+        return 0;
+    return catalog->changes++ < CHANGES_BY_ID ? sys_hold_byte(fd, CHANGING_BYTE + id, true)
+                                              : sys_hold_bytes_from(fd, CHANGING_BYTE);
 }
 
 int catalog_require_idle(const struct catalog *catalog)
@@ -210,7 +304,7 @@ int catalog_write(struct catalog *catalog, const char *directory, uint64_t growt
     int code = catalog_lock(catalog, directory, true);
     if (!code)
         code = catalog_require_idle(catalog);
-    return code ? code : catalog_begin(catalog, true, growth);
+    return code ? code : catalog_begin(catalog, growth);
 }
 
 int catalog_ensure(const char *directory)
@@ -225,7 +319,7 @@ int catalog_ensure(const char *directory)
         return code;
     struct catalog catalog;
     code = catalog_write(&catalog, directory, 0);
-    if (!code && !catalog.txn) {
+    if (!code && !catalog.exists) {
         code = catalog_begin_afresh(&catalog, 0);
         if (!code)
             code = catalog_commit(&catalog);
@@ -241,12 +335,13 @@ int catalog_reserve(struct catalog *catalog)
     mdb_env_info(catalog->env, &info);
     mdb_env_stat(catalog->env, &sizes);
     uint64_t used = (info.me_last_pgno + 1) * sizes.ms_psize;
-    if (catalog->store.file_bytes >= used + SPARE_BYTES / 2)
+    uint64_t spare = (uint64_t)SPARE_PAGES * sizes.ms_psize;
+    if (catalog->store.file_bytes >= used + spare / 2)
         return 0;
     struct file file = data_file(catalog);
-    int code = sys_allocate(&file, 0, used + SPARE_BYTES);
+    int code = sys_allocate(&file, 0, used + spare);
     if (!code)
-        catalog->store.file_bytes = used + SPARE_BYTES;
+        catalog->store.file_bytes = used + spare;
     return code;
 }
 
@@ -254,8 +349,11 @@ static void trust_own_commit(const struct catalog *catalog)
 {
     struct file file = data_file(catalog);
     struct file_state state;
-    if (sys_file_state(&file, &state) == 0)
-        atomic_store(&trusted_state, checksum(&state, sizeof state));
+    if (sys_file_state(&file, &state))
+        return;
+    uint64_t stamp = trust_stamp(catalog, &state);
+    atomic_store(&trusted_state, stamp);
+    sys_set_note(&catalog->lock.file, TRUST_NOTE, stamp);
 }
 
 int catalog_commit(struct catalog *catalog)
@@ -270,7 +368,10 @@ int catalog_commit(struct catalog *catalog)
         code = record_put(catalog, STORE_KEY, (evb_key){store, stored_size(store->history.length)});
     if (code)
         return code;
-    code = lmdb(catalog, mdb_txn_commit(catalog->txn), "write");
+    int result = mdb_txn_commit(catalog->txn);
+    /* LMDB calls a write that was cut short an I/O error. */
+    code = lmdb(catalog, result == EIO && sys_disk_full(&catalog->lock.file) ? ENOSPC : result,
+                "write");
     catalog->txn = NULL;
     if (!code && catalog->is_draft) {
         code = sys_rename(path_in(catalog->directory, CATALOG_DRAFT).text, catalog->path.text);
@@ -286,6 +387,8 @@ void catalog_close(struct catalog *catalog)
     end_transaction(catalog);
     if (catalog->is_draft)
         (void)sys_unlink(path_in(catalog->directory, CATALOG_DRAFT).text);
+    if (catalog->image.bytes)
+        sys_unmap((void *)catalog->image.bytes, catalog->image.size);
     lock_close(&catalog->lock);
     while (catalog->trash_count)
         sys_close(&catalog->trash[--catalog->trash_count]);
@@ -301,11 +404,27 @@ static evb_key without_checksum(MDB_val value)
     return (evb_key){(char *)value.mv_data + CHECKSUM_BYTES, value.mv_size - CHECKSUM_BYTES};
 }
 
+static int keep_value(void *kept, evb_key key, evb_key value)
+{
+    (void)key;
+    *(evb_key *)kept = value;
+    return 0;
+}
+
 int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool *found)
 {
+    if (!catalog->txn) {
+        *value = (evb_key){0};
+        int code = catalog->exists
+                       ? catalog_walk(&catalog->image,
+                                      &(struct record_query){key, true, keep_value, value})
+                       : 0;
+        *found = !code && value->data;
+        return code;
+    }
     MDB_val name = to_lmdb(key);
     MDB_val data;
-    int result = catalog->txn ? mdb_get(catalog->txn, catalog->dbi, &name, &data) : MDB_NOTFOUND;
+    int result = mdb_get(catalog->txn, catalog->dbi, &name, &data);
     *found = result == 0;
     if (*found)
         *value = without_checksum(data);
@@ -361,6 +480,8 @@ static int walk(const struct catalog *catalog, evb_key prefix, record_fn *visit,
 
 int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context)
 {
+    if (!catalog->txn && catalog->exists)
+        return catalog_walk(&catalog->image, &(struct record_query){prefix, false, visit, context});
     return walk(catalog, prefix, visit, context);
 }
 

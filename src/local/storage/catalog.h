@@ -1,6 +1,7 @@
 /*
- * The LMDB file, open for one transaction at a time under flock(2) on the store's directory.
+ * The LMDB file. Writers open it for one transaction at a time under flock(2) on the directory, as
  * LMDB's own locks fail between containers, across fork, and when a process opens a file twice.
+ * Readers walk it themselves, and mostly take no lock.
  */
 #ifndef EVB_CATALOG_H
 #define EVB_CATALOG_H
@@ -9,6 +10,7 @@
 
 #include "base/lock.h"
 #include "format/header.h"
+#include "local/storage/catalog_check.h"
 #include "local/storage/history.h"
 
 #define CATALOG_FILE "catalog.mdb"
@@ -32,7 +34,12 @@ struct catalog {
     struct lock lock;
     struct path path;
     MDB_env *env;
-    MDB_txn *txn; /* NULL if the store does not exist, which reads as an empty one */
+    MDB_txn *txn; /* a writer's */
+    struct catalog_image image;
+    bool exists; /* else it reads as an empty one */
+    bool unlocked;
+    uint64_t commit; /* as catalog_last_commit() when it was opened */
+    unsigned changes;
     MDB_dbi dbi;
     struct store_record store;
     uint64_t identity; /* of this file, which no copy of it shares */
@@ -49,11 +56,27 @@ int catalog_read(struct catalog *catalog, const char *directory);
 int catalog_write(struct catalog *catalog, const char *directory, uint64_t growth);
 int catalog_lock(struct catalog *catalog, const char *directory, bool exclusive);
 
+/*
+ * Reading without the lock, so that a stopped reader holds up nobody:
+ *
+ *     unsigned tries = 0;
+ *     do code = catalog_peek(&catalog, directory, tries), and read;
+ *     while (!catalog_confirm(&catalog, code, id, &tries));
+ *
+ * catalog_confirm() closes it, and tells whether what was read, or the failure, is good. With an id
+ * that includes the revision of that filter. After a few tries catalog_peek() takes the lock.
+ */
+int catalog_peek(struct catalog *catalog, const char *directory, unsigned tries);
+bool catalog_confirm(struct catalog *catalog, int code, uint64_t id, unsigned *tries);
+
+/* Makes those who read this filter without the lock wait until the catalog is closed. */
+int catalog_will_change(struct catalog *catalog, uint64_t id);
+
 /* After catalog_lock(): a transaction, or a new empty catalog that its commit puts in place. */
-int catalog_begin(struct catalog *catalog, bool write, uint64_t growth);
+int catalog_begin(struct catalog *catalog, uint64_t growth);
 int catalog_begin_afresh(struct catalog *catalog, uint64_t growth);
 
-/* Has the next catalog checked in full, even if it seems unchanged. */
+/* Has the next writer check the catalog in full, even if it seems unchanged. */
 void catalog_force_check(void);
 
 /* Makes the directory and the catalog, if they are missing. */
@@ -67,13 +90,12 @@ int catalog_reserve(struct catalog *catalog);
 int catalog_commit(struct catalog *catalog);
 void catalog_close(struct catalog *catalog);
 
-/* Records, without their checksums. Values last until the next change. */
+/* Records, without their checksums. Values last until the next change, or catalog_close(). */
 int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool *found);
 int record_put(struct catalog *catalog, evb_key key, evb_key value);
 int record_delete(struct catalog *catalog, evb_key key, bool *found);
 int record_delete_all(struct catalog *catalog, evb_key prefix);
 /* In order of their keys. Stops at, and returns, the first result other than 0. */
-typedef int record_fn(void *context, evb_key key, evb_key value);
 int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context);
 
 int fail_record(const struct catalog *catalog);

@@ -72,6 +72,9 @@ struct walk {
     uint64_t entries;
     evb_key last_key; /* the highest key or separator so far */
     bool last_was_separator;
+    const struct record_query *query; /* NULL for a walk of everything */
+    bool past_query;
+    int code; /* from the query's visitor */
 };
 
 static uint64_t number_at(const void *bytes)
@@ -154,16 +157,52 @@ static bool check_value(struct walk *walk, evb_key key, const char *value, size_
     return true;
 }
 
+static void answer_query(struct walk *walk, evb_key key, const char *value, size_t size)
+{
+    const struct record_query *query = walk->query;
+    evb_key start = {key.data,
+                     query->exact || key.size < query->key.size ? key.size : query->key.size};
+    int order = compare_keys(walk, start, query->key);
+    if (order == 0)
+        walk->code = query->visit(query->context, key,
+                                  (evb_key){value + sizeof(uint64_t), size - sizeof(uint64_t)});
+    walk->past_query = order > 0 || walk->code || (order == 0 && query->exact);
+}
+
+/*
+ * The child before the one that a query starts in. A damaged separator would send it to the wrong
+ * leaf, so a key is missing only if the keys on both sides of its place have been seen.
+ */
+static size_t first_child(const struct walk *walk, const char *page, size_t nodes)
+{
+    size_t child = 1;
+    for (; walk->query && child < nodes; child++) {
+        uint16_t at = 0;
+        struct node_head node;
+        memcpy(&at, page + sizeof(struct page_head) + child * sizeof at, sizeof at);
+        if (at + sizeof node > walk->page_size)
+            break;
+        memcpy(&node, page + at, sizeof node);
+        if (at + sizeof node + node.key_size > walk->page_size ||
+            compare_keys(walk, (evb_key){page + at + sizeof node, node.key_size},
+                         walk->query->key) > 0)
+            break;
+    }
+    return child > 2 ? child - 2 : 0;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): a tree is MAX_DEPTH deep at most. */
 static bool check_page(struct walk *walk, uint64_t number, unsigned depth)
 {
     struct page_head head;
     const char *page = claim_page(walk, number, depth > 1 ? BRANCH : LEAF, &head);
-    if (!page || head.lower <= sizeof head || head.lower % 2 || head.lower > head.upper)
+    if (!page || head.lower <= sizeof head || head.lower % 2 || head.lower > head.upper ||
+        head.upper >= walk->page_size)
         return false;
     size_t nodes = (head.lower - sizeof head) / sizeof(uint16_t);
     size_t used = 0;
-    for (size_t i = 0; i < nodes && head.upper < walk->page_size; i++) {
+    size_t first = depth > 1 ? first_child(walk, page, nodes) : 0;
+    for (size_t i = 0; i < nodes; i++) {
         uint16_t at = 0;
         struct node_head node;
         memcpy(&at, page + sizeof head + i * sizeof at, sizeof at);
@@ -179,15 +218,20 @@ static bool check_page(struct walk *walk, uint64_t number, unsigned depth)
         evb_key key = {page + at + sizeof node, node.key_size};
         const char *value = page + at + sizeof node + key.size;
         if (depth > 1) { /* a branch's first key means nothing */
-            if ((i && !comes_next(walk, key, true)) ||
+            if (i && !comes_next(walk, key, true))
+                return false;
+            if (i >= first && !walk->past_query &&
                 !check_page(walk, size | (uint64_t)node.flags << 32, depth - 1))
                 return false;
-        } else if (node.flags > BIG_DATA || !comes_next(walk, key, false) ||
-                   !check_value(walk, key,
-                                node.flags ? claim_overflow(walk, number_at(value), size) : value,
-                                size)) {
-            return false;
+            continue;
         }
+        if (node.flags > BIG_DATA || !comes_next(walk, key, false))
+            return false;
+        value = node.flags ? claim_overflow(walk, number_at(value), size) : value;
+        if (!check_value(walk, key, value, size))
+            return false;
+        if (walk->query && !walk->past_query)
+            answer_query(walk, key, value, size);
     }
     return used && head.upper + used == walk->page_size &&
            (depth == 1 || nodes > 1 || walk->tree == FREE_TREE);
@@ -204,7 +248,8 @@ static bool check_tree(struct walk *walk, unsigned index)
     if (tree->root == NO_ROOT)
         return !tree->depth && !tree->entries;
     return tree->depth >= 1 && tree->depth < MAX_DEPTH &&
-           check_page(walk, tree->root, tree->depth) && walk->entries == tree->entries;
+           check_page(walk, tree->root, tree->depth) &&
+           (walk->query || walk->entries == tree->entries);
 }
 
 static bool read_meta(const char *page, struct meta *meta)
@@ -214,7 +259,7 @@ static bool read_meta(const char *page, struct meta *meta)
 }
 
 /* Commits alternate between the two meta pages. */
-static bool choose_meta(struct walk *walk, size_t size)
+static bool choose_meta(struct walk *walk, size_t size, uint64_t *commit)
 {
     struct meta metas[2];
     if (size < sizeof *metas || !read_meta(walk->image, &metas[0]))
@@ -224,6 +269,7 @@ static bool choose_meta(struct walk *walk, size_t size)
         size < 2 * page_size || !read_meta(walk->image + page_size, &metas[1]) ||
         metas[1].trees[FREE_TREE].page_size != page_size)
         return false;
+    *commit = checksum(metas, sizeof metas);
     unsigned newer = metas[1].transaction > metas[0].transaction;
     walk->meta = metas[newer];
     walk->page_size = page_size;
@@ -234,16 +280,26 @@ static bool choose_meta(struct walk *walk, size_t size)
            walk->meta.last_page < size / 8;
 }
 
-int catalog_check(const void *image, size_t size, const char *path)
+static int fail_damaged(const struct catalog_image *image)
 {
-    struct walk walk = {.image = image};
-    bool whole = choose_meta(&walk, size);
-    if (whole) {
-        walk.claimed = calloc(walk.meta.last_page / 8 + 1, 1);
-        if (!walk.claimed)
-            return fail_memory();
-        whole = check_tree(&walk, MAIN_TREE) && check_tree(&walk, FREE_TREE);
-        free(walk.claimed);
-    }
-    return whole ? 0 : fail(EVB_DAMAGED, "%s is cut short or damaged; run repair", path);
+    return fail(EVB_DAMAGED, "%s is cut short or damaged; run repair", image->path);
+}
+
+uint64_t catalog_last_commit(const struct catalog_image *image)
+{
+    uint64_t commit = 0;
+    return choose_meta(&(struct walk){.image = image->bytes}, image->size, &commit) ? commit : 0;
+}
+
+int catalog_walk(const struct catalog_image *image, const struct record_query *query)
+{
+    struct walk walk = {.image = image->bytes, .query = query};
+    if (!choose_meta(&walk, image->size, &(uint64_t){0}))
+        return fail_damaged(image);
+    walk.claimed = calloc(walk.meta.last_page / 8 + 1, 1);
+    if (!walk.claimed)
+        return fail_memory();
+    bool whole = check_tree(&walk, MAIN_TREE) && (query || check_tree(&walk, FREE_TREE));
+    free(walk.claimed);
+    return whole ? walk.code : fail_damaged(image);
 }

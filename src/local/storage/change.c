@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "local/storage/allow_list.h"
 
 /* Leaves `file` closed, and succeeds, if there is none: a damaged filter can still be dropped. */
 static int open_segment(const struct catalog *catalog, uint64_t id, uint64_t ordinal,
@@ -13,11 +14,14 @@ static int open_segment(const struct catalog *catalog, uint64_t id, uint64_t ord
     return code && errno == ENOENT ? 0 : code;
 }
 
-int raise_revision(const struct catalog *catalog, struct segment_range files)
+int raise_revision(struct catalog *catalog, struct segment_range files)
 {
     struct file file;
     struct stat status;
-    int code = open_segment(catalog, files.id, files.last, &file);
+    int code = catalog_will_change(catalog, files.id);
+    if (code)
+        return code;
+    code = open_segment(catalog, files.id, files.last, &file);
     if (file.fd < 0)
         return code;
     void *map = NULL;
@@ -118,6 +122,13 @@ int discard_files(struct catalog *catalog, struct segment_range files)
     return code;
 }
 
+/* One that is left behind is repair's to delete. */
+static void delete_allow_file(struct catalog *catalog, const struct entry *entry)
+{
+    if (entry->allow_file)
+        (void)throw_away(catalog, allow_file_path(catalog->directory, entry));
+}
+
 static struct segment_range given_up(struct change change)
 {
     if (change.replaced)
@@ -134,7 +145,7 @@ static int write_records(struct catalog *catalog, struct change change)
     if (!code && change.replaced)
         code = entry_delete(catalog, change.replaced->name);
     if (!code && change.replaced)
-        code = allowed_delete_all(catalog, change.replaced->files.id);
+        code = allow_records_delete(catalog, change.replaced->files.id);
     if (code || !change.after)
         return code;
     change.after->generation = history_commits(&catalog->store.history) + 1;
@@ -168,5 +179,9 @@ int change_commit(struct catalog *catalog, struct change change)
     /* The change is made, so a failure from here on is the next writer's to meet. */
     if (!change.after || label_files(catalog, change.after) == 0)
         (void)discard_files(catalog, catalog->store.garbage);
+    if (change.before && change.before->allow_file != change.after->allow_file)
+        delete_allow_file(catalog, change.before);
+    if (change.replaced)
+        delete_allow_file(catalog, change.replaced);
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * The one order in which a filter's entry and files change, under the exclusive catalog lock:
  *
- *   1. raise the revision, so that every handle comes to wait for the lock
+ *   1. raise the revision, so that every handle of the filter comes to wait for the lock
  *   2. give the new files their names, and sync the directory
  *   3. commit: before this the filter is wholly old, and after it wholly new
  *   4. label the files for repair, and delete those that were given up
@@ -25,7 +25,7 @@ struct change {
 int change_commit(struct catalog *catalog, struct change change);
 
 /* Steps 1 and 4 by themselves, for mirror and repair, which change many filters in one commit. */
-int raise_revision(const struct catalog *catalog, struct segment_range files);
+int raise_revision(struct catalog *catalog, struct segment_range files);
 int label_files(const struct catalog *catalog, const struct entry *entry);
 int discard_files(struct catalog *catalog, struct segment_range files);
 

@@ -5,11 +5,9 @@
 
 #include "base/text.h"
 #include "format/versions.h"
-#include "layout/hash.h"
 
 enum {
     ENTRY_TAG = 'f',
-    ALLOWED_TAG = 'a',
     FIXED_BYTES = offsetof(struct entry, mark)
 };
 
@@ -17,12 +15,6 @@ static const evb_key ALL_ENTRIES = {(const char[]){ENTRY_TAG}, 1};
 
 struct entry_key {
     char bytes[1 + EVB_MAX_NAME + 1];
-};
-
-struct __attribute__((packed)) allowed_key {
-    char tag;
-    uint64_t id;
-    struct hash hash;
 };
 
 void entry_init(struct entry *entry, const char *name, struct segment_range files,
@@ -40,13 +32,13 @@ void entry_set_mark(struct entry *entry, const char *mark)
 
 bool entry_known(const struct entry *entry)
 {
-    static const uint8_t zeros[sizeof entry->unused];
-    return params_known(&entry->params) && memcmp(entry->unused, zeros, sizeof zeros) == 0;
+    return params_known(&entry->params) && !entry->unused;
 }
 
 unsigned entry_version(const struct entry *entry)
 {
-    return entry_known(entry) ? params_version(&entry->params) : EXTENSIBLE_VERSION;
+    return entry_known(entry) && !entry->allow_file ? params_version(&entry->params)
+                                                    : EXTENSIBLE_VERSION;
 }
 
 bool entry_valid(const struct entry *entry)
@@ -144,8 +136,10 @@ int entry_put(struct catalog *catalog, const struct entry *entry)
     struct entry_key key;
     if (catalog->store.version < entry_version(entry))
         catalog->store.version = entry_version(entry);
-    return record_put(catalog, key_for_name(&key, entry->name),
-                      (evb_key){entry, FIXED_BYTES + strlen(entry->mark)});
+    int code = catalog_will_change(catalog, entry->files.id);
+    return code ? code
+                : record_put(catalog, key_for_name(&key, entry->name),
+                             (evb_key){entry, FIXED_BYTES + strlen(entry->mark)});
 }
 
 int entry_delete(struct catalog *catalog, const char *name)
@@ -159,93 +153,45 @@ struct collection {
     const struct catalog *catalog;
     struct entry *entries; /* NULL while counting */
     size_t count;
+    size_t room;
 };
 
 static int collect(void *context, evb_key key, evb_key value)
 {
     struct collection *all = context;
     size_t index = all->count++;
+    if (all->entries && index == all->room) /* a commit came in between */
+        return fail_record(all->catalog);
     return all->entries ? parse(all->catalog, key, value, &all->entries[index]) : 0;
 }
 
 int entry_all(const struct catalog *catalog, struct entry **entries, size_t *count)
 {
-    struct collection all = {catalog, NULL, 0};
+    struct collection all = {.catalog = catalog};
     *entries = NULL;
     *count = 0;
     int code = record_each(catalog, ALL_ENTRIES, collect, &all);
     if (code)
         return code;
-    all = (struct collection){catalog, malloc((all.count + 1) * sizeof **entries), 0};
+    all = (struct collection){catalog, malloc((all.count + 1) * sizeof **entries), 0, all.count};
     code = all.entries ? record_each(catalog, ALL_ENTRIES, collect, &all) : fail_memory();
     *entries = all.entries;
     *count = code ? 0 : all.count;
     return code;
 }
 
-static struct allowed_key key_for_allowed(const struct entry *entry, evb_key key)
+int read_all_entries(struct catalog *catalog, const char *directory, struct entry **entries,
+                     size_t *count)
 {
-    struct hasher hasher = params_hasher(&entry->params);
-    hasher.wide = true;
-    return (struct allowed_key){ALLOWED_TAG, entry->files.id,
-                                hash_key(&hasher, key.data, key.size)};
-}
-
-int allowed_put(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed)
-{
-    struct allowed_key bytes = key_for_allowed(entry, key);
-    evb_key name = {&bytes, sizeof bytes};
-    evb_key value;
-    bool found = false;
-    int code = record_get(catalog, name, &value, &found);
-    *changed = !code && !found;
-    entry->allowed += *changed;
-    return *changed ? record_put(catalog, name, key) : code;
-}
-
-int allowed_delete(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed)
-{
-    struct allowed_key bytes = key_for_allowed(entry, key);
-    int code = record_delete(catalog, (evb_key){&bytes, sizeof bytes}, changed);
-    entry->allowed -= *changed;
-    return code;
-}
-
-int allowed_put_all(struct catalog *catalog, struct entry *entry, const struct keylist *keys)
-{
+    unsigned tries = 0;
     int code = 0;
-    bool changed = false;
-    for (size_t at = 0; !code && at < keys->size;)
-        code = allowed_put(catalog, entry, keylist_next(keys, &at), &changed);
+    *entries = NULL;
+    do {
+        free(*entries);
+        *entries = NULL;
+        *count = 0;
+        if (!(code = catalog_peek(catalog, directory, tries)))
+            code = entry_all(catalog, entries, count);
+    } while (!catalog_confirm(catalog, code, 0, &tries));
     return code;
-}
-
-int allowed_delete_all(struct catalog *catalog, uint64_t id)
-{
-    struct allowed_key prefix = {.tag = ALLOWED_TAG, .id = id};
-    return record_delete_all(catalog, (evb_key){&prefix, offsetof(struct allowed_key, hash)});
-}
-
-struct gathering {
-    const struct catalog *catalog;
-    const struct entry *entry;
-    struct keylist *keys;
-};
-
-/* A key that is filed under another's hash could never be taken off the list. */
-static int append_allowed(void *context, evb_key key, evb_key value)
-{
-    const struct gathering *all = context;
-    struct allowed_key expected = key_for_allowed(all->entry, value);
-    if (key.size != sizeof expected || memcmp(key.data, &expected, sizeof expected) != 0)
-        return fail_record(all->catalog);
-    return keylist_append(all->keys, value);
-}
-
-int allowed_get_all(const struct catalog *catalog, const struct entry *entry, struct keylist *keys)
-{
-    struct allowed_key prefix = {.tag = ALLOWED_TAG, .id = entry->files.id};
-    int code = record_each(catalog, (evb_key){&prefix, offsetof(struct allowed_key, hash)},
-                           append_allowed, &(struct gathering){catalog, entry, keys});
-    return !code && keys->count != entry->allowed ? fail_record(catalog) : code;
 }

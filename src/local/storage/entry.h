@@ -1,8 +1,7 @@
-/* A filter's records in the catalog: its entry, and its allow-list. */
+/* A filter's entry in the catalog. */
 #ifndef EVB_ENTRY_H
 #define EVB_ENTRY_H
 
-#include "base/keylist.h"
 #include "local/storage/catalog.h"
 
 enum {
@@ -32,7 +31,8 @@ struct entry {
     uint8_t unclean;
     uint8_t sync_failed;
     uint8_t has_mark;
-    uint8_t unused[5];
+    uint8_t unused;
+    uint32_t allow_file; /* the number of the file that has most of its allow-list, or 0 */
     char mark[EVB_MAX_MARK + 1];
     char name[EVB_MAX_NAME + 1];
 };
@@ -63,17 +63,8 @@ int entry_delete(struct catalog *catalog, const char *name);
 /* All of them, in order of their names. Free `*entries`. */
 int entry_all(const struct catalog *catalog, struct entry **entries, size_t *count);
 
-/* These two keep `allowed` up to date, and the caller then puts the entry. */
-int allowed_put(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed);
-int allowed_delete(struct catalog *catalog, struct entry *entry, evb_key key, bool *changed);
-int allowed_put_all(struct catalog *catalog, struct entry *entry, const struct keylist *keys);
-int allowed_delete_all(struct catalog *catalog, uint64_t id);
-int allowed_get_all(const struct catalog *catalog, const struct entry *entry, struct keylist *keys);
-
-/* What allow-listed keys add to the catalog, at most. */
-static inline uint64_t allowed_growth(size_t count, size_t bytes)
-{
-    return 64 * count + bytes;
-}
+/* The same, without the lock if it can. Leaves the catalog closed. */
+int read_all_entries(struct catalog *catalog, const char *directory, struct entry **entries,
+                     size_t *count);
 
 #endif

@@ -12,13 +12,6 @@ enum {
     KEPT_OUT_BYTES = 1 << 20
 };
 
-int64_t steady_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 bool is_refusal(const redisReply *reply, const char *kind)
 {
     size_t length = strlen(kind);

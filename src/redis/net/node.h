@@ -10,6 +10,7 @@
 #include <hiredis.h>
 
 #include "base/error.h"
+#include "base/sys.h"
 #include "redis/net/url.h"
 #include "redis/net/wire.h"
 
@@ -71,7 +72,9 @@ bool is_refusal(const redisReply *reply, const char *kind);
 /* The code and message for an error reply. */
 int node_refused(const struct node *node, const redisReply *reply);
 
-/* Milliseconds on a clock that never jumps. */
-int64_t steady_ms(void);
+static inline int64_t steady_ms(void)
+{
+    return (int64_t)sys_steady_ms();
+}
 
 #endif

@@ -59,10 +59,11 @@ int admin_describe(struct client *client, const char *name, const struct placeme
         return code;
     info_add_size(*info, &table->geometry);
     info_add_contents(*info, &table->geometry,
-                      flags & EVB_READ_BITS ? table->layout->summarize(&measure.stats, table)
-                                            : table->layout->predict(table, (double)count));
+                      flags & EVB_READ_BITS
+                          ? table->layout->summarize(&measure.stats, table)
+                          : predict_contents(table, kind_of(&placement->params), count));
     (*info)->count = count;
-    (*info)->over_capacity = count > placement->params.capacity;
+    (*info)->over_capacity = placement_room(placement, count) < 0;
     (*info)->unclean = record.fields[FIELD_UNCLEAN].size;
     (*info)->last_sync_ms = strtoull(record.fields[FIELD_SYNCED].bytes, NULL, 10);
     return 0;

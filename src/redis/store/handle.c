@@ -39,6 +39,7 @@ struct call {
     int fd;
     bool cannot_restart;
     uint64_t *counted;
+    int64_t *room;
     evb_info **info;
 };
 
@@ -179,14 +180,13 @@ int remote_check_many(evb_filter *filter, const evb_key *keys, size_t count, boo
 static int count_keys(struct client *client, const struct placement *placement, struct call *call)
 {
     int code = shards_count(client, placement, call->counted);
-    *call->answers = *call->counted > placement->params.capacity;
+    *call->room = placement_room(placement, *call->counted);
     return code;
 }
 
-int remote_count(evb_filter *filter, uint64_t *count, bool *over_capacity)
+int remote_count(evb_filter *filter, uint64_t *count, int64_t *room)
 {
-    return perform(filter, count_keys, READS,
-                   (struct call){.counted = count, .answers = over_capacity});
+    return perform(filter, count_keys, READS, (struct call){.counted = count, .room = room});
 }
 
 static int describe(struct client *client, const struct placement *placement, struct call *call)

@@ -10,7 +10,7 @@ int remote_close(evb_filter *filter);
 
 int remote_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new);
 int remote_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present);
-int remote_count(evb_filter *filter, uint64_t *count, bool *over_capacity);
+int remote_count(evb_filter *filter, uint64_t *count, int64_t *room);
 int remote_describe(evb_filter *filter, unsigned flags, evb_info **info);
 int remote_sync(evb_filter *filter, const char *mark, unsigned flags);
 int remote_export(evb_filter *filter, int fd);

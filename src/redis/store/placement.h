@@ -42,6 +42,14 @@ static inline bool kind_fits_redis(const struct kind *kind)
     return kind_max_segments(kind) == 1 && kind->layout->locate;
 }
 
+static inline int64_t placement_room(const struct placement *placement, uint64_t count)
+{
+    return kind_room(&(struct shape_list){kind_of(&placement->params), placement->params,
+                                          .count = 1, .shapes = {placement->shape},
+                                          .loads = {count}},
+                     0);
+}
+
 /* With a new id. `replaced` may be NULL. */
 int placement_new(const struct params *params, const struct shape *shape,
                   const struct placement *replaced, struct placement *placement);

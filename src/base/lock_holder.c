@@ -1,0 +1,49 @@
+#include "base/lock_holder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A line is "1: FLOCK  ADVISORY  WRITE 1234 fe:00:5678 0 EOF", and a waiter's has "->". */
+static long process_in(const char *line, ino_t inode)
+{
+    const char *kind = strstr(line, ": FLOCK ");
+    const char *number = strrchr(line, ':');
+    if (!kind || strtoull(number + 1, NULL, 10) != inode)
+        return 0;
+    return strtol(kind + strcspn(kind, "0123456789"), NULL, 10);
+}
+
+/* Its status starts "1234 (name) S", and the name may hold anything. */
+static bool describe(long process, struct holder *holder)
+{
+    char path[40];
+    char status[64];
+    (void)snprintf(path, sizeof path, "/proc/%ld/stat", process);
+    char *name = sys_read_text(path, status, sizeof status) ? strchr(status, '(') : NULL;
+    char *end = name ? strrchr(name, ')') : NULL;
+    if (!end || !end[1])
+        return false;
+    for (char *at = name; at < end; at++)
+        *at = (char)(*at < ' ' || *at > '~' ? '?' : *at);
+    bool stopped = end[2] == 'T' || end[2] == 't';
+    (void)snprintf(holder->text, sizeof holder->text, "process %ld %.*s%s", process,
+                   (int)(end + 1 - name), name, stopped ? ", which is stopped" : "");
+    return stopped;
+}
+
+struct holder lock_holder(const struct file *file)
+{
+    struct holder holder = {"a process that cannot be seen from here, as in another container"};
+    struct stat status;
+    FILE *locks = fstat(file->fd, &status) ? NULL : fopen("/proc/locks", "re");
+    if (!locks)
+        return holder;
+    char line[256];
+    for (bool stopped = false; !stopped && fgets(line, sizeof line, locks);) {
+        long process = process_in(line, status.st_ino);
+        stopped = process > 0 && describe(process, &holder);
+    }
+    (void)fclose(locks);
+    return holder;
+}

@@ -1,0 +1,238 @@
+#include "local/storage/allow_list.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "layout/hash.h"
+
+enum {
+    LISTED_TAG = 'a',
+    REMOVED_TAG = 'u',
+    MOST_EDITS = 1024 /* that every reader must load; then the file is written anew */
+};
+
+struct __attribute__((packed)) record_key {
+    char tag;
+    uint64_t id;
+    struct hash hash;
+};
+
+static struct record_key key_for(char tag, const struct entry *entry, evb_key key)
+{
+    struct hasher hasher = params_hasher(&entry->params);
+    hasher.wide = true;
+    return (struct record_key){tag, entry->files.id, hash_key(&hasher, key.data, key.size)};
+}
+
+static int set_record(struct catalog *catalog, char tag, const struct entry *entry, evb_key key,
+                      bool wanted, bool *changed)
+{
+    struct record_key bytes = key_for(tag, entry, key);
+    evb_key name = {&bytes, sizeof bytes};
+    if (!wanted)
+        return record_delete(catalog, name, changed);
+    evb_key value;
+    bool found = false;
+    int code = record_get(catalog, name, &value, &found);
+    *changed = !code && !found;
+    return *changed ? record_put(catalog, name, key) : code;
+}
+
+int allow_records_delete(struct catalog *catalog, uint64_t id)
+{
+    struct record_key prefix = {.tag = LISTED_TAG, .id = id};
+    evb_key start = {&prefix, offsetof(struct record_key, hash)};
+    int code = record_delete_all(catalog, start);
+    prefix.tag = REMOVED_TAG;
+    return code ? code : record_delete_all(catalog, start);
+}
+
+struct gathering {
+    const struct catalog *catalog;
+    const struct entry *entry;
+    char tag;
+    struct keylist *keys;
+};
+
+/* A key that is filed under another's hash could never be taken off the list. */
+static int append_record(void *context, evb_key key, evb_key value)
+{
+    const struct gathering *all = context;
+    struct record_key expected = key_for(all->tag, all->entry, value);
+    if (key.size != sizeof expected || memcmp(key.data, &expected, sizeof expected) != 0)
+        return fail_record(all->catalog);
+    return keylist_append(all->keys, value);
+}
+
+static int load_records(const struct catalog *catalog, const struct entry *entry, char tag,
+                        const struct hasher *hasher, struct allow_index *index)
+{
+    struct record_key prefix = {.tag = tag, .id = entry->files.id};
+    int code = record_each(catalog, (evb_key){&prefix, offsetof(struct record_key, hash)},
+                           append_record, &(struct gathering){catalog, entry, tag, &index->keys});
+    return code ? code : allow_index_build(index, hasher);
+}
+
+int allow_list_load(const struct catalog *catalog, const struct entry *entry,
+                    struct allow_list *list)
+{
+    list->hasher = params_hasher(&entry->params);
+    int code = load_records(catalog, entry, LISTED_TAG, &list->hasher, &list->recorded);
+    if (!code && entry->allow_file &&
+        !(code = allow_index_map(&list->filed, allow_file_path(catalog->directory, entry))))
+        code = load_records(catalog, entry, REMOVED_TAG, &list->hasher, &list->removed);
+    uint64_t count = list->recorded.keys.count + list->filed.keys.count - list->removed.keys.count;
+    return !code && count != entry->allowed ? fail_record(catalog) : code;
+}
+
+void allow_list_free(struct allow_list *list)
+{
+    allow_index_free(&list->recorded);
+    allow_index_free(&list->filed);
+    allow_index_free(&list->removed);
+}
+
+static bool index_has(const struct allow_index *index, const struct hasher *hasher, evb_key key)
+{
+    return index->prefilter &&
+           allow_index_has(index, hasher, hash_key(hasher, key.data, key.size), key);
+}
+
+/* `also_not` may be empty. */
+static int append_keys(const struct allow_list *list, const char *directory,
+                       const struct entry *entry, const struct allow_index *also_not,
+                       struct keylist *keys)
+{
+    int code =
+        list->filed.map ? allow_index_verify(&list->filed, allow_file_path(directory, entry)) : 0;
+    const struct keylist *parts[] = {&list->recorded.keys, &list->filed.keys};
+    for (size_t part = 0; part < 2; part++) {
+        for (size_t at = 0; !code && at < parts[part]->size;) {
+            evb_key key = keylist_next(parts[part], &at);
+            if (!index_has(&list->removed, &list->hasher, key) &&
+                !index_has(also_not, &list->hasher, key))
+                code = keylist_append(keys, key);
+        }
+    }
+    return code;
+}
+
+int allow_list_keys(const struct allow_list *list, const char *directory, const struct entry *entry,
+                    struct keylist *keys)
+{
+    return append_keys(list, directory, entry, &(struct allow_index){0}, keys);
+}
+
+/* Under a new number, as readers may have the old file mapped. */
+static int write_file(struct catalog *catalog, struct entry *entry, const struct keylist *keys)
+{
+    struct hasher hasher = params_hasher(&entry->params);
+    struct allow_index index = {.keys = *keys};
+    uint64_t number = 0;
+    int code = sys_random(&number);
+    entry->allow_file = (uint32_t)(number % UINT32_MAX) + 1;
+    if (!code && !(code = allow_index_build(&index, &hasher)))
+        code = allow_index_write(&index, allow_file_path(catalog->directory, entry));
+    index.keys.bytes = NULL;
+    allow_index_free(&index);
+    return code ? code : sys_sync(&catalog->lock.file);
+}
+
+int allow_list_store(struct catalog *catalog, struct entry *entry, const struct keylist *keys,
+                     bool in_file)
+{
+    entry->allowed = keys->count;
+    entry->allow_file = 0;
+    if (in_file && keys->count)
+        return write_file(catalog, entry, keys);
+    int code = 0;
+    for (size_t at = 0; !code && at < keys->size;)
+        code =
+            set_record(catalog, LISTED_TAG, entry, keylist_next(keys, &at), true, &(bool){false});
+    return code;
+}
+
+struct edit {
+    struct catalog *catalog;
+    struct entry *entry;
+    struct allow_list list; /* as it was; empty if it is to stay in records */
+    bool adding;
+    const evb_key *keys;
+    size_t count;
+    bool *changed;
+};
+
+static int edit_records(const struct edit *edit)
+{
+    int code = 0;
+    for (size_t i = 0; !code && i < edit->count; i++) {
+        bool filed = index_has(&edit->list.filed, &edit->list.hasher, edit->keys[i]);
+        bool changed = false;
+        code = set_record(edit->catalog, filed ? REMOVED_TAG : LISTED_TAG, edit->entry,
+                          edit->keys[i], edit->adding != filed, &changed);
+        edit->entry->allowed += edit->adding ? changed : -(uint64_t)changed;
+        if (edit->changed)
+            edit->changed[i] = changed;
+    }
+    return code;
+}
+
+/* The keys that change the list: of those given twice, the first. */
+static int find_changes(const struct edit *edit, struct allow_index *given, struct keylist *changes)
+{
+    const struct hasher *hasher = &edit->list.hasher;
+    int code = 0;
+    for (size_t i = 0; !code && i < edit->count; i++)
+        code = keylist_append(&given->keys, edit->keys[i]);
+    if (!code)
+        code = allow_index_build(given, hasher);
+    for (size_t i = 0, at = 0; !code && i < edit->count; i++) {
+        size_t own = at;
+        evb_key key = keylist_next(&given->keys, &at);
+        struct hash hash = hash_key(hasher, key.data, key.size);
+        bool changed = allow_list_has(&edit->list, hash, key) != edit->adding &&
+                       allow_index_search(given, hasher, hash, key)->at == own;
+        if (edit->changed)
+            edit->changed[i] = changed;
+        code = changed ? keylist_append(changes, key) : 0;
+    }
+    return code;
+}
+
+static int rewrite(const struct edit *edit)
+{
+    struct entry *entry = edit->entry;
+    struct allow_index given = {0};
+    struct keylist keys = {0};
+    int code = find_changes(edit, &given, &keys);
+    if (!code && keys.count) {
+        if (!edit->adding)
+            keys.size = keys.count = 0;
+        code = append_keys(&edit->list, edit->catalog->directory, entry,
+                           edit->adding ? &(struct allow_index){0} : &given, &keys);
+        if (!code && !(code = allow_records_delete(edit->catalog, entry->files.id)))
+            code = allow_list_store(edit->catalog, entry, &keys,
+                                    entry->allow_file || keys.count > MOST_ALLOW_RECORDS);
+    }
+    allow_index_free(&given);
+    free(keys.bytes);
+    return code;
+}
+
+int allow_list_edit(struct catalog *catalog, struct entry *entry, bool adding, const evb_key *keys,
+                    size_t count, bool *changed)
+{
+    struct edit edit = {catalog, entry, .adding = adding, keys, count, changed};
+    /* Release 1.0 may have made a long list of records. Taking keys off must not shut it out. */
+    bool outgrows = (adding || catalog->store.version > 1) &&
+                    entry->allowed + (adding ? count : 0) > MOST_ALLOW_RECORDS;
+    if (!entry->allow_file && !outgrows)
+        return edit_records(&edit);
+    int code = allow_list_load(catalog, entry, &edit.list);
+    size_t edits = edit.list.recorded.keys.count + edit.list.removed.keys.count + count;
+    if (!code)
+        code = entry->allow_file && edits <= MOST_EDITS ? edit_records(&edit) : rewrite(&edit);
+    allow_list_free(&edit.list);
+    return code;
+}
