@@ -127,10 +127,21 @@ START_TEST(a_long_ignore_case_key_has_this_hash)
 }
 END_TEST
 
+START_TEST(the_inline_hash_is_xxh3_at_every_length)
+{
+    unsigned char key[INLINE_KEY_BYTES];
+    for (size_t size = 1; size <= sizeof key; size++) {
+        key[size - 1] = (unsigned char)(size * 167);
+        ck_assert_uint_eq(hash_inline(key, size).page, XXH3_64bits(key, size));
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("vectors");
     TCase *tests = add_case(suite, "vectors");
+    tcase_add_test(tests, the_inline_hash_is_xxh3_at_every_length);
     tcase_add_loop_test(tests, the_manual_has_this_vector, 0, LENGTH(VECTORS));
     tcase_add_loop_test(tests, the_manual_has_this_static_vector, 0, LENGTH(STATIC_VECTORS));
     tcase_add_loop_test(tests, a_long_ignore_case_key_has_this_hash, 0, LENGTH(FOLDED));

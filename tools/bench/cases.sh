@@ -132,6 +132,11 @@ case_load() {
 }
 
 # $BASELINE is the tool whose `add` the build is compared with, such as an earlier release.
+case_scale() {
+    compile scale -pthread
+    scale "${FILTERS:-10000}"
+}
+
 case_static() {
     local keys urls=$scratch/urls
     keys=$(whole "${KEYS:-50e6}")
