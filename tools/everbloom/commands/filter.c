@@ -81,21 +81,6 @@ bool warn_if_over_capacity(const struct filter *filter)
     return true;
 }
 
-evb_info *peek_filter(evb_store *store, const char *name)
-{
-    evb_filter *filter = NULL;
-    evb_info *info = NULL;
-    if (!evb_open(store, name, EVB_OPEN_READ_ONLY, &filter))
-        (void)evb_describe(filter, 0, &info);
-    (void)evb_close(filter);
-    return info;
-}
-
-bool is_local(const evb_store *store)
-{
-    return evb_store_location(store)[0] == '/';
-}
-
 /* What the users of a replaced filter may rely on. Its size and error rate are meant to change. */
 static const char *lost_trait(const evb_info *old, const evb_info *next)
 {

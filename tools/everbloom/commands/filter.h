@@ -2,6 +2,7 @@
 #ifndef FILTER_H
 #define FILTER_H
 
+#include "common/store.h"
 #include "input/request.h"
 
 struct filter {
@@ -24,12 +25,6 @@ void note_cliff(const evb_info *info);
 
 /* Returns whether it warned. */
 bool warn_if_over_capacity(const struct filter *filter);
-
-/* NULL if it is missing or unreadable. */
-evb_info *peek_filter(evb_store *store, const char *name);
-
-/* A directory, not a server. */
-bool is_local(const evb_store *store);
 
 /* Warns of what the users of `old` lose now that `next` has its name. Either may be NULL. */
 void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next);

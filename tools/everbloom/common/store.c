@@ -1,0 +1,16 @@
+#include "common/store.h"
+
+evb_info *peek_filter(evb_store *store, const char *name)
+{
+    evb_filter *filter = NULL;
+    evb_info *info = NULL;
+    if (!evb_open(store, name, EVB_OPEN_READ_ONLY, &filter))
+        (void)evb_describe(filter, 0, &info);
+    (void)evb_close(filter);
+    return info;
+}
+
+bool is_local(const evb_store *store)
+{
+    return evb_store_location(store)[0] == '/';
+}
