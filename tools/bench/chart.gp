@@ -21,7 +21,8 @@ peers = STATS_records
 width = 0.84 / peers
 cell(peer, field) = system(sprintf("sed -n %dp \"$DATA\" | cut -f%d", peer, field))
 place(peer, bar) = bar + (peer - (peers + 1) / 2.0) * width
-time_of(peer, bar) = real(cell(peer, 3 + int(bar)))
+# A static filter has no time for adds.
+time_of(peer, bar) = (time = real(cell(peer, 3 + int(bar))), time > 0 ? time : NaN)
 set boxwidth 0.92 * width
 
 plot for [peer = 1:peers] [bar = 1:6:1] '+' using (place(peer, bar)):(time_of(peer, bar)) \

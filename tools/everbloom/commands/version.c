@@ -1,5 +1,6 @@
 #include "commands/version.h"
 
+#include "common/message.h"
 #include "common/store.h"
 
 static bool filter_needs_version_2(const evb_info *info)
