@@ -83,7 +83,8 @@ struct contents predict_contents(const struct table *table, const struct kind *k
     double left = keys;
     double step = keys / 32;
     double rate = 0;
-    for (keys = 0; rate < 0.99999; rate = contents.error_rate) {
+    keys = 0;
+    while (rate < 0.99999) {
         contents = table->layout->predict(table, keys + step);
         double counted = step * (1 - (rate + contents.error_rate) / 2);
         if (counted >= left)
@@ -91,6 +92,7 @@ struct contents predict_contents(const struct table *table, const struct kind *k
         left -= counted;
         keys += step;
         step = fmax(step, keys / 32);
+        rate = contents.error_rate;
     }
     return contents;
 }

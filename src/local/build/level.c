@@ -165,6 +165,7 @@ static void *work(void *context)
 {
     struct worker *worker = context;
     struct level *level = worker->level;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a build has a thread or more */
     pthread_mutex_lock(&level->mutex);
     while (!level->failure.code && level->next_task < level->end_task)
         run_task(worker, level->next_task++);

@@ -188,6 +188,7 @@ __attribute__((noinline)) static int unlist(struct segmented_add *add, const str
     evb_key keys[CHUNK];
     bool changed[CHUNK];
     for (size_t i = 0; i < add->open; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a bare hash is never listed */
         keys[i] = add->keys[add->place[i]];
     int code = allow_take_off(add->filter->directory, view, keys, add->open, changed);
     if (code)
