@@ -48,11 +48,20 @@ static struct shape plan_for(const struct shape_list *list, double room)
     return (struct shape){geometry, (uint64_t)fmax(room, with_last_page), 0};
 }
 
+/* A grown filter that is cleared must not pass its capacity here, or it would look overfull. */
+static struct shape plan_first(const struct shape_list *list)
+{
+    struct shape shape = plan_for(list, (double)list->params.capacity);
+    if (list->params.flags & PARAM_GROWN)
+        shape.room = list->params.capacity;
+    return shape;
+}
+
 static struct shape plan(const struct shape_list *list, uint64_t now_ms)
 {
     (void)now_ms;
     if (!list->count)
-        return plan_for(list, (double)list->params.capacity);
+        return plan_first(list);
     double fourfold = (double)(list->shapes[list->count - 1].room * GROWTH);
     struct shape shape = plan_for(list, fourfold);
     double room = next_room(list, (double)file_bytes(&shape.geometry) / (double)shape.room);
