@@ -42,6 +42,8 @@ static void require_whole_and_usable(const struct sample *sample)
     ck_assert_uint_eq(info.ttl_ms, sample->kind == EVB_EXPIRING ? DAY_MS : 0);
     ck_assert_uint_eq(info.file_count > 1, info.kind != EVB_FIXED && info.kind != EVB_COUNTING);
     ck_assert_uint_eq(info.added, info.kind == EVB_STATIC ? SAMPLE_KEYS - SAMPLE_BUILT + 1 : 0);
+    ck_assert_uint_eq(info.old_part_count, sample->history == MADE_TO_GROW ? SAMPLE_KEYS / 2 : 0);
+    ck_assert_uint_eq(info.allowed, 1 + (sample->history == LIST_IN_A_FILE ? SAMPLE_FILED : 0));
     require_mark_of(the_filter, SAMPLE_MARK);
     require_keys(sample);
     OK(verify(NULL));
@@ -51,11 +53,14 @@ static void require_whole_and_usable(const struct sample *sample)
     uint64_t first_half = find_range(the_filter, 10, SAMPLE_KEYS / 2 - 10);
     ck_assert_uint_eq(first_half, sample->kind == EVB_EXPIRING ? 0 : SAMPLE_KEYS / 2 - 10);
     ck_assert(has_text(the_filter, "pear") && has_text(the_filter, SAMPLE_WORD));
+    ck_assert(disallow_text(the_filter, "1019") == (sample->history == LIST_IN_A_FILE));
 }
 
 START_TEST(a_stored_filter_opens_whole)
 {
     copy_sample_store(SAMPLES[_i].version);
+    ck_assert_uint_eq(count_files(scratch_path("store").text, ".allow", NULL),
+                      SAMPLES[_i].version > 1);
     require_whole_and_usable(&SAMPLES[_i]);
 }
 END_TEST

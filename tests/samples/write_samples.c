@@ -3,9 +3,24 @@
 
 #include "samples.h"
 
+/* A list keeps its file when it shrinks. Key 0 is in the file, and the catalog takes it off. */
+static void put_list_in_a_file(evb_filter *filter)
+{
+    enum {
+        LONG_LIST = 60000
+    };
+    evb_key *keys = make_keys(DECIMAL_KEYS, SAMPLE_KEYS, LONG_LIST);
+    allow_text(filter, "0");
+    OK(evb_allow_add(filter, keys, LONG_LIST, NULL));
+    OK(evb_allow_remove(filter, keys + SAMPLE_FILED, LONG_LIST - SAMPLE_FILED, NULL));
+    disallow_text(filter, "0");
+    free(keys);
+}
+
 static void write_sample(const struct sample *sample, const char *directory)
 {
-    evb_options options = sized(sample->kind, sample->capacity, sample->error_rate);
+    evb_options options = sized(sample->history == MADE_TO_GROW ? EVB_FIXED : sample->kind,
+                                sample->capacity, sample->error_rate);
     options.flags = sample->flags;
     options.seed = sample->seed;
     evb_filter *filter = NULL;
@@ -19,6 +34,8 @@ static void write_sample(const struct sample *sample, const char *directory)
     }
     OK(evb_open(the_store, sample->name, 0, &filter));
     add_range(filter, 0, SAMPLE_KEYS / 2);
+    if (sample->history == MADE_TO_GROW)
+        OK(evb_grow(the_store, sample->name));
     move_clock(SAMPLE_STEP_MS);
     add_range(filter, SAMPLE_KEYS / 2, SAMPLE_KEYS / 2);
     add_text(filter, SAMPLE_WORD);
@@ -27,6 +44,8 @@ static void write_sample(const struct sample *sample, const char *directory)
         OK(evb_remove_many(filter, keys, SAMPLE_REMOVED, NULL));
         free(keys);
     }
+    if (sample->history == LIST_IN_A_FILE)
+        put_list_in_a_file(filter);
     allow_text(filter, SAMPLE_ALLOWED);
     OK(evb_sync_mark(filter, SAMPLE_MARK, 0));
     export_to(filter, path_under(directory, sample->export).text);
