@@ -40,7 +40,8 @@ struct portrait portray(evb_filter *filter, char *name)
     portrait.seed = info->seed;
     portrait.allowed = info->allowed;
     portrait.mark = *(info->mark ? info->mark : "-");
-    portrait.files = info->file_count;
+    portrait.files = info->file_count + (info->allowed > LONG_ALLOW_LIST);
+    portrait.grown = info->grown;
     portrait.unclean = info->unclean;
     evb_info_free(info);
     return portrait;
@@ -83,7 +84,8 @@ static bool resembles(const struct portrait *found, const struct portrait *wante
     uint32_t needed = wanted->whole;
     if (leniency & POWER_CUT && found->unclean)
         needed &= wanted->safe;
-    if (found->code != wanted->code || found->seed != wanted->seed || needed & ~found->whole)
+    if (found->code != wanted->code || found->seed != wanted->seed ||
+        found->grown != wanted->grown || needed & ~found->whole)
         return false;
     if (leniency & REBUILT && wanted->allowed) /* the keys that it hid are back */
         return true;

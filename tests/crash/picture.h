@@ -15,6 +15,7 @@ struct portrait {
     uint64_t allowed;
     char mark;
     size_t files;
+    bool grown;
     bool unclean;
     uint32_t whole;   /* every key is found */
     uint32_t touched; /* some key is */

@@ -7,46 +7,63 @@
 enum {
     IMPORTED_GROUP = GROUPS - 1,
     MERGED_GROUP = GROUPS - 2,
-    FILLER_KEYS = 700 /* more than the first segment of a growing filter holds */
+    REWRITING_KEYS = 2000, /* more edits than a list in a file takes in the catalog */
+    FILLER_KEYS = 700      /* more than the first segment of a growing filter holds */
 };
 
 const struct change changes[CHANGE_COUNT] = {
-    {"create a", EVB_AUTO},
-    {"create a, add a, sync a, create b", EVB_FIXED},
-    {"create a, add a", EVB_AUTO},
-    {"create a, add a, sync a, add a, mark a", EVB_AUTO},
-    {"create a, grow a, close a", EVB_AUTO},
-    {"create a, grow a, allow a, sync a, drop a", EVB_AUTO},
-    {"create a, grow a, mark a, rename a b", EVB_AUTO},
-    {"create a, grow a, mark a, create b, add b, close b, replace b a", EVB_AUTO},
-    {"create a, grow a, add a, allow a, mark a, clear a", EVB_AUTO},
-    {"create a, add a, close a, grow a", EVB_GROWING},
-    {"create a, add a, close a, wait, add a", EVB_EXPIRING},
-    {"create a, add a, wait, add a, wait, add a, wait, add a, close a, wait, add a", EVB_EXPIRING},
-    {"create a, grow a, add a, sync a, allow a", EVB_AUTO},
-    {"create a, add a, allow a, close a, readd a", EVB_FIXED},
-    {"import a", EVB_GROWING},
-    {"create a, add a, allow a, add a, mark a, import a", EVB_AUTO},
-    {"create a, add a, close a, merge a", EVB_FIXED},
-    {"create a, grow a, add a, allow a, mark a, mirror", EVB_GROWING},
-    {"create a, add a, mirror, grow a, mark a, mirror", EVB_AUTO},
-    {"create a, add a, create b, add b, mirror, replace b a, import c, mirror", EVB_FIXED},
-    {"create a, add a, create b, mirror, clear a, add a, drop b, mirror", EVB_COUNTING},
+    {"create a", BASIC_KINDS},
+    {"create a, add a, sync a, create b", FIXED},
+    {"create a, add a", BASIC_KINDS},
+    {"create a, add a, sync a, add a, mark a", BASIC_KINDS},
+    {"create a, fill a, close a", BASIC_KINDS},
+    {"create a, fill a, allow a, sync a, drop a", BASIC_KINDS},
+    {"create a, fill a, mark a, rename a b", BASIC_KINDS},
+    {"create a, fill a, mark a, create b, add b, close b, replace b a", BASIC_KINDS},
+    {"create a, fill a, add a, allow a, mark a, clear a", BASIC_KINDS},
+    {"create a, add a, close a, fill a", GROWING},
+    {"create a, add a, close a, wait, add a", EXPIRING},
+    {"create a, add a, wait, add a, wait, add a, wait, add a, close a, wait, add a", EXPIRING},
+    {"create a, fill a, add a, sync a, allow a", BASIC_KINDS},
+    {"create a, add a, allow a, close a, readd a", FIXED},
+    {"import a", GROWING},
+    {"create a, add a, allow a, add a, mark a, import a", BASIC_KINDS},
+    {"create a, add a, close a, merge a", FIXED},
+    {"create a, fill a, add a, allow a, mark a, mirror", GROWING},
+    {"create a, add a, mirror, fill a, mark a, mirror", BASIC_KINDS},
+    {"create a, add a, create b, add b, mirror, replace b a, import c, mirror", FIXED},
+    {"create a, add a, create b, mirror, clear a, add a, drop b, mirror", COUNTING},
     {"create a, add a, mirror, wait, add a, wait, add a, wait, add a, wait, add a, mirror",
-     EVB_EXPIRING},
-    {"create a, grow a, create b, add b, sync a, sync b, lose, repair", EVB_AUTO},
-    {"create a, add a, backup, clear a, grow a, import b, sync a, rollback, repair", EVB_GROWING},
-    {"create a, add a, close a, litter, repair", EVB_FIXED},
-    {"create a, add a, sync a, create-fast b", EVB_FIXED},
-    {"create-fast a, add a, sync a, add a, mark a", EVB_AUTO},
-    {"create a, add a, mirror, create-fast b, add b, mark b, mirror", EVB_FIXED},
-    {"create-fast a, add a, sync a, lose, repair", EVB_FIXED},
-    {"build a", EVB_FIXED},
-    {"create a, add a, allow a, add a, mark a, build a", EVB_FIXED},
-    {"build a, add a", EVB_FIXED},
-    {"build a, add a, allow a, mark a, clear a", EVB_FIXED},
-    {"build a, mirror, build a, add a, mark a, mirror", EVB_FIXED},
-    {"build a, add a, sync a, lose, repair", EVB_FIXED},
+     EXPIRING},
+    {"create a, fill a, create b, add b, sync a, sync b, lose, repair", BASIC_KINDS},
+    {"create a, add a, backup, clear a, fill a, import b, sync a, rollback, repair", GROWING},
+    {"create a, add a, close a, litter, repair", FIXED},
+    {"create a, add a, sync a, create-fast b", FIXED},
+    {"create-fast a, add a, sync a, add a, mark a", BASIC_KINDS},
+    {"create a, add a, mirror, create-fast b, add b, mark b, mirror", FIXED},
+    {"create-fast a, add a, sync a, lose, repair", FIXED},
+    {"build a", FIXED},
+    {"create a, add a, allow a, add a, mark a, build a", FIXED},
+    {"build a, add a", FIXED},
+    {"build a, add a, allow a, mark a, clear a", FIXED},
+    {"build a, mirror, build a, add a, mark a, mirror", FIXED},
+    {"build a, add a, sync a, lose, repair", FIXED},
+    {"create a, add a, allow a, add a, mark a, add a, grow a", FIXED},
+    {"create a, add a, close a, grow a", FAST},
+    {"create a, add a, grow a, add a, mark a", FIXED},
+    {"create a, add a, grow a, add a, mark a, clear a", FIXED},
+    {"create a, add a, mirror, grow a, add a, mark a, mirror", FIXED},
+    {"create a, add a, grow a, add a, sync a, lose, repair", FIXED},
+    {"create a, add a, backup, grow a, add a, sync a, rollback, repair", FIXED},
+    {"import a", GROWN},
+    {"create a, fill a, close a, fill a", AUTOMATIC},
+    {"create a, fill a, fill a, wait, add a, wait, wait, add a, close a, wait, add a", AUTOMATIC},
+    {"create a, add a, mirror, fill a, fill a, wait, add a, mark a, mirror", AUTOMATIC},
+    {"create a, add a, sync a, allow-many a", FIXED},
+    {"create a, add a, allow-many a, add a, sync a, allow-many a", FIXED},
+    {"create a, add a, allow-many a, close a, readd a", FIXED},
+    {"create a, add a, allow-many a, sync a, drop a", FIXED},
+    {"create a, add a, mirror, allow-many a, mirror", FIXED},
 };
 
 const evb_key *group_keys(unsigned group)
@@ -57,29 +74,54 @@ const evb_key *group_keys(unsigned group)
     return keys + (size_t)group * GROUP_KEYS;
 }
 
-/* The rate is so low that a key which is found was added. */
-static evb_options options_for(const char *name, evb_kind kind)
+/* The rates are so low that a key which is found was added. */
+static const struct {
+    const char *name;
+    evb_kind kind;
+    unsigned flags;
+    uint64_t capacity;
+    double error_rate;
+} varieties[] = {
+    [FIXED] = {"fixed", EVB_FIXED, 0, 3000, 1e-9},
+    [GROWING] = {"growing", EVB_GROWING, 0, 100, 1e-9},
+    [COUNTING] = {"counting", EVB_COUNTING, 0, 3000, 1e-9},
+    [EXPIRING] = {"expiring", EVB_EXPIRING, 0, 3000, 1e-9},
+    [FAST] = {"fast", EVB_FIXED, EVB_FAST, 20000, 1e-3}, /* one line a key, and left nearly empty */
+    [GROWN] = {"grown", EVB_FIXED, 0, 300, 1e-9},
+    [AUTOMATIC] = {"auto", EVB_EXPIRING, EVB_AUTO_CAPACITY, 100, 1e-9},
+    [STATIC] = {"static", EVB_STATIC, 0, 3000, 1e-9},
+};
+
+const char *variety_name(enum variety variety)
 {
-    evb_options options = sized(kind, kind == EVB_GROWING ? 100 : 3000, 1e-9);
+    return varieties[variety].name;
+}
+
+bool is_for(const struct change *change, enum variety variety)
+{
+    return change->variety == BASIC_KINDS ? variety <= EXPIRING : change->variety == variety;
+}
+
+static evb_options options_for(const char *name, enum variety variety)
+{
+    evb_options options =
+        sized(varieties[variety].kind, varieties[variety].capacity, varieties[variety].error_rate);
+    options.flags = varieties[variety].flags;
     options.seed = (uint64_t)name[0];
     return options;
 }
 
 static int create(evb_store *store, const struct step *step)
 {
-    evb_options options = options_for(step->name, step->kind);
-    if (strcmp(step->verb, "create-fast") == 0) { /* one line a key, and left nearly empty */
-        options.flags = EVB_FAST;
-        options.capacity = 20000;
-        options.error_rate = 1e-3;
-    }
+    evb_options options =
+        options_for(step->name, strcmp(step->verb, "create-fast") == 0 ? FAST : step->variety);
     return evb_create(store, step->name, &options, 0, NULL);
 }
 
 static int build(evb_store *store, const struct step *step)
 {
-    return build_from(store, step->name, options_for(step->name, EVB_STATIC),
-                      group_keys(step->group), GROUP_KEYS);
+    return build_from(store, step->name, options_for(step->name, STATIC), group_keys(step->group),
+                      GROUP_KEYS);
 }
 
 static int merge_spare(evb_filter *filter)
@@ -101,6 +143,18 @@ static bool is(const struct step *step, const char *verb)
     return strcmp(step->verb, verb) == 0;
 }
 
+/* The step's own keys among so many that the list gets a file, or a new one. */
+static int allow_many(evb_filter *filter, const struct step *step)
+{
+    size_t count = GROUP_KEYS + LONG_ALLOW_LIST + REWRITING_KEYS;
+    evb_key *keys =
+        make_keys(DECIMAL_KEYS, NEVER_ADDED + (uint64_t)step->group * REWRITING_KEYS, count);
+    memcpy(keys, group_keys(step->group), GROUP_KEYS * sizeof *keys);
+    int code = evb_allow_add(filter, keys, count, NULL);
+    free(keys);
+    return code;
+}
+
 static int use_handle(evb_filter *filter, const struct step *step)
 {
     const evb_key *keys = group_keys(step->group);
@@ -110,10 +164,12 @@ static int use_handle(evb_filter *filter, const struct step *step)
         return evb_sync_mark(filter, (char[]){(char)('A' + step->group), '\0'}, 0);
     if (is(step, "allow"))
         return evb_allow_add(filter, keys, GROUP_KEYS, NULL);
+    if (is(step, "allow-many"))
+        return allow_many(filter, step);
     if (is(step, "merge"))
         return merge_spare(filter);
     const evb_key *filler = group_keys(GROUPS) + (size_t)step->group * FILLER_KEYS;
-    int code = is(step, "grow") ? evb_add_many(filter, filler, FILLER_KEYS, NULL) : 0;
+    int code = is(step, "fill") ? evb_add_many(filter, filler, FILLER_KEYS, NULL) : 0;
     return code || is(step, "close") ? code : evb_add_many(filter, keys, GROUP_KEYS, NULL);
 }
 
@@ -135,6 +191,11 @@ static int drop(evb_store *store, const struct step *step)
 static int clear(evb_store *store, const struct step *step)
 {
     return evb_clear(store, step->name);
+}
+
+static int grow(evb_store *store, const struct step *step)
+{
+    return evb_grow(store, step->name);
 }
 
 static int move(evb_store *store, const struct step *step)
@@ -185,10 +246,12 @@ static const struct step verbs[] = {
     {.verb = "create-fast", EMPTIES, create},
     {.verb = "build", EMPTIES | MAKES_SAFE, build},
     {.verb = "add", ADDS, use},
-    {.verb = "grow", ADDS, use},
+    {.verb = "fill", ADDS, use},
     {.verb = "readd", ADDS, use},
     {.verb = "merge", ADDS | MAKES_SAFE, use},
     {.verb = "allow", 0, use},
+    {.verb = "allow-many", 0, use},
+    {.verb = "grow", 0, grow},
     {.verb = "sync", MAKES_SAFE, use},
     {.verb = "mark", MAKES_SAFE, use},
     {.verb = "close", MAKES_SAFE | SETTLES, use},
@@ -222,14 +285,19 @@ static struct step parse_step(const char *text)
     fail_at(__FILE__, __LINE__, "no such step: %s", text);
 }
 
-static void make_inputs(evb_kind kind)
+static void make_inputs(enum variety variety)
 {
     remove_tree(scratch_path("spare").text);
     evb_store *spare = open_store("spare");
-    evb_filter *merged = create_filter(spare, "a", options_for("a", EVB_FIXED));
+    evb_filter *merged = create_filter(spare, "a", options_for("a", FIXED));
     OK(evb_add_many(merged, group_keys(MERGED_GROUP), GROUP_KEYS, NULL));
     OK(evb_sync(merged));
-    evb_filter *exported = create_filter(spare, "x", options_for("x", kind));
+    evb_options options = options_for("x", variety);
+    OK(variety == STATIC ? build_from(spare, "x", options, group_keys(GROUPS), FILLER_KEYS / 2)
+                         : evb_create(spare, "x", &options, 0, NULL));
+    if (variety == GROWN)
+        OK(evb_grow(spare, "x"));
+    evb_filter *exported = open_filter(spare, "x");
     OK(evb_add_many(exported, group_keys(GROUPS), FILLER_KEYS, NULL));
     OK(evb_add_many(exported, group_keys(IMPORTED_GROUP), GROUP_KEYS, NULL));
     allow_text(exported, "allowed");
@@ -242,22 +310,22 @@ static void make_inputs(evb_kind kind)
     evb_store_close(spare);
 }
 
-struct script prepare_script(const char *text, evb_kind kind)
+struct script prepare_script(const char *text, enum variety variety)
 {
     struct script script = {.text = text};
     unsigned group = 0;
     for (const char *next = text; *next; next += strspn(next, ", ")) {
         REQUIRE(script.length < MAX_STEPS, "too many steps: %s", text);
         struct step step = parse_step(next);
-        if (is(&step, "add") || is(&step, "grow") || is(&step, "build"))
+        if (is(&step, "add") || is(&step, "fill") || is(&step, "build"))
             group = (unsigned)script.length;
         step.group = group;
-        step.kind = kind;
+        step.variety = variety;
         script.steps[script.length++] = step;
         next += strcspn(next, ",");
     }
     stop_clock();
-    make_inputs(kind);
+    make_inputs(variety);
     return script;
 }
 

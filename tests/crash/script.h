@@ -10,7 +10,8 @@
 enum {
     GROUPS = 32,
     GROUP_KEYS = 8,
-    MAX_STEPS = GROUPS - 2 /* the last two groups come by import and by merge */
+    LONG_ALLOW_LIST = 50000, /* a longer one has a file of its own */
+    MAX_STEPS = GROUPS - 2   /* the last two groups come by import and by merge */
 };
 
 enum place {
@@ -18,6 +19,22 @@ enum place {
     COPY,
     PLACES
 };
+
+/* What a script's filters are. */
+enum variety {
+    FIXED,
+    GROWING,
+    COUNTING,
+    EXPIRING,
+    FAST,
+    GROWN, /* created fixed and small, for the script to grow */
+    AUTOMATIC,
+    STATIC, /* the script must build them */
+    VARIETIES,
+    BASIC_KINDS = VARIETIES /* each of the first four */
+};
+
+const char *variety_name(enum variety variety);
 
 enum effect {
     ADDS = 1,       /* cut short, it may leave some of its keys */
@@ -35,7 +52,7 @@ struct step { /* NOLINT(*.Padding): the first three are given by position */
     char name[2];
     char other[2];
     unsigned group; /* its own if it adds keys, else the last that was added */
-    evb_kind kind;
+    enum variety variety;
 };
 
 struct script {
@@ -44,8 +61,8 @@ struct script {
     struct step steps[MAX_STEPS];
 };
 
-/* Also makes the files that its steps read, and stops the clock. Its filters are of this kind. */
-struct script prepare_script(const char *text, evb_kind kind);
+/* Also makes the files that its steps read, and stops the clock. */
+struct script prepare_script(const char *text, enum variety variety);
 int perform(const char *site, const struct step *step);
 
 evb_store *open_place(const char *site, enum place place);
@@ -53,12 +70,14 @@ const evb_key *group_keys(unsigned group);
 
 /* Each is a script whose last step is a change to cut short. */
 enum {
-    CHANGE_COUNT = 35
+    CHANGE_COUNT = 51
 };
 
 extern const struct change {
     const char *text;
-    evb_kind kind; /* EVB_AUTO for every kind */
+    enum variety variety;
 } changes[CHANGE_COUNT];
+
+bool is_for(const struct change *change, enum variety variety);
 
 #endif

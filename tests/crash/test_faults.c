@@ -56,8 +56,8 @@ static bool run_until_killed(const struct trial *trial, int *code)
     int status = 0;
     SYS(waitpid(worker, &status, 0));
     REQUIRE(!status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL), "status %#x", status);
-    set_scene("%s (kind %d): killed at call %u", trial->script.text, trial->passage.step->kind,
-              trial->skipped);
+    set_scene("%s (%s): killed at call %u", trial->script.text,
+              variety_name(trial->passage.step->variety), trial->skipped);
     *code = status ? KILL : 0;
     return status != 0;
 }
@@ -67,8 +67,9 @@ static bool run_with_failure(const struct trial *trial, int *code)
     plan_fault(trial->fault == ENOSPC ? CHANGES : ANY_CALL, trial->skipped, trial->fault);
     *code = perform(SITE, trial->passage.step);
     const char *victim = end_fault();
-    set_scene("%s (kind %d): call %u, %s, gave errno %d", trial->script.text,
-              trial->passage.step->kind, trial->skipped, victim ? victim : "none", trial->fault);
+    set_scene("%s (%s): call %u, %s, gave errno %d", trial->script.text,
+              variety_name(trial->passage.step->variety), trial->skipped, victim ? victim : "none",
+              trial->fault);
     if (*code != (trial->fault == ENOSPC ? EVB_NO_SPACE : EVB_IO))
         OK_IN_SCENE(*code);
     return victim != NULL;
@@ -139,18 +140,18 @@ static size_t count_descriptors(void)
 
 static void meet_every_call(const struct change *change, int fault)
 {
-    for (evb_kind kind = EVB_FIXED; kind <= EVB_EXPIRING; kind++) {
-        if (change->kind && change->kind != kind)
+    for (enum variety variety = FIXED; variety < VARIETIES; variety++) {
+        if (!is_for(change, variety))
             continue;
-        seed_randomness(kind);
-        struct trial trial = {prepare_script(change->text, kind), .fault = fault};
+        seed_randomness(variety + 1);
+        struct trial trial = {prepare_script(change->text, variety), .fault = fault};
         rehearse(&trial);
         size_t descriptors = count_descriptors();
         while (run_trial(&trial))
             trial.skipped++;
         REQUIRE(trial.skipped >= 2, "%s made only %u calls", change->text, trial.skipped);
         REQUIRE(count_descriptors() == descriptors, "%s leaks descriptors", change->text);
-        printf("%u faults: %s (%s)\n", trial.skipped, change->text, evb_kind_name(kind));
+        printf("%u faults: %s (%s)\n", trial.skipped, change->text, variety_name(variety));
         (void)fflush(stdout);
     }
 }

@@ -1,14 +1,16 @@
-/* Power cuts, on the simulated disk of disk.h. */
+/*
+ * Power cuts, on the simulated disk of disk.h. POWER_STATES=N makes the case "random" check N
+ * states, in scripts that are numbered from POWER_FIRST_SEED on.
+ */
 #include "calls.h"
 #include "disk.h"
 #include "picture.h"
 #include "support/clock.h"
 
 enum {
-    KINDS = 4,
     CUTS_PER_MOMENT = 2,
     CUTS_AT_THE_END = 6,
-    RANDOM_SCRIPTS = 20,
+    USUAL_STATES = 1200,
     CUTS_PER_SCRIPT = 50
 };
 
@@ -45,9 +47,9 @@ static void note_risks(struct passage *passage, bool succeeded)
         named->written = step->effects & ADDS;
 }
 
-static void begin_script(const char *text, evb_kind kind)
+static void begin_script(const char *text, enum variety variety)
 {
-    script = prepare_script(text, kind);
+    script = prepare_script(text, variety);
     set_scene("%s", text);
     remove_tree(scratch_path(LIVE).text);
     disk_attach(scratch_path(LIVE).text);
@@ -77,9 +79,9 @@ static void play_step(int index, bool may_be_refused)
     note_risks(passage, code == 0);
 }
 
-static void play(const char *text, evb_kind kind, bool may_be_refused)
+static void play(const char *text, enum variety variety, bool may_be_refused)
 {
-    begin_script(text, kind);
+    begin_script(text, variety);
     for (int i = 0; i < script.length; i++)
         play_step(i, may_be_refused);
     reboot_machine();
@@ -144,8 +146,8 @@ static void cut_power(unsigned moment, uint64_t seed)
         index++;
     const struct passage *passage = &played[index].passage;
     unsigned leniency = POWER_CUT | (moment < played[index].end ? UNFINISHED : 0);
-    set_scene("%s (kind %d): step %d, moment %u, seed %" PRIu64, script.text, passage->step->kind,
-              index, moment, seed);
+    set_scene("%s (%s): step %d, moment %u, seed %" PRIu64, script.text,
+              variety_name(passage->step->variety), index, moment, seed);
     move_clock(played[index].clock_ms - clock_ms());
     disk_cut_power(moment, seed, scratch_path(CUT).text);
     struct picture found = require_old_or_new(CUT, passage, leniency);
@@ -164,28 +166,28 @@ static void cut_power(unsigned moment, uint64_t seed)
 
 static void report(unsigned states)
 {
-    printf("%u crash states: %s (%s)\n", states, script.text, evb_kind_name(script.steps->kind));
+    printf("%u crash states: %s (%s)\n", states, script.text, variety_name(script.steps->variety));
     (void)fflush(stdout);
 }
 
-static void cut_every_moment(int kind, void *change)
+static void cut_every_moment(int variety, void *change)
 {
-    seed_randomness((uint64_t)kind);
-    play(((const struct change *)change)->text, (evb_kind)kind, false);
+    seed_randomness((uint64_t)variety + 1);
+    play(((const struct change *)change)->text, (enum variety)variety, false);
     unsigned end = played[script.length - 1].end;
     unsigned states = 0;
     for (unsigned moment = script.length > 1 ? played[script.length - 2].end + 1 : 1; moment <= end;
          moment++)
         for (int i = 0; i < (moment < end ? CUTS_PER_MOMENT : CUTS_AT_THE_END); i++)
-            cut_power(moment, 1000 * (uint64_t)kind + states++);
+            cut_power(moment, 1000 * (uint64_t)(variety + 1) + states++);
     report(states);
 }
 
 START_TEST(a_cut_at_any_moment_of_a_change_leaves_the_old_or_the_new)
 {
-    for (evb_kind kind = EVB_FIXED; kind <= EVB_EXPIRING; kind++)
-        if (!changes[_i].kind || changes[_i].kind == kind)
-            await_worker(start_worker(cut_every_moment, (int)kind, (void *)&changes[_i]));
+    for (enum variety variety = FIXED; variety < VARIETIES; variety++)
+        if (is_for(&changes[_i], variety))
+            await_worker(start_worker(cut_every_moment, (int)variety, (void *)&changes[_i]));
 }
 END_TEST
 
@@ -205,7 +207,8 @@ static void kill_retry_and_cut(int skipped, void *context)
 {
     struct retry *retry = context;
     seed_randomness(0);
-    begin_script(retry->change->text, retry->change->kind ? retry->change->kind : EVB_GROWING);
+    begin_script(retry->change->text,
+                 is_for(retry->change, GROWING) ? GROWING : retry->change->variety);
     int last = script.length - 1;
     for (int i = 0; i < last; i++)
         play_step(i, false);
@@ -235,29 +238,65 @@ START_TEST(a_change_that_was_killed_and_done_again_is_safe)
 }
 END_TEST
 
-START_TEST(cuts_in_random_work_lose_no_synced_key)
+static uint64_t setting(const char *name, uint64_t otherwise)
 {
-    static const char *const steps[] = {
-        "add ?",   "add ?",   "add ?",   "grow ?",   "grow ?",     "sync ?",      "mark ?",
-        "close ?", "allow ?", "readd ?", "create ?", "import ?",   "clear ?",     "drop ?",
-        "mirror",  "mirror",  "wait",    "wait",     "rename ? c", "replace ? a", "replace c ?"};
-    uint64_t random = (uint64_t)_i;
-    char text[MAX_STEPS * 16] = "create a, create b";
-    for (int i = 2; i < MAX_STEPS; i++) {
-        size_t length = strlen(text);
-        (void)snprintf(text + length, sizeof text - length, ", %s",
-                       steps[random_below(&random, LENGTH(steps))]);
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+static void write_random_script(char *text, size_t size, enum variety variety, uint64_t *random)
+{
+    const char *make = variety == STATIC ? "build ?" : "create ?";
+    const char *grow = variety == GROWN ? "grow ?" : "add ?";
+    const char *const steps[] = {
+        "add ?",   "add ?",   grow,      "fill ?", "fill ?",     "sync ?",      "mark ?",
+        "close ?", "allow ?", "readd ?", make,     "import ?",   "clear ?",     "drop ?",
+        "mirror",  "mirror",  "wait",    "wait",   "rename ? c", "replace ? a", "replace c ?"};
+    const char *const first[] = {make, make, "add ?", grow};
+    size_t length = 0;
+    for (int i = 0; i < MAX_STEPS; i++) {
+        bool fixed = i < LENGTH(first);
+        length += (size_t)snprintf(text + length, size - length, "%s%s", i ? ", " : "",
+                                   fixed ? first[i] : steps[random_below(random, LENGTH(steps))]);
         char *name = strchr(text, '?');
         if (name)
-            *name = (char)('a' + random_below(&random, 2));
+            *name = (char)('a' + (fixed ? i == 1 : random_below(random, 2)));
     }
+}
+
+static uint64_t *states_passed; /* for each variety, by all the tests' processes */
+
+START_TEST(cuts_in_random_work_lose_no_synced_key)
+{
+    uint64_t random = (uint64_t)_i;
+    enum variety variety = (enum variety)(_i % VARIETIES);
+    char text[MAX_STEPS * 16];
+    write_random_script(text, sizeof text, variety, &random);
     seed_randomness(random);
-    play(text, (evb_kind)(EVB_FIXED + _i % KINDS), true);
-    for (uint64_t seed = 0; seed < CUTS_PER_SCRIPT; seed++)
-        cut_power(1 + (unsigned)random_below(&random, played[MAX_STEPS - 1].end), seed);
-    report(CUTS_PER_SCRIPT);
+    play(text, variety, true);
+    for (uint64_t cut = 0; cut < CUTS_PER_SCRIPT; cut++) {
+        cut_power(1 + (unsigned)random_below(&random, played[MAX_STEPS - 1].end),
+                  (uint64_t)_i * CUTS_PER_SCRIPT + cut);
+        states_passed[variety]++;
+    }
 }
 END_TEST
+
+static void begin_tally(void)
+{
+    states_passed = shared_memory(VARIETIES * sizeof *states_passed);
+}
+
+static void print_tally(void)
+{
+    uint64_t total = 0;
+    for (enum variety variety = FIXED; variety < VARIETIES; variety++) {
+        printf("%" PRIu64 " %s, ", states_passed[variety], variety_name(variety));
+        total += states_passed[variety];
+    }
+    printf("in all %" PRIu64 " crash states of random work passed\n", total);
+    (void)fflush(stdout);
+}
 
 Suite *test_suite(void)
 {
@@ -266,7 +305,11 @@ Suite *test_suite(void)
                         a_cut_at_any_moment_of_a_change_leaves_the_old_or_the_new, 0, CHANGE_COUNT);
     tcase_add_loop_test(add_case(suite, "retries"), a_change_that_was_killed_and_done_again_is_safe,
                         0, CHANGE_COUNT);
-    tcase_add_loop_test(add_case(suite, "random"), cuts_in_random_work_lose_no_synced_key, 0,
-                        RANDOM_SCRIPTS);
+    TCase *tests = add_case(suite, "random");
+    int first = (int)setting("POWER_FIRST_SEED", 0);
+    int scripts =
+        (int)((setting("POWER_STATES", USUAL_STATES) + CUTS_PER_SCRIPT - 1) / CUTS_PER_SCRIPT);
+    tcase_add_unchecked_fixture(tests, begin_tally, print_tally);
+    tcase_add_loop_test(tests, cuts_in_random_work_lose_no_synced_key, first, first + scripts);
     return suite;
 }
