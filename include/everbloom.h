@@ -18,7 +18,8 @@
  *   nobody. Power loss keeps what was added before the last evb_sync().
  * - Waiting. A call that needs a lock which another process holds, such as a
  *   stopped one, fails with EVB_TIMEOUT after $EVERBLOOM_LOCK_TIMEOUT seconds
- *   (30 by default). Filters that it is not changing can be opened and used.
+ *   (30 by default). Filters that it is not changing can be opened and checked,
+ *   and take adds if they already have a writer and need no new segment.
  * - Full disks. Space is allocated when a file is made, so a full disk is an
  *   error then. Copy-on-write file systems (btrfs, ZFS) can still run out
  *   later, and the kernel reports that with SIGBUS.
@@ -477,7 +478,7 @@ EVB_API int evb_import(evb_store *store, const char *name, int fd, unsigned flag
 /**
  * Add every key of the sources to `filter`, and sync it. All must be fixed
  * filters of one geometry, or the result is EVB_MISMATCH and nothing changes.
- * A merge that was cut short can be run again.
+ * A merge that was cut short can be run again. It is never refused as full.
  */
 EVB_API int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t count);
 

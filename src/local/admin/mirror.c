@@ -113,6 +113,16 @@ static struct entry *earlier_copy(const struct pass *pass, const struct entry *l
     return found;
 }
 
+/* A copy whose allow-list file is lost or damaged gets generation 0, so that it is written anew. */
+static void outdate_if_list_is_damaged(const struct catalog *copy, struct entry *entry)
+{
+    struct allow_index index = {0};
+    struct path path = allow_file_path(copy->directory, entry);
+    if (allow_index_map(&index, path) || allow_index_verify(&index, path))
+        entry->generation = 0;
+    allow_index_free(&index);
+}
+
 /* An equal generation means an equal name, files and allow-list. */
 static int remove_changed(const struct pass *pass, struct catalog *copy, struct entry *old,
                           size_t count)
@@ -158,6 +168,11 @@ static int write_entries(struct pass *pass, struct catalog *copy)
     size_t count = 0;
     int code = entry_all(copy, &old, &count);
     sort_by_id(old, count);
+    for (size_t i = 0; !code && i < pass->source.count; i++) {
+        struct entry *kept = find_by_id(old, count, pass->source.entries[i].files.id);
+        if (kept && is_copied(pass, i) && kept->allow_file)
+            outdate_if_list_is_damaged(copy, kept);
+    }
     if (!code)
         code = remove_changed(pass, copy, old, count);
     for (size_t i = 0; !code && i < pass->source.count; i++) {

@@ -180,7 +180,7 @@ static int require_readable(const struct catalog *catalog, const struct entry *e
     return code;
 }
 
-/* `done` stays false if the name has passed to another filter since `seen` was read. */
+/* `done` stays false if the name has passed on, or the filter was grown, since `seen` was read. */
 static int swap_in_empty(const char *directory, const struct entry *seen, bool *done)
 {
     struct draft draft;
@@ -191,7 +191,7 @@ static int swap_in_empty(const char *directory, const struct entry *seen, bool *
         code = catalog_write(&catalog, directory, 0);
         if (!code)
             code = entry_get(&catalog, seen->name, &old);
-        *done = !code && old.files.id == seen->files.id;
+        *done = !code && old.files.id == seen->files.id && old.params.kind == seen->params.kind;
         if (*done && (code = require_readable(&catalog, &old)) != EVB_NEWER_FORMAT) {
             struct entry empty;
             entry_init(&empty, old.name, draft.files, &old.params);

@@ -161,15 +161,17 @@ static int clear_allow_files(struct repair *repair)
         struct segment_file file = found.files[i];
         while (filter < end && filter->entry.files.id < file.id)
             filter++;
-        bool owned = filter < end && filter->entry.files.id == file.id && filter_survives(filter);
+        bool known = filter < end && filter->entry.files.id == file.id;
+        bool owned = known && filter_survives(filter);
         if (owned && (filter->newer || filter->entry.allow_file == file.ordinal))
             continue;
         struct path path = segment_path(directory, file.id, file.ordinal, ALLOW_SUFFIX);
         struct path aside;
-        if (owned && (filter->action == REBUILD || repair->lost_allow_file)) {
+        if (repair->plan.catalog_lost || (known && filter->action == SET_ASIDE) ||
+            (owned && (filter->action == REBUILD || repair->lost_allow_file))) {
             if (!(code = move_aside(&path, &aside)))
-                note(&repair->report, filter->entry.name, "set %s aside as %s", path.text,
-                     aside.text);
+                note(&repair->report, owned ? filter->entry.name : NULL, "set %s aside as %s",
+                     path.text, aside.text);
         } else if (!sys_unlink(path.text)) {
             note(&repair->report, NULL, "deleted %s, which no filter uses", path.text);
         }

@@ -44,13 +44,12 @@ static int commit_segments(const char *directory, const struct view *view, unsig
     return code;
 }
 
-/* On a full disk nothing else would ever free them. */
+/* On a full disk nothing else would ever free it. Only one, as the caller's clock may be wrong. */
 static int delete_expired(const char *directory, const struct view *view, uint64_t now_ms)
 {
-    unsigned old = 0;
-    while (old + 1 < view->list.count && !segment_live(view, old, now_ms))
-        old++;
-    return old ? commit_segments(directory, view, old, NULL) : EVB_NO_SPACE;
+    if (view->list.count == 1 || segment_live(view, 0, now_ms))
+        return EVB_NO_SPACE;
+    return commit_segments(directory, view, 1, NULL);
 }
 
 static int make_segment(const char *directory, const struct view *view, uint64_t now_ms)

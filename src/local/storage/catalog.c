@@ -8,6 +8,7 @@
 enum {
     SPARE_PAGES = 32,
     UNLOCKED_TRIES = 4,
+    PART_CHECKS = 32,   /* a longer change checks the whole catalog once */
     CHANGES_BY_ID = 64, /* more byte locks than this would be slow */
     MAP_ROOM = 4 << 20,
     CHECKSUM_BYTES = sizeof(uint64_t)
@@ -25,6 +26,7 @@ static const evb_key STORE_KEY = {"s", 1};
 /*
  * A full check takes time in line with the catalog's size. So a writer does without one if the file
  * is as this process last saw it, or as the last writer since the boot noted on the directory.
+ * Bits can rot unseen, so it then checks the pages around each record before LMDB reads them.
  */
 #define TRUST_NOTE "user.everbloom.checked"
 #define TRUST_NOTHING 1
@@ -118,16 +120,33 @@ static uint64_t trust_stamp(const struct catalog *catalog, const struct file_sta
            2;
 }
 
-static int check_unless_trusted(const struct catalog *catalog, const struct file_state *state)
+static int check_unless_trusted(struct catalog *catalog, const struct file_state *state)
 {
     uint64_t stamp = trust_stamp(catalog, state);
     uint64_t trusted = atomic_load(&trusted_state);
     if (trusted == stamp ||
-        (trusted != TRUST_NOTHING && sys_get_note(&catalog->lock.file, TRUST_NOTE) == stamp))
+        (trusted != TRUST_NOTHING && sys_get_note(&catalog->lock.file, TRUST_NOTE) == stamp)) {
+        catalog->part_checks_left = PART_CHECKS;
         return 0;
+    }
     int code = catalog_walk(&catalog->image, NULL);
     if (!code)
         atomic_store(&trusted_state, stamp);
+    return code;
+}
+
+static int check_around(const struct catalog *catalog, evb_key key, bool exact)
+{
+    /* Only a tally of work done, which reads change too. */
+    unsigned *left = (unsigned *)&catalog->part_checks_left;
+    if (!*left || !catalog->txn)
+        return 0;
+    if (*left > 1) {
+        --*left;
+        return catalog_walk(&catalog->image, &(struct record_query){.key = key, .exact = exact});
+    }
+    int code = catalog_walk(&catalog->image, NULL);
+    *left = code != 0;
     return code;
 }
 
@@ -206,6 +225,7 @@ int catalog_begin_afresh(struct catalog *catalog, uint64_t growth)
     struct path draft = path_in(catalog->directory, CATALOG_DRAFT);
     (void)sys_unlink(draft.text);
     catalog->is_draft = catalog->exists = true;
+    catalog->part_checks_left = 0;
     catalog->identity = UINT64_MAX; /* not known yet, and 0 would pass for a mirror's */
     catalog->store = (struct store_record){.version = 1};
     return start(catalog, draft.text, 4 * growth);
@@ -422,6 +442,10 @@ int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool 
         *found = !code && value->data;
         return code;
     }
+    *found = false;
+    int code = check_around(catalog, key, true);
+    if (code)
+        return code;
     MDB_val name = to_lmdb(key);
     MDB_val data;
     int result = mdb_get(catalog->txn, catalog->dbi, &name, &data);
@@ -435,6 +459,9 @@ int record_put(struct catalog *catalog, evb_key key, evb_key value)
 {
     if (!catalog->txn)
         return fail(EVB_DAMAGED, "%s has disappeared", catalog->path.text);
+    int code = check_around(catalog, key, true);
+    if (code)
+        return code;
     MDB_val name = to_lmdb(key);
     MDB_val data = {CHECKSUM_BYTES + value.size, NULL};
     int result = mdb_put(catalog->txn, catalog->dbi, &name, &data, MDB_RESERVE);
@@ -449,6 +476,10 @@ int record_put(struct catalog *catalog, evb_key key, evb_key value)
 
 int record_delete(struct catalog *catalog, evb_key key, bool *found)
 {
+    *found = false;
+    int code = check_around(catalog, key, true);
+    if (code)
+        return code;
     MDB_val name = to_lmdb(key);
     int result = mdb_del(catalog->txn, catalog->dbi, &name, NULL);
     *found = result == 0;
@@ -458,9 +489,11 @@ int record_delete(struct catalog *catalog, evb_key key, bool *found)
 /* Without `visit` it deletes them. */
 static int walk(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context)
 {
+    int code = check_around(catalog, prefix, false);
+    if (code)
+        return code;
     MDB_cursor *cursor = NULL;
     int result = catalog->txn ? mdb_cursor_open(catalog->txn, catalog->dbi, &cursor) : MDB_NOTFOUND;
-    int code = 0;
     for (bool first = true; !result && !code; first = false) {
         MDB_val key = to_lmdb(prefix);
         MDB_val value;

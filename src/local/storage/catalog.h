@@ -40,6 +40,7 @@ struct catalog {
     bool unlocked;
     uint64_t commit; /* as catalog_last_commit() when it was opened */
     unsigned changes;
+    unsigned part_checks_left; /* 0 once all of the image is checked */
     MDB_dbi dbi;
     struct store_record store;
     uint64_t identity; /* of this file, which no copy of it shares */

@@ -163,7 +163,7 @@ static void answer_query(struct walk *walk, evb_key key, const char *value, size
     evb_key start = {key.data,
                      query->exact || key.size < query->key.size ? key.size : query->key.size};
     int order = compare_keys(walk, start, query->key);
-    if (order == 0)
+    if (order == 0 && query->visit)
         walk->code = query->visit(query->context, key,
                                   (evb_key){value + sizeof(uint64_t), size - sizeof(uint64_t)});
     walk->past_query = order > 0 || walk->code || (order == 0 && query->exact);
@@ -191,6 +191,20 @@ static size_t first_child(const struct walk *walk, const char *page, size_t node
     return child > 2 ? child - 2 : 0;
 }
 
+/*
+ * A change can rebalance a page with either neighbour, and then takes a separator from a first
+ * leaf. `spare` is how many children past the query are still wanted.
+ */
+static bool wants_child(const struct walk *walk, size_t child, size_t first, unsigned *spare)
+{
+    bool for_change = walk->query && !walk->query->visit;
+    if (child < first)
+        return for_change && !child;
+    if (!walk->past_query)
+        return true;
+    return for_change && *spare && (*spare)--;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): a tree is MAX_DEPTH deep at most. */
 static bool check_page(struct walk *walk, uint64_t number, unsigned depth)
 {
@@ -202,6 +216,7 @@ static bool check_page(struct walk *walk, uint64_t number, unsigned depth)
     size_t nodes = (head.lower - sizeof head) / sizeof(uint16_t);
     size_t used = 0;
     size_t first = depth > 1 ? first_child(walk, page, nodes) : 0;
+    unsigned spare = 2;
     for (size_t i = 0; i < nodes; i++) {
         uint16_t at = 0;
         struct node_head node;
@@ -220,7 +235,7 @@ static bool check_page(struct walk *walk, uint64_t number, unsigned depth)
         if (depth > 1) { /* a branch's first key means nothing */
             if (i && !comes_next(walk, key, true))
                 return false;
-            if (i >= first && !walk->past_query &&
+            if (wants_child(walk, i, first, &spare) &&
                 !check_page(walk, size | (uint64_t)node.flags << 32, depth - 1))
                 return false;
             continue;
@@ -299,7 +314,12 @@ int catalog_walk(const struct catalog_image *image, const struct record_query *q
     walk.claimed = calloc(walk.meta.last_page / 8 + 1, 1);
     if (!walk.claimed)
         return fail_memory();
-    bool whole = check_tree(&walk, MAIN_TREE) && (query || check_tree(&walk, FREE_TREE));
+    bool whole = check_tree(&walk, MAIN_TREE);
+    if (whole && !(query && query->visit)) {
+        walk.query = NULL;
+        walk.past_query = false;
+        whole = check_tree(&walk, FREE_TREE);
+    }
     free(walk.claimed);
     return whole ? walk.code : fail_damaged(image);
 }

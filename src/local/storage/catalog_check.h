@@ -26,8 +26,8 @@ typedef int record_fn(void *context, evb_key key, evb_key value);
 
 struct record_query {
     evb_key key;
-    bool exact; /* else every key that starts with it, in order */
-    record_fn *visit;
+    bool exact;       /* else every key that starts with it, in order */
+    record_fn *visit; /* NULL checks the pages that LMDB could reach in changing these records */
     void *context;
 };
 
