@@ -190,6 +190,16 @@ test_metrics() {
     grep -q '^everbloom_last_sync_timestamp_seconds{.*} [1-9][0-9]\{9\}' out
 }
 
+test_a_mirrors_metrics_have_their_own_labels() {
+    local copy=$'c "1" \\\n\xff'
+    everbloom add f --create --key a
+    expect 0 mirror "$copy"
+    everbloom metrics >both
+    expect 0 --store "$copy" metrics
+    grep -qxF 'everbloom_keys{filter="f",store="'"$(pwd -P)"'/c \"1\" \\\n%FF"} 1' out
+    equal "$(grep -hv '^#' both out | sed 's/ [^ ]*$//' | sort | uniq -d)" ''
+}
+
 test_metrics_pass_promtool() {
     command -v promtool >/dev/null || skip 'promtool is missing'
     everbloom add 'a "b" \c{d="e"} 订单' --create --key 1

@@ -171,6 +171,22 @@ test_mirror_makes_a_last_pass_when_stopped() {
     expect 0 --store copy check f --key b
 }
 
+test_a_running_mirror_outlasts_a_held_lock() {
+    everbloom add f --create --key a
+    everbloom mirror copy
+    EVERBLOOM_LOCK_TIMEOUT=1 start mirror copy --every 0.05
+    exec 4<copy
+    flock 4
+    eventually grep -q 'waiting for it' live.err
+    everbloom add f --key b
+    exec 4<&-
+    eventually grep -q 'up to date again' live.err
+    everbloom --store copy check f --key b >out
+    kill "$pid"
+    finish 0
+    equal "$(grep -c 'waiting for it' err)" 1
+}
+
 test_a_writer_whose_store_was_restored_fails_when_it_must_grow() {
     everbloom create f --kind growing --capacity 100
     start dedup f

@@ -48,6 +48,32 @@ test_export_and_import() {
     said 'other now has format version 2'
 }
 
+test_grow_and_auto_capacity() {
+    everbloom create f --capacity 100
+    expect 0 grow f
+    warned 1
+    expect 0 grow f
+    warned 0
+    expect 0 export f f.evb
+    said 'release 1.0 cannot import'
+    expect 0 --store other add a --create --ttl 1h --capacity auto --key 1
+    warned 1
+    expect 0 --store other export a a.evb
+    said 'release 1.0 cannot import'
+}
+
+test_a_long_allow_list() {
+    everbloom create f --capacity 100
+    expect 0 allow add f < <(seq 50000)
+    said_nothing
+    expect 0 allow add f --key one-more
+    warned 1
+    expect 0 export f f.evb # an export holds a list of any length in version 1
+    said_nothing
+    expect 0 --store other import f f.evb
+    warned 1
+}
+
 test_mirror() {
     everbloom create plain
     expect 0 mirror copy

@@ -17,12 +17,14 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_EVERY] = {.name = "every", .value = "SECONDS", .help = "keep going, with this pause between passes",
                    .expected = "a number of seconds above 0"},
     [OPT_CREATE] = {.name = "create", .help = "make the filter if it is missing"},
+    [OPT_WHEN_FULL] = {.name = "when-full", .value = "MODE", .help = "at the capacity: warn (the default), or fail with status 2",
+                       .expected = "'warn' or 'fail'"},
     [OPT_BUFFER] = {.name = "buffer", .value = "SIZE", .help = "bulk-load or build in this much memory: 512M, 4G",
                     .expected = "a size of 1M or more, such as 512M or 4G"},
     [OPT_NO_SYNC] = {.name = "no-sync", .help = "do not wait for the disk at the end"},
     [OPT_SMALL_PAGES] = {.name = "small-pages", .help = "no huge pages: less disk traffic when adds are rare"},
-    [OPT_CAPACITY] = {.name = "capacity", .value = "N", .help = "keys that the error rate holds for: 1000000, 1e6, 1M",
-                      .expected = "a whole number from 1 to 1e13, such as 1000000, 1e6, 1M or 1_000_000"},
+    [OPT_CAPACITY] = {.name = "capacity", .value = "N", .help = "keys that the error rate holds for: 1e6, 1M; with --ttl, auto",
+                      .expected = "a whole number from 1 to 1e13, such as 1000000, 1e6, 1M or 1_000_000 (or auto, with --ttl)"},
     [OPT_ERROR_RATE] = {.name = "error-rate", .value = "P", .help = "false positives: 0.0001 (the default), 1e-4, 0.01%",
                         .expected = "a number from 1e-15 to below 1, such as 0.0001, 1e-4 or 0.01%"},
     [OPT_KIND] = {.name = "kind", .value = "KIND", .help = "fixed, growing, counting or expiring; for plan, static",
@@ -59,6 +61,14 @@ static bool parse_kind(const char *text, evb_kind *kind)
     return false;
 }
 
+/* Clears the flag otherwise, because an option's last value counts. */
+static bool flag_if_word(evb_options *sizing, unsigned flag, const char *text, const char *word)
+{
+    bool matches = strcmp(text, word) == 0;
+    sizing->flags = matches ? sizing->flags | flag : sizing->flags & ~flag;
+    return matches;
+}
+
 static bool take_value(struct request *request, enum option_id id, const char *text)
 {
     evb_options *sizing = &request->sizing;
@@ -68,10 +78,15 @@ static bool take_value(struct request *request, enum option_id id, const char *t
         return true;
     case OPT_EVERY:
         return parse_seconds(text, &request->every_ms);
+    case OPT_WHEN_FULL:
+        request->fails_when_full = strcmp(text, "fail") == 0;
+        return request->fails_when_full || strcmp(text, "warn") == 0;
     case OPT_BUFFER:
         return parse_bytes(text, &request->buffer_bytes) && request->buffer_bytes >= 1 << 20;
     case OPT_CAPACITY:
-        return parse_count(text, &sizing->capacity);
+        sizing->capacity = 0;
+        return flag_if_word(sizing, EVB_AUTO_CAPACITY, text, "auto") ||
+               parse_count(text, &sizing->capacity);
     case OPT_ERROR_RATE:
         return parse_rate(text, &sizing->error_rate);
     case OPT_KIND:
@@ -79,8 +94,8 @@ static bool take_value(struct request *request, enum option_id id, const char *t
     case OPT_TTL:
         return parse_duration(text, &sizing->ttl_ms);
     case OPT_SEED:
-        sizing->flags = strcmp(text, "random") == 0 ? EVB_RANDOM_SEED : 0;
-        return sizing->flags || parse_seed(text, &sizing->seed);
+        return flag_if_word(sizing, EVB_RANDOM_SEED, text, "random") ||
+               parse_seed(text, &sizing->seed);
     case OPT_KEY:
         request->keys[request->key_count++] = text;
         return true;
@@ -197,5 +212,8 @@ enum status check_options(const struct request *request, const char *command, ui
     uint64_t sizing = request->given & SIZING_OPTIONS;
     if (sizing && allowed & ONLY(OPT_CREATE) && !given(request, OPT_CREATE))
         return fail("--%s describes a new filter, so it needs --create", first_of(sizing));
+    if (request->sizing.flags & EVB_AUTO_CAPACITY && !given(request, OPT_TTL))
+        return fail("--capacity auto needs --ttl; without a TTL, leave --capacity out to get a "
+                    "growing filter");
     return STATUS_OK;
 }

@@ -1,8 +1,9 @@
 /* The commands that make, change and mend filters as a whole. */
 #include <stdio.h>
 
+#include "commands/capacity.h"
 #include "commands/commands.h"
-#include "commands/filter.h"
+#include "common/units.h"
 
 enum status run_create(const struct request *request)
 {
@@ -23,6 +24,38 @@ enum status run_drop(const struct request *request)
 enum status run_clear(const struct request *request)
 {
     return status_of(evb_clear(request->store, request->operands[0]));
+}
+
+static void report_growth(const evb_info *info)
+{
+    if (!info->grown) {
+        say("filter '%s' was made as a growing one, so nothing changed", info->name);
+        return;
+    }
+    say("filter '%s' now grows as keys come; its error rate is at most %.2g: the old part's plus "
+        "the %g that was asked for",
+        info->name, grown_error_bound(info), info->error_rate);
+    if (info->old_part_count > info->capacity)
+        say("warning: its old part is overfull, with a count of %s for a capacity of %s; rebuild "
+            "the filter from its keys to get back to %g",
+            grouped(info->old_part_count).text, grouped(info->capacity).text, info->error_rate);
+}
+
+enum status run_grow(const struct request *request)
+{
+    struct filter filter;
+    if (status_of(evb_grow(request->store, request->operands[0])) ||
+        open_filter(request, request->operands[0], EVB_OPEN_READ_ONLY, &filter))
+        return STATUS_ERROR;
+    /* The count of an overfull part says little about its rate, so that is measured. */
+    bool overfull = filter.info->old_part_count > filter.info->capacity;
+    evb_info *info = NULL;
+    enum status status =
+        status_of(evb_describe(filter.handle, overfull ? EVB_READ_BITS : 0, &info));
+    if (!status)
+        report_growth(info);
+    evb_info_free(info);
+    return close_filter(&filter, status);
 }
 
 enum status run_rename(const struct request *request)

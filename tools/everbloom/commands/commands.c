@@ -3,7 +3,7 @@
 #define ANY SIZE_MAX
 #define READING (INPUT_OPTIONS | ONLY(OPT_SMALL_PAGES))
 #define WRITING (READING | ONLY(OPT_NO_SYNC))
-#define CREATING (WRITING | ONLY(OPT_CREATE) | SIZING_OPTIONS)
+#define CREATING (WRITING | ONLY(OPT_CREATE) | ONLY(OPT_WHEN_FULL) | SIZING_OPTIONS)
 #define BUILDING                                                                                   \
     (INPUT_OPTIONS | ONLY(OPT_ERROR_RATE) | ONLY(OPT_IGNORE_CASE) | ONLY(OPT_SEED) |               \
      ONLY(OPT_REPLACE) | ONLY(OPT_BUFFER))
@@ -17,7 +17,8 @@ const struct command commands[] = {
      "make a filter",
      "Never overwrites. The first filter makes the store.\n\n"
      "  everbloom create seen --capacity 10M\n"
-     "  everbloom create orders --ttl 24h --capacity 1M\n"},
+     "  everbloom create orders --ttl 24h --capacity 1M\n"
+     "  everbloom create events --ttl 1h --capacity auto\n"},
     {"build", "NAME [FILE...]", 1, ANY, BUILDING, UPGRADES_STORE, run_build,
      "make a static filter from a whole list",
      "It needs no capacity, is a quarter smaller than a fixed filter, and still takes\n"
@@ -55,15 +56,21 @@ const struct command commands[] = {
      "Processes that use it get an error on their next call.\n"},
     {"clear", "NAME", 1, 1, 0, WRITES_STORE, run_clear, "empty a filter",
      "Its mark and allow-list go too. Safe while other processes use it.\n"},
+    {"grow", "NAME", 1, 1, 0, UPGRADES_STORE, run_grow, "turn a fixed filter into a growing one",
+     "Needs no keys, and is safe while other processes use it. From then on its error\n"
+     "rate is at most the old part's plus the one it was made with, so grow it before\n"
+     "it is overfull. Programs of release 1.0 lose the whole store.\n"},
     {"rename", "OLD NEW", 2, 2, ONLY(OPT_REPLACE), WRITES_STORE, run_rename, "rename a filter",
      "With --replace, users of NEW switch over and never see it empty or missing.\n\n"
      "  everbloom rename blocked.next blocked --replace\n"},
     {"allow add", "NAME [FILE...]", 1, ANY, INPUT_OPTIONS, UPGRADES_STORE, run_allow_add,
      "make known false positives answer \"absent\"",
-     "A later 'add' of such a key takes it off the allow-list.\n\n"
+     "All keys are listed in one step when the input ends; after bad input or a\n"
+     "signal none is. A later 'add' of such a key takes it off the allow-list.\n\n"
      "  everbloom allow add blocked --key innocent.example\n"},
     {"allow remove", "NAME [FILE...]", 1, ANY, INPUT_OPTIONS, WRITES_STORE, run_allow_remove,
-     "take keys off the allow-list", "The filter's bits answer for them again.\n"},
+     "take keys off the allow-list",
+     "The filter's bits answer for them again. Like 'allow add', it is all or nothing.\n"},
     {"allow list", "NAME", 1, 1, ONLY(OPT_NULL), READS_STORE, run_allow_list,
      "print the allow-list", "One key a line, in no particular order.\n"},
     {"sync", "NAME", 1, 1, ONLY(OPT_MARK) | ONLY(OPT_RECOVERED), WRITES_STORE, run_sync,
@@ -92,6 +99,7 @@ const struct command commands[] = {
      "Writes only the pages that changed. To restore, mirror the other way.\n\n"
      "  everbloom --store /dev/shm/filters mirror /var/lib/filters --every 60\n"},
     {"metrics", "", 0, 0, 0, READS_STORE, run_metrics, "print metrics for Prometheus",
-     "A filter that cannot be read shows as everbloom_readable 0.\n"},
+     "A filter that cannot be read shows as everbloom_readable 0. With --store, each\n"
+     "sample also has the label 'store', so a mirror's do not collide with its source's.\n"},
     {0},
 };

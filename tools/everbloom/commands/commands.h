@@ -30,6 +30,8 @@ extern const struct command commands[];
 
 /* keys.c */
 command_fn run_add, run_check, run_dedup, run_remove;
+
+/* allow.c */
 command_fn run_allow_add, run_allow_remove, run_allow_list;
 
 /* build.c */
@@ -42,7 +44,7 @@ command_fn run_plan, run_info;
 command_fn run_list, run_metrics;
 
 /* admin.c */
-command_fn run_create, run_drop, run_clear, run_rename, run_sync, run_verify, run_repair;
+command_fn run_create, run_drop, run_clear, run_grow, run_rename, run_sync, run_verify, run_repair;
 
 /* copy.c */
 command_fn run_merge, run_export, run_import, run_mirror;

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "commands/capacity.h"
 #include "commands/commands.h"
-#include "commands/filter.h"
 #include "commands/version.h"
 #include "common/stop.h"
 #include "common/units.h"
@@ -39,7 +39,7 @@ static enum status merge_into(const struct request *request, const evb_info *mod
     enum status status = status_of(evb_merge(dest.handle, sources, count));
     uint64_t keys = 0;
     if (!status)
-        (void)warn_if_over_capacity(&dest);
+        (void)warn_if_over_capacity(&dest, EVB_READ_BITS);
     else if (made && evb_count(dest.handle, &keys, NULL) == 0 && keys == 0)
         (void)status_of(evb_drop(request->store, dest.name)); /* it would answer "absent" */
     return close_filter(&dest, status);
@@ -59,6 +59,10 @@ enum status run_merge(const struct request *request)
         if (!status && sources[opened].info->kind == EVB_STATIC) /* before DEST is made like it */
             status = fail("cannot merge filter '%s': it is static; give all the lists to one build",
                           sources[opened].name);
+        else if (!status && sources[opened].info->kind != EVB_FIXED)
+            status =
+                fail("cannot merge filter '%s': it is %s, and only fixed filters can be merged",
+                     sources[opened].name, evb_kind_name(sources[opened].info->kind));
     }
     if (!status)
         status = merge_into(request, sources[0].info, handles, count);
@@ -188,19 +192,51 @@ static enum status mirror_once(evb_store *store, const char *directory)
     return STATUS_OK;
 }
 
+/* No pass follows this one, so it gives a rival pass a few seconds to leave the copy. */
+static int mirror_last(evb_store *store, const char *directory)
+{
+    enum {
+        RETRIES = 50,
+        PAUSE_US = 100000
+    };
+    int code = evb_mirror(store, directory, NULL);
+    for (int retry = 0; code == EVB_BUSY && retry < RETRIES; retry++) {
+        (void)usleep(PAUSE_US);
+        code = evb_mirror(store, directory, NULL);
+    }
+    return code;
+}
+
+static bool is_held_up(int code)
+{
+    return code == EVB_BUSY || code == EVB_TIMEOUT;
+}
+
+/* A wait is reported when it begins and ends, not at every pass. */
+static enum status report_pass(int code, int previous, bool last, const char *directory)
+{
+    if (code == EVB_NOT_FOUND || (is_held_up(code) && !last)) {
+        if (code != previous)
+            say("%s; waiting for it", evb_last_error());
+        return STATUS_OK;
+    }
+    if (!code && is_held_up(previous))
+        say("%s is up to date again", directory);
+    return status_of(code);
+}
+
 static enum status mirror_until_stopped(const struct request *request, const char *directory,
                                         struct version_watch *watch)
 {
     if (stop_on_signals())
         return STATUS_ERROR;
-    bool waiting = false;
+    int previous = 0;
     /* One more pass follows the signal: at shutdown it is what saves a store on tmpfs. */
     for (bool last = false;; last = stop_wait(request->every_ms)) {
-        int code = evb_mirror(request->store, directory, NULL);
-        if (code == EVB_NOT_FOUND && !waiting)
-            say("%s; waiting for it", evb_last_error());
-        waiting = code == EVB_NOT_FOUND;
-        enum status status = waiting ? STATUS_OK : status_of(code);
+        int code = last ? mirror_last(request->store, directory)
+                        : evb_mirror(request->store, directory, NULL);
+        enum status status = report_pass(code, previous, last, directory);
+        previous = code;
         warn_if_version_rose(watch);
         if (last || is_final(code)) {
             stop_forget();

@@ -26,7 +26,8 @@ enum status open_filter(const struct request *request, const char *name, unsigne
 {
     *filter = (struct filter){.name = name};
     flags |= (given(request, OPT_NO_SYNC) ? EVB_OPEN_NO_SYNC : 0) |
-             (given(request, OPT_SMALL_PAGES) ? EVB_OPEN_SMALL_PAGES : 0);
+             (given(request, OPT_SMALL_PAGES) ? EVB_OPEN_SMALL_PAGES : 0) |
+             (request->fails_when_full ? EVB_OPEN_FAIL_WHEN_FULL : 0);
     /* The default filter is version 1, so most runs need not read the store's version. */
     struct version_watch watch =
         watch_version(creates_with_sizing(request) ? request->store : NULL, name);
@@ -64,21 +65,6 @@ void note_cliff(const evb_info *info)
             "can be a thousand times slower. 'add' bulk-loads around that; for steady adds, keep "
             "the store on tmpfs and copy it to disk with 'everbloom mirror DIR --every SECONDS'",
             readable_bytes(info->bytes).text, info->name);
-}
-
-bool warn_if_over_capacity(const struct filter *filter)
-{
-    bool over = false;
-    evb_info *info;
-    if (evb_count(filter->handle, NULL, &over) || !over ||
-        evb_describe(filter->handle, EVB_READ_BITS, &info))
-        return false;
-    say("warning: filter '%s' is over its capacity of %s: its error rate is now %.2g, where %g "
-        "was asked for; make a larger or a growing one",
-        filter->name, counted(info->capacity, "key").text, info->current_error_rate,
-        info->error_rate);
-    evb_info_free(info);
-    return true;
 }
 
 /* What the users of a replaced filter may rely on. Its size and error rate are meant to change. */

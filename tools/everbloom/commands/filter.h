@@ -23,9 +23,6 @@ enum status close_filter(struct filter *filter, enum status status);
 
 void note_cliff(const evb_info *info);
 
-/* Returns whether it warned. */
-bool warn_if_over_capacity(const struct filter *filter);
-
 /* Warns of what the users of `old` lose now that `next` has its name. Either may be NULL. */
 void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next);
 

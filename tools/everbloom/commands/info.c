@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <time.h>
 
+#include "commands/capacity.h"
 #include "commands/commands.h"
-#include "commands/filter.h"
 #include "common/units.h"
 #include "output/json.h"
 
@@ -30,7 +30,9 @@ static void print_plan(const evb_info *info)
     row("kind", "%s%s%s%s", evb_kind_name(info->kind), info->flags & EVB_COMPACT ? ", compact" : "",
         info->flags & EVB_FAST ? ", fast" : "",
         info->flags & EVB_IGNORE_CASE ? ", ignores case" : "");
-    row("capacity", "%s%s%s", counted(info->capacity, "key").text,
+    row("capacity", "%s%s%s%s",
+        info->flags & EVB_AUTO_CAPACITY ? "auto, from a first guess of " : "",
+        counted(info->capacity, "key").text,
         growing                    ? " at first"
         : info->kind == EVB_STATIC ? " in the list"
                                    : "",
@@ -40,7 +42,9 @@ static void print_plan(const evb_info *info)
         row("TTL", "%s%s", readable_duration(info->ttl_ms).text,
             info->flags & EVB_REFRESH ? ", renewed by every add" : "");
     row("size", "%s (%s)", readable_bytes(info->bytes).text, counted(info->bytes, "byte").text);
-    if (info->peak_bytes != info->bytes)
+    if (info->flags & EVB_AUTO_CAPACITY)
+        row("size in steady use", "follows the flow of keys");
+    else if (info->peak_bytes != info->bytes)
         row("size in steady use", "%s", readable_bytes(info->peak_bytes).text);
     if (info->kind == EVB_STATIC)
         return; /* its list sets no bits for a key */
@@ -58,15 +62,29 @@ static void print_added(const evb_info *info)
         many ? " (build it again with them, to make it smaller and faster)" : "");
 }
 
+static void print_growth(const evb_info *info)
+{
+    row("old part", "%s%s", counted(info->old_part_count, "key").text,
+        info->old_part_count > info->capacity ? " (overfull: rebuild the filter from its keys)"
+                                              : "");
+    row("error rate bound", "%.2g (grown: the old part's rate plus the one asked for)",
+        grown_error_bound(info));
+}
+
 static void print_state(const evb_info *info)
 {
     row("seed", "%" PRIu64, info->seed);
-    row("count", "%s%s", grouped(info->count).text, info->over_capacity ? " (over capacity)" : "");
+    row("count", "%s%s", grouped(info->count).text,
+        !info->over_capacity      ? ""
+        : misses_error_rate(info) ? " (over capacity)"
+                                  : " (over capacity, but it still keeps its error rate)");
     if (info->kind == EVB_STATIC)
         print_added(info);
     row("estimated count", "%s", grouped(info->estimated_count).text);
     row("fill", "%.1f%%", 100 * info->fill);
     row("current error rate", "%.2g", info->current_error_rate);
+    if (info->grown)
+        print_growth(info);
     row("allow-list", "%s", counted(info->allowed, "key").text);
     row("state", "%s%s", info->unclean ? "unclean" : "clean",
         info->sync_failed ? " (a sync failed)" : "");

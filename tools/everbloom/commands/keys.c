@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "commands/capacity.h"
 #include "commands/commands.h"
 #include "commands/gather.h"
 #include "commands/stream.h"
@@ -23,9 +24,37 @@ static enum status ask(batch_fn *call, struct stream *stream, const struct batch
     return STATUS_OK;
 }
 
+/* After EVB_FULL: the refused key is the first absent one after the last that was won. */
+static size_t find_refused(const struct stream *stream, const struct batch *batch)
+{
+    size_t next = batch->count;
+    while (next && !stream->answers[next - 1])
+        next--;
+    bool present = false;
+    while (next < batch->count &&
+           !evb_check(stream->filter.handle, batch->keys[next].data, batch->keys[next].size,
+                      &present) &&
+           present)
+        next++;
+    return next;
+}
+
+static enum status add_with_answers(struct stream *stream, const struct batch *batch)
+{
+    int code = evb_add_many(stream->filter.handle, batch->keys, batch->count, stream->answers);
+    if (code != EVB_FULL)
+        return status_of(code);
+    return fail_as_full(&stream->filter, stream->keys - batch->count + find_refused(stream, batch));
+}
+
 static enum status begin_add(struct stream *stream)
 {
     const struct request *request = stream->request;
+    if (request->fails_when_full) { /* a loader learns too late which keys are new */
+        if (request->buffer_bytes || stream->filter.info->past_cliff)
+            say("note: '--when-full fail' rules out a bulk load, so a large filter fills slowly");
+        return STATUS_OK;
+    }
     if (!request->buffer_bytes && (!stream->filter.info->past_cliff || request->key_count))
         return STATUS_OK;
     return status_of(
@@ -34,6 +63,8 @@ static enum status begin_add(struct stream *stream)
 
 static enum status apply_add(struct stream *stream, const struct batch *batch)
 {
+    if (stream->request->fails_when_full)
+        return add_with_answers(stream, batch);
     if (stream->loader)
         return status_of(evb_loader_add(stream->loader, batch->keys, batch->count));
     return status_of(add_or_gather(stream, batch));
@@ -58,7 +89,8 @@ static enum status apply_check(struct stream *stream, const struct batch *batch)
 enum status run_check(const struct request *request)
 {
     struct stream stream = {.request = request};
-    struct action action = {NULL, apply_check, .prints = !given(request, OPT_COUNT), .warms = true};
+    struct action action = {NULL, apply_check, .prints = !given(request, OPT_COUNT), .checks = true,
+                            .warms = true};
     if (run_stream(&stream, &action))
         return STATUS_ERROR;
     uint64_t matches = given(request, OPT_ABSENT) ? stream.keys - stream.hits : stream.hits;
@@ -85,7 +117,7 @@ static enum status begin_dedup(struct stream *stream)
 static enum status apply_dedup(struct stream *stream, const struct batch *batch)
 {
     /* A failed call may still have won keys, and no later run would print them. */
-    enum status status = ask(evb_add_many, stream, batch);
+    enum status status = add_with_answers(stream, batch);
     if (write_records(batch->records, batch->count, stream->answers, true))
         return fail("up to %s now marked in '%s' did not reach the output",
                     counted(batch->count, "key").text, stream->filter.name);
@@ -99,18 +131,6 @@ enum status run_dedup(const struct request *request)
     struct action action = {begin_dedup,  apply_dedup,   .prints = true,
                             .adds = true, .syncs = true, .warms = true};
     return run_stream(&(struct stream){.request = request}, &action);
-}
-
-/* Runs an action that answers "changed" for each key, and reports the keys that were not. */
-static enum status run_changes(const struct request *request, const struct action *action,
-                               const char *unchanged)
-{
-    struct stream stream = {.request = request};
-    enum status status = run_stream(&stream, action);
-    if (!status && stream.hits < stream.keys)
-        say("nothing changed for %s of %s: %s '%s'", grouped(stream.keys - stream.hits).text,
-            counted(stream.keys, "key").text, unchanged, request->operands[0]);
-    return status;
 }
 
 /* The wrong kind is refused before any input is read, and also if there is none. */
@@ -127,50 +147,9 @@ static enum status apply_remove(struct stream *stream, const struct batch *batch
 enum status run_remove(const struct request *request)
 {
     struct action action = {begin_remove, apply_remove, .syncs = true, .warms = true};
-    return run_changes(request, &action, "allow-listed in, or surely absent from,");
-}
-
-/* Likewise for a store that has no allow-lists. */
-static enum status begin_allow(struct stream *stream)
-{
-    return status_of(evb_allow_remove(stream->filter.handle, NULL, 0, NULL));
-}
-
-static enum status apply_allow_add(struct stream *stream, const struct batch *batch)
-{
-    return ask(evb_allow_add, stream, batch);
-}
-
-enum status run_allow_add(const struct request *request)
-{
-    struct action action = {.begin = begin_allow, .apply = apply_allow_add};
-    return run_changes(request, &action, "already on the allow-list of");
-}
-
-static enum status apply_allow_remove(struct stream *stream, const struct batch *batch)
-{
-    return ask(evb_allow_remove, stream, batch);
-}
-
-enum status run_allow_remove(const struct request *request)
-{
-    struct action action = {.begin = begin_allow, .apply = apply_allow_remove};
-    return run_changes(request, &action, "not on the allow-list of");
-}
-
-static int print_key(void *line_end, const void *key, size_t size)
-{
-    if (size)
-        (void)fwrite(key, 1, size, stdout);
-    (void)putchar(*(char *)line_end);
-    return 0;
-}
-
-enum status run_allow_list(const struct request *request)
-{
-    struct filter filter;
-    if (open_filter(request, request->operands[0], 0, &filter))
-        return STATUS_ERROR;
-    char line_end = request->format.nul_ends ? '\0' : '\n';
-    return close_filter(&filter, status_of(evb_allow_list(filter.handle, print_key, &line_end)));
+    struct stream stream = {.request = request};
+    enum status status = run_stream(&stream, &action);
+    if (!status)
+        note_unchanged(&stream, "allow-listed in, or surely absent from,");
+    return status;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "commands/capacity.h"
 #include "commands/commands.h"
 #include "common/units.h"
 #include "output/json.h"
@@ -72,7 +73,9 @@ static const char *health_of(const evb_info *info)
 {
     if (info->unclean)
         return info->over_capacity ? "unclean, over capacity" : "unclean";
-    return info->over_capacity ? "over capacity" : "ok";
+    if (info->over_capacity)
+        return "over capacity";
+    return misses_error_rate(info) ? "old part overfull" : "ok";
 }
 
 static struct words state_of(const evb_info *info)
@@ -102,8 +105,10 @@ static void print_table(const struct listing *listing)
         if (entry->readable)
             printf(COLUMNS, entry->name, padding, "", evb_kind_name(info->kind),
                    grouped(info->count).text,
-                   info->kind == EVB_GROWING ? "-" : grouped(info->capacity).text, rate,
-                   readable_bytes(info->bytes).text, state_of(info).text);
+                   info->flags & EVB_AUTO_CAPACITY ? "auto"
+                   : info->kind == EVB_GROWING     ? "-"
+                                                   : grouped(info->capacity).text,
+                   rate, readable_bytes(info->bytes).text, state_of(info).text);
         else
             printf(COLUMNS, entry->name, padding, "", "-", "-", "-", "-", "-", "unreadable");
     }
@@ -144,7 +149,7 @@ static struct gauge gauge_of(const struct entry *entry, size_t index)
         {"keys", "The filter's count of keys.", (double)info->count},
         {"capacity_keys", "Keys it was sized for; for a growing filter, at first.",
          (double)info->capacity},
-        {"over_capacity", "1 if it holds too many keys to keep its error rate.",
+        {"over_capacity", "1 if it holds more keys than its error rate was promised for.",
          info->over_capacity},
         {"size_bytes", "Size of its files.", (double)info->bytes},
         {"error_rate", "False-positive rate now, worked out from the count.",
@@ -159,15 +164,44 @@ static struct gauge gauge_of(const struct entry *entry, size_t index)
     return gauges[index];
 }
 
-static void print_sample(const char *filter, struct gauge gauge)
+/* A label must be UTF-8, so the high bytes of other text are written as %XX. */
+static void print_label(const char *name, const char *value, bool is_utf8)
 {
-    printf("everbloom_%s{filter=\"", gauge.name);
-    for (; *filter; filter++) { /* a name holds no line break, the third thing to escape */
-        if (*filter == '\\' || *filter == '"')
-            (void)putchar('\\');
-        (void)putchar(*filter);
+    printf("%s=\"", name);
+    for (const unsigned char *at = (const unsigned char *)value; *at; at++) {
+        if (*at == '\\' || *at == '"' || *at == '\n')
+            printf("\\%c", *at == '\n' ? 'n' : *at);
+        else if (*at >= 0x80 && !is_utf8)
+            printf("%%%02X", *at);
+        else
+            (void)putchar(*at);
     }
-    printf("\"} %.15g\n", gauge.value);
+    (void)putchar('"');
+}
+
+struct store_label {
+    const char *path; /* NULL for none */
+    bool is_utf8;
+};
+
+/* It keeps a mirror's series apart. The default store goes without, so its series stay as they
+ * were. */
+static struct store_label label_store(const struct request *request)
+{
+    const char *path = given(request, OPT_STORE) ? evb_store_location(request->store) : NULL;
+    json_t *text = json_string(path);
+    struct store_label label = {path, text != NULL};
+    json_decref(text);
+    return label;
+}
+
+static void print_sample(const char *filter, struct store_label store, struct gauge gauge)
+{
+    printf("everbloom_%s{", gauge.name);
+    print_label("filter", filter, true);
+    if (store.path)
+        print_label(",store", store.path, store.is_utf8);
+    printf("} %.15g\n", gauge.value);
 }
 
 enum status run_metrics(const struct request *request)
@@ -179,13 +213,14 @@ enum status run_metrics(const struct request *request)
     enum status status = take_listing(request, &listing);
     if (!status && !listing.count)
         say("no filters in %s", evb_store_location(request->store));
+    struct store_label store = label_store(request);
     for (size_t index = 0; !status && index < GAUGES; index++) {
         struct gauge gauge = gauge_of(&(struct entry){0}, index);
         printf("# HELP everbloom_%s %s\n", gauge.name, gauge.help);
         printf("# TYPE everbloom_%s gauge\n", gauge.name);
         for (size_t i = 0; i < listing.count; i++)
             if (listing.entries[i].readable || index == 0)
-                print_sample(listing.entries[i].name, gauge_of(&listing.entries[i], index));
+                print_sample(listing.entries[i].name, store, gauge_of(&listing.entries[i], index));
     }
     free(listing.entries);
     return status;

@@ -1,7 +1,9 @@
 #include "commands/stream.h"
 
+#include "commands/capacity.h"
 #include "commands/progress.h"
 #include "common/clock.h"
+#include "common/stop.h"
 #include "common/units.h"
 #include "input/feed.h"
 #include "output/output.h"
@@ -29,23 +31,25 @@ struct watch {
 };
 
 /* Waiting a little lets a run that is about to end warn with its final error rate. */
-static void watch_capacity(const struct stream *stream, struct watch *watch, uint64_t now)
+static void watch_capacity(const struct stream *stream, const struct action *action,
+                           struct watch *watch, uint64_t now)
 {
-    bool over = false;
-    if (evb_count(stream->filter.handle, NULL, &over) || !over)
+    if (!is_past_capacity(&stream->filter))
         watch->over_since_ms = 0;
     else if (!watch->over_since_ms)
         watch->over_since_ms = now;
-    else if (now - watch->over_since_ms >= OVER_CAPACITY_MS)
-        watch->warned = warn_if_over_capacity(&stream->filter);
+    else if (now - watch->over_since_ms >= OVER_CAPACITY_MS) {
+        watch->warned = warn_if_over_capacity(&stream->filter, action->adds ? EVB_READ_BITS : 0);
+        watch->over_since_ms = now;
+    }
 }
 
 static void tick(const struct stream *stream, const struct action *action, struct watch *watch)
 {
     if (!progress_tick(&watch->progress))
         return;
-    if (action->adds && stream->keys && !watch->warned)
-        watch_capacity(stream, watch, now_ms());
+    if ((action->adds || action->checks) && stream->keys && !watch->warned)
+        watch_capacity(stream, action, watch, now_ms());
     draw_reading(&watch->progress, stream->keys);
 }
 
@@ -81,7 +85,9 @@ static enum status take_batch(struct stream *stream, const struct action *action
 
 static enum status pump(struct stream *stream, const struct action *action, struct watch *watch)
 {
-    struct feed *feed = feed_start(stream->request, action->prints ? FEED_PRINTED : FEED_PLAIN);
+    struct feed *feed = feed_start(stream->request, action->commit   ? FEED_WHOLE
+                                                    : action->prints ? FEED_PRINTED
+                                                                     : FEED_PLAIN);
     if (!feed)
         return STATUS_ERROR;
     enum status status = STATUS_OK;
@@ -129,13 +135,26 @@ enum status run_stream(struct stream *stream, const struct action *action)
     if (action->begin && action->begin(stream))
         return close_filter(&stream->filter, STATUS_ERROR);
     struct watch watch = {.progress = progress_start(request, action->prints, stream->input_bytes)};
+    if (action->checks && misses_error_rate(stream->filter.info))
+        watch.warned = warn_if_over_capacity(&stream->filter, 0);
 
     enum status status = pump(stream, action, &watch);
+    if (action->commit && (status || stop_signalled()))
+        say("the input was not read to its end, so nothing was changed");
+    else if (action->commit)
+        status = action->commit(stream);
     int code = write_back(stream, action, &watch);
     if (code != EVB_DROPPED || !status) /* a drop was reported when it stopped the stream */
         status = worse(status, status_of(code));
     if (action->adds && stream->keys && !watch.warned && !code)
-        (void)warn_if_over_capacity(&stream->filter);
+        (void)warn_if_over_capacity(&stream->filter, EVB_READ_BITS);
     show_progress(NULL);
     return close_filter(&stream->filter, status);
+}
+
+void note_unchanged(const struct stream *stream, const char *reason)
+{
+    if (stream->hits < stream->keys)
+        say("nothing changed for %s of %s: %s '%s'", grouped(stream->keys - stream->hits).text,
+            counted(stream->keys, "key").text, reason, stream->request->operands[0]);
 }

@@ -12,8 +12,11 @@ struct action {
     enum status (*apply)(struct stream *stream, const struct batch *batch);
     /* Optional: after the input, even bad input, and before the sync. Returns a library code. */
     int (*finish)(struct stream *stream);
+    /* Optional: after an input that ended well, with no error and no signal. */
+    enum status (*commit)(struct stream *stream);
     bool prints; /* records go to standard output */
     bool adds;   /* so the filter may pass its capacity */
+    bool checks; /* so its answers suffer if the filter is past that */
     bool syncs;
     bool warms;
 };
@@ -26,10 +29,14 @@ struct stream {
     uint64_t input_bytes; /* 0 unless every input is a regular file */
     uint64_t keys;        /* with the batch in hand */
     uint64_t hits;        /* for the action to count */
+    void *context;        /* the action's own */
     bool answers[BATCH_KEYS];
 };
 
 /* `stream` starts as all zero but for the request. Its counts outlast the call. */
 enum status run_stream(struct stream *stream, const struct action *action);
+
+/* Says how many of its keys were no hits, if any. `reason` is followed by the filter's name. */
+void note_unchanged(const struct stream *stream, const char *reason);
 
 #endif

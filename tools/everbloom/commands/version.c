@@ -5,7 +5,8 @@
 
 static bool filter_needs_version_2(const evb_info *info)
 {
-    return info && (info->flags & EVB_FAST || info->kind == EVB_STATIC);
+    return info && (info->flags & (EVB_FAST | EVB_AUTO_CAPACITY) || info->grown ||
+                    info->kind == EVB_STATIC);
 }
 
 /* A directory has one version, and on a server each filter has its own. False if unreadable. */

@@ -18,6 +18,7 @@ enum option_id {
     OPT_RECOVERED,
     OPT_EVERY,
     OPT_CREATE,
+    OPT_WHEN_FULL,
     OPT_BUFFER,
     OPT_NO_SYNC,
     OPT_SMALL_PAGES,
@@ -61,6 +62,7 @@ struct request {
     const char *mark;
     uint64_t every_ms;
     uint64_t buffer_bytes;
+    bool fails_when_full;
     evb_store *store; /* open while a command runs, if it needs one */
 };
 

@@ -34,9 +34,10 @@ static json_t *seconds_json(uint64_t ms)
 static json_t *plan_json(const evb_info *info)
 {
     /* The seed is a string because many parsers round a number above 2^53. */
-    return json_pack("{ss sI sf so sb sb sb sb so sI si si sI sI}",
+    return json_pack("{ss sI sb sf so sb sb sb sb so sI si si sI sI}",
                      "kind", evb_kind_name(info->kind),
                      "capacity", (json_int_t)info->capacity,
+                     "auto_capacity", info->flags & EVB_AUTO_CAPACITY,
                      "error_rate", info->error_rate,
                      "ttl", seconds_json(info->ttl_ms),
                      "refresh", info->flags & EVB_REFRESH,
@@ -53,10 +54,12 @@ static json_t *plan_json(const evb_info *info)
 
 static json_t *state_json(const evb_info *info)
 {
-    return json_pack("{so sI sI sI sb sb sb sb ss? so}",
+    return json_pack("{so sI sI sb sI sI sb sb sb sb ss? so}",
                      "files", files_json(info),
                      "count", (json_int_t)info->count,
                      "added", (json_int_t)info->added,
+                     "grown", info->grown,
+                     "old_part_count", (json_int_t)info->old_part_count,
                      "allowed", (json_int_t)info->allowed,
                      "over_capacity", info->over_capacity,
                      "past_cliff", info->past_cliff,

@@ -1,0 +1,79 @@
+#include "commands/capacity.h"
+
+#include <math.h>
+
+#include "common/units.h"
+
+/* Any closer, and the two rates could look the same in a message. */
+static const double VISIBLY_MORE = 1.05;
+
+bool misses_error_rate(const evb_info *info)
+{
+    if (info->old_part_count > info->capacity) /* each of its two parts may use the whole rate */
+        return info->current_error_rate > VISIBLY_MORE * 2 * info->error_rate;
+    return info->over_capacity && info->current_error_rate > VISIBLY_MORE * info->error_rate;
+}
+
+static bool can_grow(const evb_info *info)
+{
+    return info->kind == EVB_FIXED && info->file_count; /* a filter on Redis has no files */
+}
+
+static const char *remedy(const evb_info *info)
+{
+    if (info->kind == EVB_EXPIRING && !(info->flags & EVB_AUTO_CAPACITY))
+        return "replace it with a larger one, or one with '--capacity auto'";
+    return "replace it with a larger one";
+}
+
+bool is_past_capacity(const struct filter *filter)
+{
+    bool over = false;
+    return filter->info->old_part_count > filter->info->capacity ||
+           (!evb_count(filter->handle, NULL, &over) && over);
+}
+
+bool warn_if_over_capacity(const struct filter *filter, unsigned describe_flags)
+{
+    evb_info *info = NULL;
+    if (!is_past_capacity(filter) || evb_describe(filter->handle, 0, &info))
+        return false;
+    /* Reading the bits is slow, so the count decides whether it is worth it. */
+    if (describe_flags && misses_error_rate(info)) {
+        evb_info_free(info);
+        if (evb_describe(filter->handle, describe_flags, &info))
+            return false;
+    }
+    bool warns = misses_error_rate(info);
+    if (warns && info->old_part_count > info->capacity)
+        say("warning: the old part of filter '%s' was overfull when it grew: its error rate is "
+            "%.2g, where %g was asked for; rebuild the filter from its keys",
+            filter->name, info->current_error_rate, info->error_rate);
+    else if (warns)
+        say("warning: filter '%s' is over its capacity of %s: its error rate is now %.2g, where %g "
+            "was asked for; %s",
+            filter->name, counted(info->capacity, "key").text, info->current_error_rate,
+            info->error_rate,
+            can_grow(info) ? "'everbloom grow' stops the rise, and a larger rebuild undoes it"
+                           : remedy(info));
+    evb_info_free(info);
+    return warns;
+}
+
+enum status fail_as_full(const struct filter *filter, uint64_t taken)
+{
+    return fail(
+        "filter '%s' is full: stopped after %s of the input, at the first new key with no room; %s",
+        filter->name, counted(taken, "key").text,
+        can_grow(filter->info) ? "run 'everbloom grow' on it, then give it the rest"
+                               : remedy(filter->info));
+}
+
+double grown_error_bound(const evb_info *info)
+{
+    /* The old part's own rate is not on record, but the whole filter's is no lower. */
+    double old_part = info->old_part_count > info->capacity
+                          ? fmax(info->current_error_rate, info->error_rate)
+                          : info->error_rate;
+    return fmin(old_part + info->error_rate, 1);
+}

@@ -1,0 +1,22 @@
+/* What users are told about a filter that is full, overfull or has grown. */
+#ifndef CAPACITY_H
+#define CAPACITY_H
+
+#include "commands/filter.h"
+
+/* Cheap enough to ask between batches. The old part of a grown filter counts too. */
+bool is_past_capacity(const struct filter *filter);
+
+/* Past its capacity, and by enough to miss its error rate: small filters have room to spare. */
+bool misses_error_rate(const evb_info *info);
+
+/* Returns whether it warned. With EVB_READ_BITS, the rate that it gives is measured. */
+bool warn_if_over_capacity(const struct filter *filter, unsigned describe_flags);
+
+/* After EVB_FULL. `taken` is the number of keys before the one that was refused. */
+enum status fail_as_full(const struct filter *filter, uint64_t taken);
+
+/* The most that the error rate of a grown filter can come to. */
+double grown_error_bound(const evb_info *info);
+
+#endif
