@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 from . import _filter
 
 VERSION: str
+AUTO_CAPACITY: int
 COMPACT: int
 FAST: int
 IGNORE_CASE: int
@@ -12,6 +13,7 @@ RANDOM_SEED: int
 READ_ONLY: int
 CLEAN: int
 NO_SYNC: int
+FAIL_WHEN_FULL: int
 IF_MISSING: int
 
 _Self = TypeVar("_Self")
@@ -22,6 +24,7 @@ def store_format(store: object, /) -> int: ...
 def list_filters(store: object, on_filter: Callable[[dict[str, Any]], object], /) -> None: ...
 def drop(store: object, name: str, /) -> None: ...
 def clear(store: object, name: str, /) -> None: ...
+def grow(store: object, name: str, /) -> None: ...
 def rename(store: object, old: str, new: str, replace: bool, /) -> None: ...
 def import_(store: object, name: str, fd: int, replace: bool, /) -> None: ...
 

@@ -74,6 +74,16 @@ class OutcomeUnknownError(StoreError, ConnectionError):
     """The connection died with adds in flight."""
 
 
+class FullError(StoreError):
+    """A handle with when_full="fail" met a new key that the filter has no room for."""
+
+
+class LockTimeoutError(StoreError, TimeoutError):
+    """Another process held a lock for longer than $EVERBLOOM_LOCK_TIMEOUT."""
+
+    errno = errno.ETIMEDOUT
+
+
 class CapacityWarning(RuntimeWarning):
     """The filter holds more keys than its error rate was promised for."""
 
@@ -97,6 +107,8 @@ _BY_CODE: dict[int, type[Error]] = {
     13: UnsupportedError,
     15: UnavailableError,
     16: OutcomeUnknownError,
+    17: FullError,
+    18: LockTimeoutError,
 }
 
 for _class in (Error, StoreError, CapacityWarning, UncleanWarning, *_BY_CODE.values()):

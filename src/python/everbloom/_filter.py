@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _core, _files
-from ._errors import CapacityWarning, UncleanWarning
+from ._errors import CapacityWarning, Error, UncleanWarning
 from ._options import Kind
 
 
@@ -41,6 +41,9 @@ class Info:
     past_cliff: bool
     fast: bool = False  # last and optional, for code that builds or unpacks release 1.0's fields
     added: int = 0
+    auto_capacity: bool = False
+    grown: bool = False
+    old_part_count: int = 0
 
 
 class Filter(_core.Filter):
@@ -97,14 +100,40 @@ class Filter(_core.Filter):
             )
         if info.over_capacity:
             self._warn_of_overflow(stacklevel + 1)
+        elif info.old_part_count > info.capacity and _exceeds(info, 2 * info.error_rate):
+            warnings.warn(
+                f"the old part of filter {info.name!r} was overfull when it grew: its error rate "
+                f"is {info.current_error_rate:.2g}, not {info.error_rate:g}; rebuild the filter",
+                CapacityWarning,
+                stacklevel + 1,
+            )
 
     def _warn_of_overflow(self, stacklevel: int = 1) -> None:
+        try:
+            details = _overflow_details(self.info())
+        except (Error, ValueError):  # dropped or closed since; the add must still give its answer
+            details = ""
         warnings.warn(
-            f"filter {self._name!r} is past its capacity, so false positives are more common "
-            "than its error rate; rebuild it larger, or as a growing filter",
-            CapacityWarning,
-            stacklevel + 1,
+            f"filter {self._name!r} is past its capacity{details}", CapacityWarning, stacklevel + 1
         )
+
+
+def _exceeds(info: Info, rate: float) -> bool:
+    return info.current_error_rate > 1.05 * rate  # any closer, and they could look the same
+
+
+def _overflow_details(info: Info) -> str:
+    if _exceeds(info, info.error_rate):
+        rate = f"its error rate is now {info.current_error_rate:.2g}, not {info.error_rate:g}"
+    else:
+        rate = "more keys will cost it its error rate"
+    if info.kind == "fixed" and info.files:  # a filter on Redis has none, and cannot grow
+        remedy = "Store.grow() stops the rise, and a larger rebuild undoes it"
+    elif info.kind == "expiring" and not info.auto_capacity:
+        remedy = 'replace it with a larger one, or one with capacity="auto"'
+    else:
+        remedy = "replace it with a larger one"
+    return f": {rate}; {remedy}"
 
 
 def _reopen(address: str, read_only: bool, name: str, flags: int) -> Filter:

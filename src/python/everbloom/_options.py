@@ -8,6 +8,7 @@ from . import _core
 from ._errors import InvalidError
 
 Kind = Literal["fixed", "growing", "counting", "expiring", "static"]  # in the order of evb_kind
+WhenFull = Literal["warn", "fail"]
 Options = tuple[int, int, int, float, int, int]
 
 
@@ -33,8 +34,18 @@ def buffer_bytes(buffer: float | None) -> int:
     return 0 if buffer is None else _whole("buffer", buffer, 2**20)
 
 
+def open_flags(require_clean: bool, sync_on_close: bool, when_full: WhenFull) -> int:
+    if when_full not in get_args(WhenFull):
+        raise InvalidError(f"when_full must be 'warn' or 'fail', not {when_full!r}")
+    return (
+        (_core.CLEAN if require_clean else 0)
+        | (0 if sync_on_close else _core.NO_SYNC)
+        | (_core.FAIL_WHEN_FULL if when_full == "fail" else 0)
+    )
+
+
 def pack(
-    capacity: float | None,
+    capacity: float | Literal["auto"] | None,
     error_rate: float,
     kind: Kind | None,
     ttl: float | timedelta | None = None,
@@ -44,6 +55,10 @@ def pack(
     kinds = (None, *get_args(Kind))
     if kind not in kinds:
         raise InvalidError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
+    if capacity == "auto":
+        if ttl is None:
+            raise InvalidError('capacity="auto" needs a ttl; leave it out for a growing filter')
+        capacity, flags = None, flags | _core.AUTO_CAPACITY
     return (
         kinds.index(kind),
         flags | (_core.RANDOM_SEED if seed == "random" else 0),

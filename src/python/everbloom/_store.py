@@ -16,10 +16,6 @@ from ._filter import Filter, Info
 _BATCH_KEYS = 16384
 
 
-def _open_flags(require_clean: bool, sync_on_close: bool) -> int:
-    return (_core.CLEAN if require_clean else 0) | (0 if sync_on_close else _core.NO_SYNC)
-
-
 class Store:
     """Named filters in a directory, which the first of them makes, or at a redis:// URL.
 
@@ -49,7 +45,7 @@ class Store:
     def create(
         self,
         name: str,
-        capacity: float | None = None,
+        capacity: float | Literal["auto"] | None = None,
         error_rate: float = 1e-4,
         *,
         kind: _options.Kind | None = None,
@@ -62,10 +58,12 @@ class Store:
         exist_ok: bool = False,
         require_clean: bool = False,
         sync_on_close: bool = True,
+        when_full: _options.WhenFull = "warn",
     ) -> Filter:
         """Make a filter and open it. `exist_ok` accepts an existing one with the same options.
 
         By default it is expiring with a `ttl` (seconds), else fixed with a capacity, else growing.
+        With a `ttl`, capacity="auto" makes its size follow the flow of keys.
         """
         wanted = {
             _core.REFRESH: refresh,
@@ -76,8 +74,8 @@ class Store:
         options = _options.pack(
             capacity, error_rate, kind, ttl, seed, sum(flag for flag in wanted if wanted[flag])
         )
-        flags = _open_flags(require_clean, sync_on_close) | (_core.IF_MISSING if exist_ok else 0)
-        return self._attach(name, flags, options)
+        flags = _options.open_flags(require_clean, sync_on_close, when_full)
+        return self._attach(name, flags | (_core.IF_MISSING if exist_ok else 0), options)
 
     def build(
         self,
@@ -118,10 +116,11 @@ class Store:
         read_only: bool = False,
         require_clean: bool = False,
         sync_on_close: bool = True,
+        when_full: _options.WhenFull = "warn",
     ) -> Filter:
         """Open a filter. An unclean one warns, or with `require_clean` raises UncleanError."""
-        flags = _open_flags(require_clean, sync_on_close) | (_core.READ_ONLY if read_only else 0)
-        return self._attach(name, flags)
+        flags = _options.open_flags(require_clean, sync_on_close, when_full)
+        return self._attach(name, flags | (_core.READ_ONLY if read_only else 0))
 
     def list(self) -> builtins.list[Info]:
         """Describe every filter. If one is unreadable, the error has the rest as `results`."""
@@ -140,6 +139,13 @@ class Store:
     def clear(self, name: str) -> None:
         """Swap in an empty filter with the same options, no mark and no allow-list."""
         _core.clear(self._open_handle(), name)
+
+    def grow(self, name: str) -> None:
+        """Turn a fixed filter into a growing one, under its users and without its keys.
+
+        Its error rate is then at most the old part's plus the one it was made with.
+        """
+        _core.grow(self._open_handle(), name)
 
     def rename(self, old: str, new: str, *, replace: bool = False) -> None:
         """Rename a filter. With `replace`, handles on `new` use it from their next call."""

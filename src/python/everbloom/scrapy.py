@@ -26,10 +26,11 @@ class DupeFilter(RFPDupeFilter):
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> DupeFilter:
         settings = crawler.settings
+        auto = settings.get("EVERBLOOM_CAPACITY") == "auto"
         with Store(settings.get("EVERBLOOM_STORE")) as store:
             seen = store.create(
                 settings.get("EVERBLOOM_NAME") or crawler.spider.name,
-                settings.getfloat("EVERBLOOM_CAPACITY") or None,
+                "auto" if auto else settings.getfloat("EVERBLOOM_CAPACITY") or None,
                 settings.getfloat("EVERBLOOM_ERROR_RATE", 1e-6),
                 ttl=settings.getfloat("EVERBLOOM_TTL") or None,
                 fast=settings.getbool("EVERBLOOM_FAST"),

@@ -50,13 +50,16 @@ PyObject *info_as_dict(const evb_info *info)
 {
     /* clang-format off */
     return Py_BuildValue(
-        "{sz sz sz  sK sK sK sK sK sK sK sK sK  sd sd sd  sO sO sO sO sO sO sO sO  sN sN sN}",
+        "{sz sz sz  sK sK sK sK sK sK sK sK sK sK  sd sd sd  sO sO sO sO sO sO sO sO sO sO  sN sN sN}",
         "name", info->name, "kind", evb_kind_name(info->kind), "mark", info->mark,
         INTEGER(capacity), INTEGER(seed), INTEGER(m), INTEGER(k),
         INTEGER(bytes), INTEGER(count), INTEGER(allowed), INTEGER(estimated_count), INTEGER(added),
+        INTEGER(old_part_count),
         "error_rate", info->error_rate, "fill", info->fill,
         "current_error_rate", info->current_error_rate,
         BOOLEAN("compact", info->flags & EVB_COMPACT),
+        BOOLEAN("auto_capacity", info->flags & EVB_AUTO_CAPACITY),
+        BOOLEAN("grown", info->grown),
         BOOLEAN("fast", info->flags & EVB_FAST),
         BOOLEAN("ignore_case", info->flags & EVB_IGNORE_CASE),
         BOOLEAN("refresh", info->flags & EVB_REFRESH),
@@ -84,6 +87,8 @@ static bool add_constants(PyObject *module)
         {"NO_SYNC", EVB_OPEN_NO_SYNC},
         {"IF_MISSING", EVB_IF_MISSING},
         {"FAST", EVB_FAST},
+        {"AUTO_CAPACITY", EVB_AUTO_CAPACITY},
+        {"FAIL_WHEN_FULL", EVB_OPEN_FAIL_WHEN_FULL},
     };
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) != 0)

@@ -108,6 +108,11 @@ static PyObject *clear(PyObject *Py_UNUSED(module), PyObject *arguments)
     return call_with_name(arguments, evb_clear);
 }
 
+static PyObject *grow(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    return call_with_name(arguments, evb_grow);
+}
+
 static PyObject *rename_filter(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     evb_store *store;
@@ -136,6 +141,7 @@ PyMethodDef store_functions[] = {
     {"list_filters", list, METH_VARARGS, NULL},
     {"drop", drop, METH_VARARGS, NULL},
     {"clear", clear, METH_VARARGS, NULL},
+    {"grow", grow, METH_VARARGS, NULL},
     {"rename", rename_filter, METH_VARARGS, NULL},
     {"import_", import, METH_VARARGS, NULL},
     {"build", build_from_batches, METH_VARARGS, NULL},
