@@ -15,6 +15,7 @@ enum {
     CAPACITY = 16,
     FAST_CAPACITY = 1300,
     FILL_KEYS = 64,
+    BURST_KEYS = 1300, /* more than the smallest file of an automatic filter takes */
     DENSE_COPIES = 16,
     LOADER_BYTES = 1 << 20,
     CALLERS = 2
@@ -23,11 +24,12 @@ enum {
 /* So low that no seed meets a false positive. */
 #define ERROR_RATE 1e-12
 
-/* Each runs with and without an allow-list. */
 static const struct filter_type {
     const char *name;
     evb_options options;
-    bool grows; /* more keys give it another file */
+    bool grows;        /* more keys give it another file */
+    bool made_to_grow; /* by evb_grow(), at some moment */
+    bool variant; /* a seed runs it with an allow-list or without, and the other types both ways */
 } types[] = {
     {"fixed", .options = {.kind = EVB_FIXED}},
     {"growing", .options = {.kind = EVB_GROWING}, .grows = true},
@@ -35,12 +37,17 @@ static const struct filter_type {
     {"expiring", .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS}},
     {"refreshing", .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS, .flags = EVB_REFRESH}},
     /* Sized so that the first file is one page of the one-line layout. */
-    {"fast", .options = {.kind = EVB_FIXED, .flags = EVB_FAST, .error_rate = 1e-4}},
+    {"fast", .options = {.kind = EVB_FIXED, .flags = EVB_FAST, .error_rate = 1e-4},
+     .variant = true},
     {"fast growing", .options = {.kind = EVB_GROWING, .flags = EVB_FAST, .error_rate = 5e-4},
-     .grows = true},
+     .grows = true, .variant = true},
     {"fast expiring",
-     .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS, .flags = EVB_FAST, .error_rate = 2e-4}},
+     .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS, .flags = EVB_FAST, .error_rate = 2e-4},
+     .variant = true},
     {"static", .options = {.kind = EVB_STATIC}},
+    {"grown", .options = {.kind = EVB_FIXED}, .made_to_grow = true, .variant = true},
+    {"automatic", .options = {.kind = EVB_EXPIRING, .ttl_ms = TTL_MS, .flags = EVB_AUTO_CAPACITY},
+     .variant = true},
 };
 
 static const char *const key_names[KEYS] = {"zero", "one", "two", "three"};
@@ -240,16 +247,33 @@ static void remove_keys(void)
 static void fill(void)
 {
     size_t files = type->grows ? info_of(other.filter, 0).file_count : 0;
-    uint64_t batch = type->grows ? FILL_KEYS : 1;
     uint64_t first = filled;
     uint64_t won = 0;
     do {
+        uint64_t batch = type->grows ? FILL_KEYS + filled / 4 : 1; /* describing it is slow */
         won += add_range(other.filter, filled, batch);
         filled += batch;
     } while (type->grows && info_of(other.filter, 0).file_count == files);
     note("%" PRIu64 " other keys are added", filled - first);
     model_filled(filled - first, won,
                  type->grows && (held[0].point.at_word || held[1].point.at_word));
+}
+
+/* Once in a trial, as each would need ten times the keys of the last. */
+static void burst(void)
+{
+    if (filled >= BURST_KEYS)
+        return;
+    uint64_t won = add_range(other.filter, filled, BURST_KEYS);
+    filled += BURST_KEYS;
+    note("a burst of other keys is added");
+    model_filled(BURST_KEYS, won, held[0].point.at_word || held[1].point.at_word);
+}
+
+static void grow(void)
+{
+    OK(evb_grow(store, "seen"));
+    note("it is made to grow");
 }
 
 static void next_step(void)
@@ -342,6 +366,8 @@ static void choose_events(void)
         {add_keys, true},
         {swap, true},
         {fill, type->grows},
+        {grow, type->made_to_grow},
+        {burst, options.flags & EVB_AUTO_CAPACITY},
         {remove_keys, supported(&functions[REMOVE_MANY])},
         {allow_or_not, with_allow_list},
         {wait_a_while, options.ttl_ms},
@@ -494,10 +520,20 @@ static void try_every_point(uint64_t seed, const struct function *function, bool
     REQUIRE(point > 0, "%s has no pause points", function->name);
 }
 
+static uint64_t seed_of(int run)
+{
+    return setting("PAUSE_FIRST_SEED", 0) + (uint64_t)(run / (2 * LENGTH(types)));
+}
+
+static int type_of(int run)
+{
+    return run / 2 % LENGTH(types);
+}
+
 START_TEST(a_held_call_answers_as_the_model_allows)
 {
-    uint64_t seed = setting("PAUSE_FIRST_SEED", 0) + (uint64_t)(_i / (2 * LENGTH(types)));
-    type = &types[_i / 2 % LENGTH(types)];
+    uint64_t seed = seed_of(_i);
+    type = &types[type_of(_i)];
     with_allow_list = _i % 2;
     open_flags = (seed + with_allow_list) % 2 ? 0 : EVB_OPEN_PLAIN_C; /* held between its words */
     options = type->options;
@@ -527,6 +563,43 @@ START_TEST(a_held_call_answers_as_the_model_allows)
 }
 END_TEST
 
+/* The model lets a load count any of its keys, so here the count must be exact as well. */
+static bool overtake_by_growth(const struct function *function, unsigned point)
+{
+    model_reset(&options);
+    note("%s is overtaken at point %u", function->name, point);
+    other.filter = make_filter("seen", options, 0);
+    held[0].filter = open_handle();
+    run(&held[0], ADD_ONE, 1U << (KEYS - 1));
+    begin(&held[0], function, ALL_KEYS);
+    advance(&held[0], point);
+    bool reached = held[0].point.access;
+    grow();
+    run(&other, ADD_MANY, ALL_KEYS);
+    finish(&held[0]);
+    uint64_t count = count_of(other.filter);
+    REQUIRE(count == KEYS, "%s, overtaken at point %u, leaves a count of %" PRIu64, function->name,
+            point, count);
+    tear_down();
+    return reached;
+}
+
+START_TEST(a_call_that_growth_overtakes_competes_again)
+{
+    const struct function *function = &functions[_i / 2];
+    open_flags = _i % 2 ? 0 : EVB_OPEN_PLAIN_C;
+    options = sized(EVB_FIXED, CAPACITY, ERROR_RATE);
+    stop_clock();
+    store = open_store("store");
+    held[0].caller = caller_new();
+    unsigned point = 0;
+    while (overtake_by_growth(function, point))
+        point++;
+    REQUIRE(point > 0, "%s has no pause points", function->name);
+    evb_store_close(store);
+}
+END_TEST
+
 /* There are tens of thousands of commits, and none needs a disk. */
 __attribute__((constructor)) static void keep_stores_in_memory(void)
 {
@@ -537,6 +610,14 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("pause");
     int runs = (int)setting("PAUSE_SEEDS", 1) * 2 * LENGTH(types);
-    tcase_add_loop_test(add_case(suite, "pause"), a_held_call_answers_as_the_model_allows, 0, runs);
+    TCase *tests = add_case(suite, "pause");
+    for (int i = 0; i < runs; i++)
+        if (!types[type_of(i)].variant || (seed_of(i) + (uint64_t)(type_of(i) + i)) % 2 == 0)
+            tcase_add_loop_test(tests, a_held_call_answers_as_the_model_allows, i, i + 1);
+    tests = add_case(suite, "overtaken");
+    for (int i = 0; i < LENGTH(functions); i++)
+        if (functions[i].verb == ADD || functions[i].verb == LOAD)
+            tcase_add_loop_test(tests, a_call_that_growth_overtakes_competes_again, 2 * i,
+                                2 * i + 2);
     return suite;
 }
