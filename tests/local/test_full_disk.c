@@ -128,6 +128,42 @@ START_TEST(a_full_disk_at_a_new_time_step_loses_nothing)
 }
 END_TEST
 
+START_TEST(expired_files_make_room_on_a_full_disk)
+{
+    create_the_filter(EVB_EXPIRING, 10000, 1e-9);
+    for (uint64_t step = 0; step < 4; step++) {
+        add_number(the_filter, step);
+        move_clock(DAY_MS / 2);
+    }
+    fill_disk();
+    move_clock(INT64_C(3) * DAY_MS);
+    ck_assert(add_text(the_filter, "late") && has_text(the_filter, "late"));
+    free_disk();
+}
+END_TEST
+
+/* Into the catalog or a file, with more room each time. */
+START_TEST(a_large_allow_add_without_space_says_so_and_changes_nothing)
+{
+    size_t count = _i ? 60000 : 20000;
+    evb_key *keys = make_keys(DECIMAL_KEYS, 0, count);
+    create_the_filter(EVB_FIXED, 1000, 1e-4);
+    add_number(the_filter, 0);
+    fill_disk();
+    struct test_path ballast = scratch_path("store/ballast");
+    int failures = 0;
+    for (int code = 0; (code = evb_allow_add(the_filter, keys, count, NULL)); failures++) {
+        FAILS(code, EVB_NO_SPACE, "seen");
+        ck_assert(has_number(the_filter, 0) && info_of(the_filter, 0).allowed == 0);
+        ck_assert_uint_eq(count_files(evb_store_location(the_store), ".allow", NULL), 0);
+        SYS(truncate(ballast.text, (off_t)size_of(ballast.text) - 150000));
+    }
+    ck_assert(failures > 1 && info_of(the_filter, 0).allowed == count);
+    free(keys);
+    free_disk();
+}
+END_TEST
+
 START_TEST(a_clear_without_space_keeps_the_filter)
 {
     create_the_filter(_i, 10000, 1e-4);
@@ -175,6 +211,8 @@ Suite *test_suite(void)
     add_test_of_each_kind(tests, a_filter_needs_no_more_space_once_it_is_made);
     tcase_add_test(tests, a_full_disk_while_growing_loses_nothing);
     tcase_add_test(tests, a_full_disk_at_a_new_time_step_loses_nothing);
+    tcase_add_test(tests, expired_files_make_room_on_a_full_disk);
+    tcase_add_loop_test(tests, a_large_allow_add_without_space_says_so_and_changes_nothing, 0, 2);
     add_test_of_each_kind(tests, a_clear_without_space_keeps_the_filter);
     tcase_add_test(tests, a_drop_makes_room_on_a_full_disk);
     add_test_of_each_kind(tests, a_read_only_mount_can_be_checked);

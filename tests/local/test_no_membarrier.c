@@ -86,14 +86,40 @@ START_TEST(threads_follow_swaps_and_old_files_are_unmapped)
 }
 END_TEST
 
+static void deny_then_swap(int index, void *context)
+{
+    (void)index, (void)context;
+    deny_membarrier(EPERM);
+    for (uint64_t edition = 1; edition <= 3; edition++) {
+        swap_in(edition);
+        REQUIRE(has_number(the_filter, KEYS + edition), "a reader kept to an old edition");
+    }
+}
+
+/* On a second thread, as a lone one needs no barrier. */
+START_TEST(old_files_are_unmapped_after_a_late_denial)
+{
+    the_store = open_store("store");
+    swap_in(0);
+    the_filter = open_filter(the_store, "seen");
+    run_threads(1, deny_then_swap, NULL);
+    ck_assert(this_thread->needs_fence);
+    ck_assert_uint_eq(deleted_segments_mapped(), 0);
+    OK(evb_close(the_filter));
+    evb_store_close(the_store);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("no membarrier");
     /* Given no filter, a kernel that has them complains of the address. */
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) == -1 && errno == EFAULT)
-        tcase_add_loop_test(add_case(suite, "threads"),
-                            threads_follow_swaps_and_old_files_are_unmapped, 0, 2);
-    else
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) != -1 || errno != EFAULT) {
         skip_case("no membarrier", "this kernel has no seccomp filters");
+        return suite;
+    }
+    TCase *tests = add_case(suite, "threads");
+    tcase_add_loop_test(tests, threads_follow_swaps_and_old_files_are_unmapped, 0, 2);
+    tcase_add_test(tests, old_files_are_unmapped_after_a_late_denial);
     return suite;
 }
