@@ -225,6 +225,9 @@ EVB_API const char *evb_store_location(const evb_store *store);
  */
 EVB_API int evb_store_format(evb_store *store, unsigned *version);
 
+/** Whether evb_mirror() wrote the store, and nothing else has changed it since. */
+EVB_API int evb_store_is_mirror(evb_store *store, bool *is_mirror);
+
 /**
  * Make a filter, with all its disk space. It appears whole or not at all, and
  * any number of processes may race to make it.

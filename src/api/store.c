@@ -79,13 +79,31 @@ const char *evb_store_location(const evb_store *store)
     return store ? store->location : NULL;
 }
 
-int evb_store_format(evb_store *store, unsigned *version)
+static int read_facts(evb_store *store, const void *result, struct store_facts *facts)
 {
-    int code = require_result(version);
+    *facts = (struct store_facts){.version = 1};
+    int code = require_result(result);
     if (code || (code = check_store(store, true, "read the format", READING)))
         return code;
-    *version = 1;
-    return store->backend->format ? store->backend->format(store, version) : 0;
+    return store->backend->facts ? store->backend->facts(store, facts) : 0;
+}
+
+int evb_store_format(evb_store *store, unsigned *version)
+{
+    struct store_facts facts;
+    int code = read_facts(store, version, &facts);
+    if (version)
+        *version = facts.version;
+    return code;
+}
+
+int evb_store_is_mirror(evb_store *store, bool *is_mirror)
+{
+    struct store_facts facts;
+    int code = read_facts(store, is_mirror, &facts);
+    if (is_mirror)
+        *is_mirror = !code && facts.is_mirror;
+    return code;
 }
 
 static void start_handle(evb_filter *filter, const evb_store *store, const char *name,

@@ -43,10 +43,15 @@ struct evb_builder {
 
 typedef int keys_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *results);
 
+struct store_facts {
+    unsigned version;
+    bool is_mirror;
+};
+
 struct backend {
-    const char *description;                            /* "a Redis store" */
-    void (*store_close)(evb_store *store);              /* frees `state`, if there is any */
-    int (*format)(evb_store *store, unsigned *version); /* missing where it is always 1 */
+    const char *description;                                   /* "a Redis store" */
+    void (*store_close)(evb_store *store);                     /* frees `state`, if there is any */
+    int (*facts)(evb_store *store, struct store_facts *facts); /* optional */
     /* `filter` may be NULL. */
     int (*create)(evb_store *store, const char *name, const struct params *params, unsigned flags,
                   evb_filter **filter);

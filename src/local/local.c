@@ -11,7 +11,7 @@
 
 static const struct backend local_backend = {
     .description = "a local store",
-    .format = local_format,
+    .facts = local_facts,
     .create = local_create,
     .open = filter_open,
     .list = local_list,

@@ -194,9 +194,10 @@ test_a_mirrors_metrics_have_their_own_labels() {
     local copy=$'c "1" \\\n\xff'
     everbloom add f --create --key a
     expect 0 mirror "$copy"
-    everbloom metrics >both
+    everbloom --store "$EVERBLOOM_STORE" metrics >both
+    grep -qxF 'everbloom_keys{filter="f"} 1' both
     expect 0 --store "$copy" metrics
-    grep -qxF 'everbloom_keys{filter="f",store="'"$(pwd -P)"'/c \"1\" \\\n%FF"} 1' out
+    grep -qxF 'everbloom_keys{filter="f",mirror="'"$(pwd -P)"'/c \"1\" \\\n%FF"} 1' out
     equal "$(grep -hv '^#' both out | sed 's/ [^ ]*$//' | sort | uniq -d)" ''
 }
 

@@ -6,7 +6,7 @@
 
 int local_create(evb_store *store, const char *name, const struct params *params, unsigned flags,
                  evb_filter **filter);
-int local_format(evb_store *store, unsigned *version);
+int local_facts(evb_store *store, struct store_facts *facts);
 int local_list(evb_store *store, evb_list_fn *visit, void *context);
 int local_drop(evb_store *store, const char *name);
 int local_clear(evb_store *store, const char *name);

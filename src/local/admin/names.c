@@ -248,14 +248,15 @@ int local_rename(evb_store *store, const char *old_name, const char *new_name, u
     return code;
 }
 
-int local_format(evb_store *store, unsigned *version)
+int local_facts(evb_store *store, struct store_facts *facts)
 {
     struct catalog catalog;
     unsigned tries = 0;
     int code = 0;
     do {
         code = catalog_peek(&catalog, store->location, tries);
-        *version = catalog.exists ? (unsigned)catalog.store.version : 1;
+        facts->version = catalog.exists ? (unsigned)catalog.store.version : 1;
+        facts->is_mirror = catalog.exists && !catalog.store.history.home;
     } while (!catalog_confirm(&catalog, code, 0, &tries));
     return code;
 }

@@ -184,11 +184,12 @@ struct store_label {
     bool is_utf8;
 };
 
-/* It keeps a mirror's series apart. The default store goes without, so its series stay as they
- * were. */
+/* It keeps a mirror's series apart from its source's. */
 static struct store_label label_store(const struct request *request)
 {
-    const char *path = given(request, OPT_STORE) ? evb_store_location(request->store) : NULL;
+    bool is_mirror = false;
+    (void)evb_store_is_mirror(request->store, &is_mirror);
+    const char *path = is_mirror ? evb_store_location(request->store) : NULL;
     json_t *text = json_string(path);
     struct store_label label = {path, text != NULL};
     json_decref(text);
@@ -200,7 +201,7 @@ static void print_sample(const char *filter, struct store_label store, struct ga
     printf("everbloom_%s{", gauge.name);
     print_label("filter", filter, true);
     if (store.path)
-        print_label(",store", store.path, store.is_utf8);
+        print_label(",mirror", store.path, store.is_utf8);
     printf("} %.15g\n", gauge.value);
 }
 
