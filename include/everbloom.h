@@ -199,7 +199,7 @@ EVB_API int evb_plan(const evb_options *options, evb_info **info);
 #define EVB_OPEN_SMALL_PAGES 0x10U
 #define EVB_IF_MISSING 0x20U /* evb_create(): accept an existing filter with the same options */
 #define EVB_REPLACE 0x40U    /* evb_rename(), evb_import(): take the place of an existing filter */
-/* An add that would pass the capacity fails. Racing writers may pass it by a key each. */
+/* An add that would pass the capacity fails. Racing writers may pass it a little. */
 #define EVB_OPEN_FAIL_WHEN_FULL 0x80U
 
 /**

@@ -42,7 +42,7 @@ static void require_whole_and_usable(const struct sample *sample)
     ck_assert_uint_eq(info.ttl_ms, sample->kind == EVB_EXPIRING ? DAY_MS : 0);
     ck_assert_uint_eq(info.file_count > 1, info.kind != EVB_FIXED && info.kind != EVB_COUNTING);
     ck_assert_uint_eq(info.added, info.kind == EVB_STATIC ? SAMPLE_KEYS - SAMPLE_BUILT + 1 : 0);
-    ck_assert(info.grown == (sample->history == MADE_TO_GROW));
+    ck_assert_uint_eq(info.old_part_count, sample->history == MADE_TO_GROW ? SAMPLE_KEYS / 2 : 0);
     ck_assert_uint_eq(info.allowed, 1 + (sample->history == LIST_IN_A_FILE ? SAMPLE_FILED : 0));
     require_mark_of(the_filter, SAMPLE_MARK);
     require_keys(sample);
@@ -62,8 +62,6 @@ START_TEST(a_stored_filter_opens_whole)
     ck_assert_uint_eq(count_files(scratch_path("store").text, ".allow", NULL),
                       SAMPLES[_i].version > 1);
     require_whole_and_usable(&SAMPLES[_i]);
-    ck_assert_uint_eq(info_of(the_filter, 0).old_part_count,
-                      SAMPLES[_i].history == MADE_TO_GROW ? SAMPLE_KEYS / 2 : 0);
 }
 END_TEST
 

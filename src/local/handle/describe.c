@@ -49,8 +49,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
     int64_t room = 0;
     made->count = view_count(view, now_ms, &room);
     made->over_capacity = room < 0;
-    if (made->grown && view->segments[0]->fixed.params.kind == EVB_FIXED) /* else it was cleared */
-        made->old_part_count = header_count(view->segments[0]->header);
+    made->old_part_count = made->grown ? header_count(view->segments[0]->header) : 0;
     if (health.interrupted && flags & EVB_READ_BITS && count_follows_bits(view))
         made->count = reconcile_count(made->count, made->estimated_count);
     if (view->kind->built) {
