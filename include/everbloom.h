@@ -19,7 +19,8 @@
  * - Waiting. A call that needs a lock which another process holds, such as a
  *   stopped one, fails with EVB_TIMEOUT after $EVERBLOOM_LOCK_TIMEOUT seconds
  *   (30 by default). Filters that it is not changing can be opened and checked,
- *   and take adds if they already have a writer and need no new segment.
+ *   and take adds if they already have a writer and need no new segment. The
+ *   manual's guarantees list every wait.
  * - Full disks. Space is allocated when a file is made, so a full disk is an
  *   error then. Copy-on-write file systems (btrfs, ZFS) can still run out
  *   later, and the kernel reports that with SIGBUS.

@@ -235,6 +235,21 @@ START_TEST(a_mirror_follows_the_list)
 }
 END_TEST
 
+START_TEST(a_mirror_writes_its_lost_or_damaged_file_anew)
+{
+    make_long_list(EVB_FIXED);
+    mirror_and_compare("seen");
+    char name[64];
+    (void)snprintf(name, sizeof name, "copy%s", strrchr(the_file().text, '/'));
+    struct test_path path = scratch_path(name);
+    if (_i)
+        flip_byte(path.text, size_of(path.text) / 2);
+    else
+        SYS(unlink(path.text));
+    mirror_and_compare("seen");
+}
+END_TEST
+
 START_TEST(the_list_outlives_a_rename_a_grow_and_a_repair)
 {
     make_long_list(EVB_FIXED);
@@ -386,6 +401,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_killed_edit_is_whole_or_absent);
     tcase_add_test(tests, an_export_carries_the_list);
     tcase_add_test(tests, a_mirror_follows_the_list);
+    tcase_add_loop_test(tests, a_mirror_writes_its_lost_or_damaged_file_anew, 0, 2);
     tcase_add_test(tests, the_list_outlives_a_rename_a_grow_and_a_repair);
     tcase_add_loop_test(tests, the_file_ends_with_its_filter, 0, 3);
     tcase_add_loop_test(tests, a_missing_cut_or_padded_file_is_an_error, 0, 5);
