@@ -151,7 +151,8 @@ def test_a_full_filter_stops_the_crawl_and_loses_no_page(crawl, store):
     assert crawl(*settings) == (0, "finished", PAGES[4:], [])
 
 
-def test_a_redis_store_is_cleared_and_its_loss_stops_the_crawl(crawl, top, tmp_path):
+def test_a_redis_store_is_cleared_and_its_loss_stops_the_crawl(crawl, top, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVERBLOOM_REDIS_TIMEOUT", "1")
     start = runpy.run_path(str(top / "docs/examples/cache_guard.py"))["redis_server"]
     with start(tmp_path) as client:
         address = f"127.0.0.1:{client.connection_pool.connection_kwargs['port']}"
