@@ -2,6 +2,7 @@
 #include "local/storage/allow_list.h"
 #include "local/storage/change.h"
 #include "recovery/harm.h"
+#include <glob.h>
 
 enum {
     LONG = MOST_ALLOW_RECORDS + 1,
@@ -239,13 +240,14 @@ START_TEST(a_mirror_writes_its_lost_or_damaged_file_anew)
 {
     make_long_list(EVB_FIXED);
     mirror_and_compare("seen");
-    char name[64];
-    (void)snprintf(name, sizeof name, "copy%s", strrchr(the_file().text, '/'));
-    struct test_path path = scratch_path(name);
+    glob_t found;
+    SYS(glob(scratch_path("copy/*.allow").text, 0, NULL, &found));
+    const char *path = found.gl_pathv[0];
     if (_i)
-        flip_byte(path.text, size_of(path.text) / 2);
+        flip_byte(path, size_of(path) / 2);
     else
-        SYS(unlink(path.text));
+        SYS(unlink(path));
+    globfree(&found);
     mirror_and_compare("seen");
 }
 END_TEST
