@@ -73,6 +73,18 @@ def test_bad_options_are_named_and_make_nothing(store, option, values):
     assert store.list() == []
 
 
+@pytest.mark.parametrize("sizing", [{"capacity": 10}, {"ttl": 60}, {"ignore_case": True}])
+def test_exist_ok_with_no_sizing_takes_any_filter(store, sizing):
+    store.create("f", **sizing).add("a")
+    assert "a" in store.create("f", exist_ok=True)
+    for given in {"error_rate": 1e-4}, {"kind": "growing"}:
+        with pytest.raises(everbloom.MismatchError):
+            store.create("f", exist_ok=True, **given)
+    with pytest.raises(everbloom.ExistsError):
+        store.create("f")
+    assert store.create("new", exist_ok=True).info().kind == "growing"
+
+
 def test_errors_are_also_pythons_own(store, seen):
     with pytest.raises(FileNotFoundError, match="missing") as raised:
         store.open("missing")

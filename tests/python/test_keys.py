@@ -49,14 +49,38 @@ def test_subclasses_of_str_and_bytes_are_keys(seen):
     assert seen.add_many([Colour.RED, "red", Digest(b"red")]) == [True, False, False]
 
 
-@pytest.mark.parametrize("key", [1, 1.5, None, ("a",), bytearray(b"a"), memoryview(b"a")])
+def test_an_integer_is_its_decimal_text(seen):
+    class Level(int, enum.Enum):
+        HIGH = 3
+
+    assert all(seen.add(key) for key in [0, -42, 10**30, Level.HIGH])
+    assert all(seen.check_many(["0", "-42", "1" + "0" * 30, "3"]))
+    assert seen.allow_add([-42]) == [True] and seen.allow_list() == [b"-42"]
+    assert -42 not in seen and 0 in seen
+
+
+def test_a_tuple_is_its_parts_joined(seen):
+    assert seen.add_many([("é", 1, b"\0"), ("", ""), ("a",)]) == [True] * 3
+    assert all(seen.check_many(["é\x1f1\x1f\0", "\x1f", "a"]))
+    assert ("é", "1", "\0") in seen and ("é1", "\0") not in seen
+    for bad in (), ("a", None), ("a", True), ("a", 1.0), ("a", ("b",)):
+        with pytest.raises(TypeError):
+            seen.add(bad)
+
+
+def test_a_tuple_given_as_the_batch_is_several_keys(seen):
+    assert seen.add_many(("a", 1)) == [True, True]
+    assert ("a", 1) not in seen
+
+
+@pytest.mark.parametrize("key", [True, 1.0, None, ["a"], bytearray(b"a"), memoryview(b"a")])
 def test_other_types_are_refused(seen, key):
     for call in seen.add, seen.remove, seen.__contains__, lambda key: seen.check_many([key]):
         with pytest.raises(TypeError, match=f"str or bytes, not {type(key).__name__}"):
             call(key)
 
 
-@pytest.mark.parametrize("bad, error", [(7, TypeError), ("\ud800", UnicodeEncodeError)])
+@pytest.mark.parametrize("bad, error", [(7.0, TypeError), ("\ud800", UnicodeEncodeError)])
 def test_a_batch_with_a_bad_key_adds_nothing(seen, bad, error):
     with pytest.raises(error):
         seen.add_many([*map(str, range(20_000)), bad])
@@ -70,7 +94,7 @@ def test_an_iterator_that_fails_adds_nothing(seen):
 
 
 @pytest.mark.parametrize("call", BATCH_CALLS)
-@pytest.mark.parametrize("bare", ["abc", "", b"abc", b"", bytearray()])
+@pytest.mark.parametrize("bare", ["abc", "", b"abc", b"", bytearray(), memoryview(b"abc")])
 def test_a_bare_string_is_not_a_batch(seen, call, bare):
     with pytest.raises(TypeError, match="put it in a list"):
         getattr(seen, call)(bare)

@@ -204,6 +204,14 @@ case_python() {
     PYTHONPATH=$scratch/site "${run[@]}" --hashed
 }
 
+case_frames() {
+    need_packages python3-dev python3-pip python3-setuptools python3-wheel >&2
+    from_conda_forge FRAMES_PYTHON bin/python python=3.12 numpy polars
+    quietly /usr/bin/python3 -m pip install --no-index --no-build-isolation \
+        --target "$scratch/site" .
+    PYTHONPATH=$scratch/site "$FRAMES_PYTHON" tools/bench/frames.py --rows "$(whole "${KEYS:-2e6}")"
+}
+
 case_redis() {
     need_packages redis-server redis-tools >&2
     for masters in 1 3; do

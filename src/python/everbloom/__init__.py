@@ -28,7 +28,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._filter import Filter, Info
-from ._store import Store
+from ._store import Finding, Store
 
 __all__ = [
     "CapacityWarning",
@@ -37,6 +37,7 @@ __all__ = [
     "Error",
     "ExistsError",
     "Filter",
+    "Finding",
     "FullError",
     "Info",
     "InvalidError",

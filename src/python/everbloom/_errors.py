@@ -7,7 +7,7 @@ from typing import Any
 class Error(Exception):
     """Any failure of the library. `results` has what a batch or a listing got done."""
 
-    results: list[Any] | None = None
+    results: Any = None
 
 
 class InvalidError(Error, ValueError):
@@ -117,3 +117,26 @@ for _class in (Error, StoreError, CapacityWarning, UncleanWarning, *_BY_CODE.val
 
 def error_for(code: int, message: bytes) -> Error:
     return _BY_CODE.get(code, StoreError)(message.decode(errors="backslashreplace"))
+
+
+# By the first letter of Arrow's format string.
+_NOT_KEYS = {
+    "efg": (
+        "floats",
+        "if these are integers that a null turned into floats, read them as a nullable type "
+        '(in pandas, dtype="Int64"), as floats have lost the last digits of any above 2**53; '
+        "otherwise format them as strings",
+    ),
+    "b": ("booleans", "cast them to integers or strings"),
+    "t": ("dates or times", "format them as strings, or cast them to integers in a fixed unit"),
+    "d": ("decimals", "cast them to integers or strings"),
+    "+": ("nested values", 'pass one flat column, or join several as strings with "\\x1f"'),
+}
+
+
+def column_error(arrow_format: str) -> TypeError:
+    what, remedy = "this type", "cast it to integers, strings or binary"
+    for letters, words in _NOT_KEYS.items():
+        if arrow_format[:1] in letters:
+            what, remedy = words
+    return TypeError(f"a column of {what} cannot be keys: {remedy}")

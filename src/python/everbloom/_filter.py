@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from . import _core, _files
+from . import _columns, _core, _files, _options
 from ._errors import CapacityWarning, Error, UncleanWarning
 from ._options import Kind
 
@@ -67,6 +68,28 @@ class Filter(_core.Filter):
         self._name = info.name
         return info
 
+    def add_array(self, column: _columns.Column) -> Any:
+        """add() each row of a NumPy, pandas, Polars or Arrow column, in order.
+
+        Returns booleans of the same sort. A null is not added, and answers null or else False.
+        """
+        return self._ask(column, adding=True)
+
+    def check_array(self, column: _columns.Column) -> Any:
+        """Return `key in self` for each row of a column, as add_array() does."""
+        return self._ask(column, adding=False)
+
+    def load(
+        self, keys: Iterable[_columns.Key] | _columns.Columns, *, buffer: float | None = None
+    ) -> None:
+        """Add keys, a column or an iterable of columns in page order, which suits a large filter.
+
+        It gathers keys in `buffer` bytes of memory. After an exception, some have been added.
+        """
+        self._load(_columns.sources(keys), _options.buffer_bytes(buffer))
+        if not self.closed and self.info().over_capacity:
+            self._warn_of_overflow(stacklevel=2)
+
     def sync(self, mark: str | None = None, *, recovered: bool = False) -> None:
         """Put every finished add on disk, then record `mark`. `recovered` clears `unclean`."""
         self._sync(mark, recovered)
@@ -88,6 +111,16 @@ class Filter(_core.Filter):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (*self._address, self.name, self._flags)
+
+    def _ask(self, column: _columns.Column, adding: bool) -> Any:
+        source, to_booleans = _columns.read(column)
+        try:
+            answers = self._ask_column(source, adding)
+        except Exception as error:  # a warning that was made an error has results too
+            if isinstance(partial := getattr(error, "results", None), bytearray):
+                setattr(error, "results", to_booleans(partial))
+            raise
+        return to_booleans(answers)
 
     def _warn_of_state(self, stacklevel: int) -> None:
         info = self.info()

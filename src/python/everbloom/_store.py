@@ -5,15 +5,28 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
-from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from . import _core, _files, _options
-from ._errors import Error
+from . import _columns, _core, _files, _options
+from ._errors import Error, ExistsError, NotFoundError
 from ._filter import Filter, Info
 
-_BATCH_KEYS = 16384
+
+class _Default(float):
+    """Tells an error rate that was left out from the same one given."""
+
+
+_DEFAULT_ERROR_RATE = _Default(1e-4)
+_DEFAULT_OPTIONS = _options.pack(None, _DEFAULT_ERROR_RATE, None)
+
+
+class Finding(NamedTuple):
+    """What verify() or repair() found or did. `name` is None if it is about no one filter."""
+
+    name: str | None
+    message: str
 
 
 class Store:
@@ -46,7 +59,7 @@ class Store:
         self,
         name: str,
         capacity: float | Literal["auto"] | None = None,
-        error_rate: float = 1e-4,
+        error_rate: float = _DEFAULT_ERROR_RATE,
         *,
         kind: _options.Kind | None = None,
         ttl: float | timedelta | None = None,
@@ -62,6 +75,7 @@ class Store:
     ) -> Filter:
         """Make a filter and open it. `exist_ok` accepts an existing one with the same options.
 
+        With no sizing at all, `exist_ok` accepts any filter of that name.
         By default it is expiring with a `ttl` (seconds), else fixed with a capacity, else growing.
         With a `ttl`, capacity="auto" makes its size follow the flow of keys.
         """
@@ -75,12 +89,18 @@ class Store:
             capacity, error_rate, kind, ttl, seed, sum(flag for flag in wanted if wanted[flag])
         )
         flags = _options.open_flags(require_clean, sync_on_close, when_full)
+        if exist_ok and error_rate is _DEFAULT_ERROR_RATE and options == _DEFAULT_OPTIONS:
+            with suppress(NotFoundError):
+                return self._attach(name, flags)
+            with suppress(ExistsError):  # a rival made it first
+                return self._attach(name, flags, options)
+            return self._attach(name, flags)
         return self._attach(name, flags | (_core.IF_MISSING if exist_ok else 0), options)
 
     def build(
         self,
         name: str,
-        keys: Iterable[str | bytes],
+        keys: Iterable[_columns.Key] | _columns.Columns,
         *,
         error_rate: float = 1e-4,
         ignore_case: bool = False,
@@ -90,18 +110,14 @@ class Store:
     ) -> Filter:
         """Make a static filter from a whole list, and open it. An exception abandons the build.
 
+        The list is an iterable of keys, a column, or an iterable of columns.
         Keys that do not fit in `buffer` bytes of memory go to temporary files in the store.
         """
-        if isinstance(keys, (str, bytes, bytearray)):
-            raise TypeError(
-                f"expected an iterable of keys, not one {type(keys).__name__}; put it in a list"
-            )
-        remaining = iter(keys)
         flags = _core.IGNORE_CASE if ignore_case else 0
         _core.build(
             self._open_handle(),
             name,
-            iter(lambda: tuple(islice(remaining, _BATCH_KEYS)), ()),
+            _columns.sources(keys),
             _options.pack(None, error_rate, "static", None, seed, flags),
             _options.buffer_bytes(buffer),
             replace,
@@ -158,6 +174,21 @@ class Store:
         with _files.reading(file) as fd:
             _core.import_(self._open_handle(), name, fd, replace)
 
+    def mirror(self, directory: _files.Path) -> int:
+        """Bring the copy in `directory` up to date, durably. Returns the bytes that changed."""
+        return _core.mirror(self._open_handle(), os.fsencode(directory))
+
+    def verify(self, name: str | None = None) -> builtins.list[Finding]:
+        """Check the catalog and one filter, or all. DamagedError has the findings as `results`."""
+        return self._examine(name, repair=False)
+
+    def repair(self) -> builtins.list[Finding]:
+        """Rebuild a damaged catalog, delete what dead processes left, and return what was done.
+
+        If something is beyond repair, DamagedError has the findings as `results`.
+        """
+        return self._examine(None, repair=True)
+
     def close(self) -> None:
         """Free the store. Its open filters keep working."""
         self._handle = None
@@ -183,6 +214,13 @@ class Store:
             raise ValueError("the store is closed")
         return handle
 
+    def _examine(self, name: str | None, repair: bool) -> builtins.list[Finding]:
+        try:
+            return _findings(_core.examine(self._open_handle(), name, repair))
+        except Error as error:
+            error.results = _findings(error.results)
+            raise
+
     def _attach(self, name: str, flags: int, options: _options.Options | None = None) -> Filter:
         if not isinstance(name, str):
             raise TypeError(f"a filter's name must be str, not {type(name).__name__}")
@@ -193,3 +231,8 @@ class Store:
         handle._name = name
         handle._warn_of_state(stacklevel=3)
         return handle
+
+
+def _findings(text: str) -> list[Finding]:
+    fields = text.split("\0")
+    return [Finding(name or None, message) for name, message in zip(fields[::2], fields[1::2])]

@@ -1,33 +1,39 @@
-/* Building a static filter, in one call, so that no half-fed builder outlives a failure. */
-#include "keys.h"
+/* Building a static filter and bulk loading, each in one call, so that nothing is left half fed. */
+#include "column.h"
 
-/* `objects` is a tuple, so no thread can free a key. */
-static bool add_batch(evb_builder *builder, PyObject *objects)
+static int build_block(void *builder, const evb_key *keys, size_t count, bool *Py_UNUSED(answers))
 {
-    Py_ssize_t count = PyTuple_Size(objects);
-    if (count < 0)
-        return false;
-    evb_key *keys = PyMem_Calloc((size_t)count, sizeof *keys);
-    bool ok = keys || PyErr_NoMemory();
-    for (Py_ssize_t i = 0; keys && ok && i < count; i++)
-        ok = as_key(PyTuple_GetItem(objects, i), &keys[i]);
+    return evb_builder_add(builder, keys, count);
+}
+
+static int load_block(void *loader, const evb_key *keys, size_t count, bool *Py_UNUSED(answers))
+{
+    return evb_loader_add(loader, keys, count);
+}
+
+static bool feed_source(PyObject *source, block_call *call, void *target)
+{
+    struct column column;
+    bool ok = open_column(source, &column);
     if (ok) {
         PyThreadState *thread = PyEval_SaveThread();
-        int code = evb_builder_add(builder, keys, (size_t)count);
+        int code = feed_rows(&column, 0, column.rows, call, target, NULL, false);
         PyEval_RestoreThread(thread);
         ok = succeeded(code);
     }
-    PyMem_Free(keys);
+    close_column(&column);
     return ok;
 }
 
-static bool add_batches(evb_builder *builder, PyObject *batches)
+static bool feed_sources(PyObject *iterable, block_call *call, void *target)
 {
-    bool ok = true;
-    for (PyObject *batch; ok && (batch = PyIter_Next(batches));) {
-        ok = add_batch(builder, batch) && PyErr_CheckSignals() == 0;
-        Py_DECREF(batch);
+    PyObject *sources = PyObject_GetIter(iterable);
+    bool ok = sources != NULL;
+    for (PyObject *source; ok && (source = PyIter_Next(sources));) {
+        ok = feed_source(source, call, target) && PyErr_CheckSignals() == 0;
+        Py_DECREF(source);
     }
+    Py_XDECREF(sources);
     return ok && !PyErr_Occurred();
 }
 
@@ -45,24 +51,21 @@ static bool finish_build(evb_builder *builder, unsigned threads)
     PyThreadState *thread = PyEval_SaveThread();
     int code = evb_builder_finish(builder, threads, check_signals, (void *)&thread);
     PyEval_RestoreThread(thread);
-    return code != PYTHON_FAILED && succeeded(code);
+    return succeeded(code);
 }
 
-PyObject *build_from_batches(PyObject *Py_UNUSED(module), PyObject *arguments)
+PyObject *build_from_sources(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     evb_store *store;
     const char *name;
-    PyObject *given, *sizing;
+    PyObject *sources, *sizing;
     unsigned long long buffer_bytes;
     int replace;
     unsigned threads;
     evb_options options = EVB_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(arguments, "O&sOOKpI", as_store, &store, &name, &given, &sizing,
+    if (!PyArg_ParseTuple(arguments, "O&sOOKpI", as_store, &store, &name, &sources, &sizing,
                           &buffer_bytes, &replace, &threads) ||
         !unpack_options(sizing, &options))
-        return NULL;
-    PyObject *batches = PyObject_GetIter(given);
-    if (!batches)
         return NULL;
 
     evb_builder *builder = NULL;
@@ -70,10 +73,29 @@ PyObject *build_from_batches(PyObject *Py_UNUSED(module), PyObject *arguments)
     int code =
         evb_builder_open(store, name, &options, buffer_bytes, replace ? EVB_REPLACE : 0, &builder);
     PyEval_RestoreThread(thread);
-    bool ok = succeeded(code) && add_batches(builder, batches) && finish_build(builder, threads);
+    bool ok = succeeded(code) && feed_sources(sources, build_block, builder) &&
+              finish_build(builder, threads);
     thread = PyEval_SaveThread();
     evb_builder_close(builder);
     PyEval_RestoreThread(thread);
-    Py_DECREF(batches);
     return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+PyObject *load_from_sources(PyObject *self, PyObject *arguments)
+{
+    struct handle *handle = (struct handle *)self;
+    PyObject *sources;
+    unsigned long long buffer_bytes;
+    if (!PyArg_ParseTuple(arguments, "OK", &sources, &buffer_bytes))
+        return NULL;
+    PyThreadState *thread = begin_call(handle); /* for the whole load, so a close() waits for it */
+    if (!thread)
+        return NULL;
+    evb_loader *loader = NULL;
+    int code = evb_loader_open(handle->filter, buffer_bytes, &loader);
+    PyEval_RestoreThread(thread);
+    bool fed = succeeded(code) && feed_sources(sources, load_block, loader);
+    thread = PyEval_SaveThread();
+    code = evb_loader_close(loader);
+    return end_call(handle, thread, fed ? code : PYTHON_FAILED) ? Py_NewRef(Py_None) : NULL;
 }

@@ -35,9 +35,10 @@ struct handle {
     int64_t until_recount; /* adds left before over_capacity is brought up to date */
 };
 
-/* What a callback returns to the library once it has set an exception. */
+/* Codes beside the library's. */
 enum {
-    PYTHON_FAILED = -1
+    PYTHON_FAILED = -1, /* an exception is set already */
+    OUT_OF_MEMORY = -2  /* found without the GIL */
 };
 
 /* ---- module.c ---- */
@@ -61,8 +62,16 @@ int as_store(PyObject *capsule, void *store);
 
 /* ---- build.c ---- */
 
-/* build(store, name, batches, options, buffer_bytes, replace, threads); each batch is a tuple. */
-PyObject *build_from_batches(PyObject *module, PyObject *arguments);
+/* build(store, name, sources, options, buffer_bytes, replace, threads) */
+PyObject *build_from_sources(PyObject *module, PyObject *arguments);
+
+/* Filter._load(sources, buffer_bytes) */
+PyObject *load_from_sources(PyObject *self, PyObject *arguments);
+
+/* ---- arrow.c ---- */
+
+/* A bytearray of answers, as the two capsules that __arrow_c_array__() returns. */
+PyObject *arrow_booleans(PyObject *module, PyObject *answers);
 
 /* ---- handle.c ---- */
 

@@ -1,6 +1,8 @@
 /* The calls of Filter that take keys. */
 #include "keys.h"
 
+#include "column.h"
+
 typedef int batch_call(evb_filter *, const evb_key *, size_t, bool *);
 
 enum {
@@ -48,9 +50,9 @@ static inline bool overflowed(struct handle *handle, size_t new_keys, size_t key
     return handle->over_capacity && !was_over;
 }
 
-static bool warn_of_overflow(PyObject *self)
+static bool warn_of_overflow(PyObject *self, int stacklevel)
 {
-    PyObject *result = PyObject_CallMethod(self, "_warn_of_overflow", NULL);
+    PyObject *result = PyObject_CallMethod(self, "_warn_of_overflow", "i", stacklevel);
     Py_XDECREF(result);
     return result != NULL;
 }
@@ -64,7 +66,7 @@ static PyObject *filter_add(PyObject *self, PyObject *key)
 {
     struct handle *handle = (struct handle *)self;
     int is_new = call_with_key(handle, key, evb_add);
-    if (is_new >= 0 && overflowed(handle, (size_t)is_new, 1) && !warn_of_overflow(self))
+    if (is_new >= 0 && overflowed(handle, (size_t)is_new, 1) && !warn_of_overflow(self, 1))
         return NULL;
     return as_bool(is_new);
 }
@@ -78,11 +80,11 @@ static PyObject *filter_remove(PyObject *self, PyObject *key)
 
 /* Returns a list of the call's answers. `objects` is a tuple, so no thread can free a key. */
 static PyObject *call_with_tuple(struct handle *handle, PyObject *objects, batch_call *call,
-                                 evb_key *keys, size_t count)
+                                 evb_key *keys, size_t count, PyObject **owners)
 {
     bool *answers = (bool *)(keys + count);
     for (size_t i = 0; i < count; i++)
-        if (!as_key(PyTuple_GetItem(objects, (Py_ssize_t)i), &keys[i]))
+        if (!as_key(PyTuple_GetItem(objects, (Py_ssize_t)i), &keys[i], owners))
             return NULL;
     PyObject *results = PyList_New((Py_ssize_t)count); /* first, so no won key goes unreported */
     PyThreadState *thread = results ? begin_call(handle) : NULL;
@@ -98,24 +100,42 @@ static PyObject *call_with_tuple(struct handle *handle, PyObject *objects, batch
         yeses += answers[i];
     }
     if (ok && call == evb_add_many && overflowed(handle, yeses, count))
-        ok = warn_of_overflow((PyObject *)handle);
+        ok = warn_of_overflow((PyObject *)handle, 1);
     return ok ? results : fail_with_results(results);
+}
+
+/* Its items are integers, but whoever passes it means them as one key. */
+static bool is_view_of_bytes(PyObject *object)
+{
+    PyObject *format = PyMemoryView_Check(object) ? PyObject_GetAttrString(object, "format") : NULL;
+    bool bytes = format && PyUnicode_CompareWithASCIIString(format, "B") == 0;
+    Py_XDECREF(format);
+    return bytes;
+}
+
+bool require_batch(PyObject *iterable)
+{
+    if (is_text(iterable) || PyBytes_Check(iterable) || PyByteArray_Check(iterable) ||
+        is_view_of_bytes(iterable))
+        raise_type_error("expected an iterable of keys, not one %S; put it in a list", iterable);
+    return !PyErr_Occurred();
 }
 
 static PyObject *call_with_batch(PyObject *self, PyObject *iterable, batch_call *call)
 {
-    if (is_text(iterable) || PyBytes_Check(iterable) || PyByteArray_Check(iterable)) {
-        raise_type_error("expected an iterable of keys, not one %S; put it in a list", iterable);
+    if (!require_batch(iterable))
         return NULL;
-    }
     PyObject *objects = PySequence_Tuple(iterable);
     if (!objects)
         return NULL;
     size_t count = (size_t)PyTuple_Size(objects);
     evb_key *keys = PyMem_Calloc(count, sizeof(evb_key) + sizeof(bool));
-    PyObject *results = keys ? call_with_tuple((struct handle *)self, objects, call, keys, count)
-                             : PyErr_NoMemory();
+    PyObject *owners = NULL;
+    PyObject *results =
+        keys ? call_with_tuple((struct handle *)self, objects, call, keys, count, &owners)
+             : PyErr_NoMemory();
     PyMem_Free(keys);
+    Py_XDECREF(owners);
     Py_DECREF(objects);
     return results;
 }
@@ -132,6 +152,61 @@ BATCH_METHOD(remove_many)
 BATCH_METHOD(allow_add)
 BATCH_METHOD(allow_remove)
 
+/* ---- Columns ---- */
+
+static int add_block(void *filter, const evb_key *keys, size_t count, bool *is_new)
+{
+    return evb_add_many(filter, keys, count, is_new);
+}
+
+static int check_block(void *filter, const evb_key *keys, size_t count, bool *present)
+{
+    return evb_check_many(filter, keys, count, present);
+}
+
+static bool adds_overflowed(struct handle *handle, const uint8_t *answers, size_t rows)
+{
+    size_t new_keys = 0;
+    for (size_t i = 0; i < rows; i++)
+        new_keys += answers[i] & 1;
+    return overflowed(handle, new_keys, rows);
+}
+
+/* Returns a bytearray of answers. */
+static PyObject *call_with_column(struct handle *handle, const struct column *column, bool adding)
+{
+    size_t rows = column->rows;
+    PyObject *results = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)rows);
+    uint8_t *answers = results ? (uint8_t *)PyByteArray_AsString(results) : NULL;
+    PyThreadState *thread = answers ? begin_call(handle) : NULL;
+    if (!thread) {
+        Py_XDECREF(results);
+        return NULL;
+    }
+    int code = feed_rows(column, 0, rows, adding ? add_block : check_block, handle->filter, answers,
+                         !adding);
+    if (code == OUT_OF_MEMORY || (code && !adding)) /* a failed check never answers "absent" */
+        memset(answers, !adding, rows);
+    bool ok = end_call(handle, thread, code);
+    if (ok && adding && adds_overflowed(handle, answers, rows))
+        ok = warn_of_overflow((PyObject *)handle, 3);
+    return ok ? results : fail_with_results(results);
+}
+
+static PyObject *filter_ask_column(PyObject *self, PyObject *arguments)
+{
+    PyObject *source;
+    int adding;
+    struct column column;
+    if (!PyArg_ParseTuple(arguments, "Op", &source, &adding))
+        return NULL;
+    PyObject *results = open_column(source, &column)
+                            ? call_with_column((struct handle *)self, &column, adding)
+                            : NULL;
+    close_column(&column);
+    return results;
+}
+
 #define METHOD(name, argument, text)                                                               \
     {                                                                                              \
 #name, filter_##name, METH_O, #name "($self, " argument ", /)\n--\n\n" text                \
@@ -145,6 +220,8 @@ static PyMethodDef filter_methods[] = {
     METHOD(remove_many, "keys", "remove() each key in order, and return the answers."),
     METHOD(allow_add, "keys", "Make these keys answer absent. True for each not yet allowed."),
     METHOD(allow_remove, "keys", "Take keys off the allow-list. True for each that was on it."),
+    {"_ask_column", filter_ask_column, METH_VARARGS, NULL},
+    {"_load", load_from_sources, METH_VARARGS, NULL},
     {0},
 };
 

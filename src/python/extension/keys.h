@@ -22,31 +22,32 @@ static inline bool is_text(PyObject *object)
     return PyUnicode_CheckExact(object) || PyUnicode_Check(object);
 }
 
-/* The bytes belong to `object`, and never change. */
-static inline bool as_key(PyObject *object, evb_key *key)
+/* Raises TypeError for one key where an iterable of them belongs. */
+bool require_batch(PyObject *iterable);
+
+/* as_key() for what is not plainly str or bytes. */
+bool encode_key(PyObject *object, evb_key *key, PyObject **owners);
+
+/* The bytes never change. They belong to `object` or to the list `owners`, made if it is NULL. */
+static inline bool as_key(PyObject *object, evb_key *key, PyObject **owners)
 {
     Py_ssize_t size = 0;
     char *bytes = NULL;
-    if (!PyBytes_CheckExact(object) && is_text(object)) {
+    if (PyBytes_CheckExact(object)) {
+        PyBytes_AsStringAndSize(object, &bytes, &size);
+        key->data = bytes;
+    } else if (is_text(object)) {
         key->data = PyUnicode_AsUTF8AndSize(object, &size);
     } else {
-        if (PyBytes_AsStringAndSize(object, &bytes, &size) != 0) {
-            PyErr_Clear();
-            raise_type_error("a key must be str or bytes, not %S", object);
-        }
-        key->data = bytes;
+        return encode_key(object, key, owners);
     }
     key->size = (size_t)size;
     return key->data != NULL;
 }
 
-/* Returns the call's answer, or -1. */
-static inline int call_with_key(struct handle *handle, PyObject *object, key_call *call)
+static inline int call_with_bytes(struct handle *handle, evb_key key, key_call *call)
 {
-    evb_key key;
     bool answer;
-    if (!as_key(object, &key))
-        return -1;
     if (handle->open && !handle->remote) {
         int code = call(handle->filter, key.data, key.size, &answer);
         return !code || succeeded(code) ? answer : -1;
@@ -54,6 +55,16 @@ static inline int call_with_key(struct handle *handle, PyObject *object, key_cal
     PyThreadState *thread = begin_call(handle);
     if (!thread || !end_call(handle, thread, call(handle->filter, key.data, key.size, &answer)))
         return -1;
+    return answer;
+}
+
+/* Returns the call's answer, or -1. */
+static inline int call_with_key(struct handle *handle, PyObject *object, key_call *call)
+{
+    evb_key key;
+    PyObject *owners = NULL;
+    int answer = as_key(object, &key, &owners) ? call_with_bytes(handle, key, call) : -1;
+    Py_XDECREF(owners);
     return answer;
 }
 

@@ -8,6 +8,10 @@ bool succeeded(int code)
 {
     if (!code)
         return true;
+    if (code == OUT_OF_MEMORY)
+        PyErr_NoMemory();
+    if (code < 0)
+        return false;
     PyObject *error = PyObject_CallFunction(error_for, "iy", code, evb_last_error());
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);

@@ -1,5 +1,5 @@
 /* Calls on a store. All of them may wait for a lock, a disk or a server. */
-#include "extension.h"
+#include "keys.h"
 
 static const char CAPSULE_NAME[] = "everbloom.store";
 
@@ -82,10 +82,7 @@ static PyObject *list(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     listing.thread = PyEval_SaveThread();
     int code = evb_list(store, list_one, &listing);
-    if (code != PYTHON_FAILED)
-        return finish(listing.thread, code);
-    PyEval_RestoreThread(listing.thread);
-    return NULL;
+    return finish(listing.thread, code);
 }
 
 static PyObject *call_with_name(PyObject *arguments, int (*function)(evb_store *, const char *))
@@ -135,6 +132,55 @@ static PyObject *import(PyObject *Py_UNUSED(module), PyObject *arguments)
     return finish(thread, evb_import(store, name, fd, replace ? EVB_REPLACE : 0));
 }
 
+static PyObject *mirror(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    evb_store *store;
+    const char *directory;
+    if (!PyArg_ParseTuple(arguments, "O&y", as_store, &store, &directory))
+        return NULL;
+    uint64_t written;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_mirror(store, directory, &written);
+    PyEval_RestoreThread(thread);
+    return succeeded(code) ? PyLong_FromUnsignedLongLong(written) : NULL;
+}
+
+/* Findings wait as pairs of C strings: the library may hold a lock, so no Python code may run. */
+static void gather_finding(void *stream, const char *name, const char *message)
+{
+    (void)fprintf(stream, "%s%c%s%c", name ? name : "", 0, message, 0);
+}
+
+/* examine(store, name, repair) returns the findings, or hangs them on its exception. */
+static PyObject *examine(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    evb_store *store;
+    const char *name;
+    int repair;
+    if (!PyArg_ParseTuple(arguments, "O&zp", as_store, &store, &name, &repair))
+        return NULL;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return PyErr_NoMemory();
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = repair ? evb_repair(store, gather_finding, stream)
+                      : evb_verify(store, name, gather_finding, stream);
+    PyEval_RestoreThread(thread);
+    bool whole = !ferror(stream);
+    whole &= fclose(stream) == 0 && text;
+    PyObject *findings =
+        whole ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "backslashreplace") : PyErr_NoMemory();
+    free(text);
+    return !findings || succeeded(code) ? findings : fail_with_results(findings);
+}
+
+static PyObject *check_batch(PyObject *Py_UNUSED(module), PyObject *iterable)
+{
+    return require_batch(iterable) ? Py_NewRef(Py_None) : NULL;
+}
+
 PyMethodDef store_functions[] = {
     {"open_store", open_store, METH_VARARGS, NULL},
     {"store_format", store_format, METH_O, NULL},
@@ -144,6 +190,10 @@ PyMethodDef store_functions[] = {
     {"grow", grow, METH_VARARGS, NULL},
     {"rename", rename_filter, METH_VARARGS, NULL},
     {"import_", import, METH_VARARGS, NULL},
-    {"build", build_from_batches, METH_VARARGS, NULL},
+    {"build", build_from_sources, METH_VARARGS, NULL},
+    {"mirror", mirror, METH_VARARGS, NULL},
+    {"examine", examine, METH_VARARGS, NULL},
+    {"require_batch", check_batch, METH_O, NULL},
+    {"arrow_booleans", arrow_booleans, METH_O, NULL},
     {0},
 };

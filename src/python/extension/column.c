@@ -1,0 +1,134 @@
+/* Opening a column: from Arrow, from NumPy's memory, or from Python objects. */
+#include "column.h"
+#include "keys.h"
+
+#include <math.h>
+
+bool append_chunk(struct column *column, const struct chunk *chunk)
+{
+    size_t count = column->chunk_count;
+    if (!(count & (count - 1))) { /* full at each power of two */
+        struct chunk *chunks = PyMem_Realloc(column->chunks, (2 * count + 1) * sizeof *chunks);
+        if (!chunks) {
+            PyErr_NoMemory();
+            return false;
+        }
+        column->chunks = chunks;
+    }
+    column->chunks[column->chunk_count++] = *chunk;
+    column->rows += chunk->cells.count;
+    return true;
+}
+
+bool refuse_type(const char *format)
+{
+    PyObject *errors = PyImport_ImportModule("everbloom._errors");
+    PyObject *error = errors ? PyObject_CallMethod(errors, "column_error", "s", format) : NULL;
+    if (error)
+        PyErr_SetObject(PyExc_TypeError, error);
+    Py_XDECREF(error);
+    Py_XDECREF(errors);
+    return false;
+}
+
+/* The buffer protocol is not in Python 3.10's limited API, so this is NumPy's array interface. */
+static bool read_numpy(PyObject *details, struct column *column)
+{
+    static const char kinds[] = "iuVSU";
+    static const enum cell_type types[] = {CELL_SIGNED, CELL_UNSIGNED, CELL_FIXED, CELL_PADDED,
+                                           CELL_UCS4};
+    PyObject *array, *address;
+    Py_ssize_t count, stride, width;
+    int kind, swapped;
+    if (!PyArg_ParseTuple(details, "OOnnnCp", &array, &address, &count, &stride, &width, &kind,
+                          &swapped))
+        return false;
+    const char *known = memchr(kinds, kind, sizeof kinds - 1);
+    if (!known)
+        return refuse_type("?");
+    struct chunk chunk = {.cells = {.type = types[known - kinds],
+                                    .swapped = swapped,
+                                    .count = (size_t)count,
+                                    .width = (size_t)width,
+                                    .first = PyLong_AsVoidPtr(address),
+                                    .stride = stride}};
+    return !PyErr_Occurred() && append_chunk(column, &chunk);
+}
+
+static bool is_missing(PyObject *object, PyObject *marker)
+{
+    return object == Py_None || object == marker ||
+           (!is_text(object) && PyFloat_Check(object) && isnan(PyFloat_AsDouble(object)));
+}
+
+/* `objects` is a tuple, so no thread can free a key. With no `marker`, nothing is a null. */
+static bool read_objects(PyObject *details, struct column *column)
+{
+    PyObject *objects, *marker = NULL;
+    if (!PyArg_ParseTuple(details, "O!|O", &PyTuple_Type, &objects, &marker))
+        return false;
+    size_t count = (size_t)PyTuple_Size(objects);
+    column->keys = PyMem_Calloc(count, sizeof(evb_key));
+    if (!column->keys) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        PyObject *object = PyTuple_GetItem(objects, (Py_ssize_t)i);
+        if (!(marker && is_missing(object, marker)) &&
+            !as_key(object, &column->keys[i], &column->owners))
+            return false;
+    }
+    struct chunk chunk = {.cells = {.type = CELL_KEY,
+                                    .count = count,
+                                    .first = (const char *)column->keys,
+                                    .stride = sizeof(evb_key)}};
+    return append_chunk(column, &chunk);
+}
+
+static bool check_rows(const struct column *column)
+{
+    const char *problem = NULL;
+    size_t start = 0, row = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    for (size_t i = 0; !problem && i < column->chunk_count; i++) {
+        problem =
+            find_bad_row(&column->chunks[i], column->mask ? column->mask + start : NULL, &row);
+        start += problem ? row : column->chunks[i].cells.count;
+    }
+    PyEval_RestoreThread(thread);
+    if (problem)
+        PyErr_Format(PyExc_ValueError, "row %zu of the column %s", start, problem);
+    return !problem;
+}
+
+bool open_column(PyObject *source, struct column *column)
+{
+    const char *form;
+    PyObject *details;
+    Py_ssize_t mask_size;
+    *column = (struct column){.owners = PyList_New(0)};
+    if (!column->owners ||
+        !PyArg_Parse(source, "(sOz#)", &form, &details, &column->mask, &mask_size))
+        return false;
+    bool ok = strcmp(form, "numpy") == 0     ? read_numpy(details, column)
+              : strcmp(form, "objects") == 0 ? read_objects(details, column)
+              : strcmp(form, "array") == 0   ? read_arrow_array(details, column)
+                                             : read_arrow_stream(details, column);
+    if (ok && column->mask && (size_t)mask_size != column->rows) {
+        PyErr_SetString(PyExc_ValueError, "the column and its mask differ in length");
+        return false;
+    }
+    return ok && check_rows(column);
+}
+
+void close_column(struct column *column)
+{
+    /* Releasing an Arrow array may run Python code, which must not meet our exception. */
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    Py_XDECREF(column->owners);
+    PyErr_Restore(type, error, traceback);
+    PyMem_Free(column->chunks);
+    PyMem_Free(column->keys);
+}
