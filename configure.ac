@@ -7,6 +7,7 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_CXX
 AM_PROG_AR
 LT_INIT
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
@@ -17,6 +18,7 @@ PKG_CHECK_MODULES([LMDB], [lmdb >= 0.9 lmdb < 0.9.90])
 dnl XXH3's output is fixed from 0.8.0 on, and it is part of the file format.
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8.0])
 PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([FORMATS], [simdjson >= 3.0 libarchive >= 3.3.3 libidn2])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [AC_MSG_ERROR([libcsv is missing])])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
     [AC_MSG_WARN([Check is missing, so "make check" will leave out the tests of the library])])

@@ -1,0 +1,57 @@
+/*
+ * What the tool needs from simdjson, libarchive and libidn2. Loading those would triple the time
+ * that every command takes to start, so this is a module, loaded by the first input that needs it.
+ */
+#ifndef FORMATS_H
+#define FORMATS_H
+
+#include <everbloom.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    MAX_PARTS = 16,   /* of one key */
+    JSON_PADDING = 64 /* readable bytes that must follow a line */
+};
+
+struct json_finder;
+struct unpacker;
+
+/* Gives the next packed bytes, which last until its next call: their number, 0 at the end, or -1.
+ */
+typedef ssize_t packed_fn(void *context, const void **bytes);
+
+struct formats {
+    /* NULL if memory ran out. */
+    struct json_finder *(*json_open)(const char *const *paths, size_t count);
+    /*
+     * Sets a part for each path, with NULL data if it is missing or null. They last until the next
+     * call. Returns NULL, or what is wrong with the line.
+     */
+    const char *(*json_find)(struct json_finder *finder, evb_key line, evb_key *parts);
+    void (*json_close)(struct json_finder *finder);
+
+    /* NULL if memory ran out. */
+    struct unpacker *(*unpack_open)(packed_fn *read_packed, void *context);
+    /* The number of bytes, 0 at the end, or -1 with the cause in `problem`. */
+    ssize_t (*unpack)(struct unpacker *unpacker, char *into, size_t room, const char **problem);
+    void (*unpack_close)(struct unpacker *unpacker);
+
+    /* A UTF-8 host name as DNS has it, for the caller to free; NULL if it can be no name. */
+    char *(*ascii_name)(const char *name);
+};
+
+/* The module's one public symbol. */
+extern const struct formats everbloom_formats;
+
+/* Returns NULL, with the cause in `problem`, if the module cannot be loaded. */
+const struct formats *load_formats(const char **problem);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
