@@ -3,25 +3,6 @@
 # shellcheck source=tests/cli/lib.sh
 source "${top_srcdir:?}/tests/cli/lib.sh"
 
-# reads TEXT KEYS OPTION...: the text has exactly these keys, one a line. The allow-list keeps
-# keys byte for byte, so it shows what the reader made of the input.
-reads() {
-    printf %b "$1" >input.txt
-    everbloom create f --if-missing --capacity 1000
-    everbloom clear f
-    expect 0 allow add f input.txt "${@:3}"
-    everbloom allow list f | sort >out
-    printed "$2"
-}
-
-# rejects TEXT MESSAGE OPTION...
-rejects() {
-    printf %b "$1" >input.txt
-    refused "input.txt: $2" dedup f --create input.txt "${@:3}"
-}
-
-BOM='\xef\xbb\xbf'
-
 test_lines() {
     reads 'a\nb c\n' 'a\nb c\n'
     said_nothing
@@ -117,7 +98,6 @@ test_what_is_not_text_is_refused() {
     rejects 'a\n\nb\nc\0\nd\n' 'line 4: a NUL byte'
     printed 'a\nb\n'
     rejects '#c\rd\re\r' 'line 1: the lines end in a carriage return' --comment '#'
-    refused 'line 1: a NUL byte' add f < <(seq 1000 | gzip -n)
 }
 
 test_the_record_limit_is_exact() {

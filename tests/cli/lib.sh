@@ -87,6 +87,26 @@ finish() {
     ((status == $1)) || die "background status $status, not $1" "$(cat err)"
 }
 
+# reads TEXT KEYS OPTION...: the text has exactly these keys, one a line. The allow-list keeps
+# keys byte for byte, so it shows what the reader made of the input.
+reads() {
+    printf %b "$1" >input.txt
+    everbloom create f --if-missing --capacity 1000
+    everbloom clear f
+    expect 0 allow add f input.txt "${@:3}"
+    everbloom allow list f | sort >out
+    printed "$2"
+}
+
+# rejects TEXT MESSAGE OPTION...
+rejects() {
+    printf %b "$1" >input.txt
+    refused "input.txt: $2" dedup f --create input.txt "${@:3}"
+}
+
+# shellcheck disable=SC2034
+BOM='\xef\xbb\xbf'
+
 # letters COUNT: that many bytes, with no line end.
 letters() {
     head -c "$1" /dev/zero | tr '\0' x

@@ -71,16 +71,17 @@ static void put_record(struct document *document, const struct text *record, con
 
 static void write_lines(struct document *document)
 {
-    document->format = (struct format){.comment = '#', .field = below(4)};
+    document->format = (struct format){.comment = '#', .fields = {below(4)}};
+    document->format.parts = document->format.fields[0] != 0;
     for (size_t rows = below(MAX_ROWS); rows; rows--) {
         put(&document->input, PICK("", "", "\n", " \t\r\n", "# a b c\n"));
-        struct text key = random_word(document->format.field ? "x#\"," : "x#\", \t");
+        struct text key = random_word(document->format.parts ? "x#\"," : "x#\", \t");
         struct text record = {0};
         put(&record, PICK("", "", " ", "\xef\xbb\xbf"));
-        for (uint64_t field = 1; field < document->format.field; field++)
+        for (uint64_t field = 1; field < document->format.fields[0]; field++)
             put(&record, PICK("w ", "w\t", "w  \t"));
         put(&record, key.bytes);
-        put(&record, document->format.field ? PICK("", " more") : "");
+        put(&record, document->format.parts ? PICK("", " more") : "");
         put(&record, PICK("\n", "\r\n", " \n"));
         put_record(document, &record, &key);
     }
@@ -112,7 +113,7 @@ static void put_cell(struct text *record, const char *cell)
 
 static void write_csv(struct document *document)
 {
-    document->format = (struct format){.column = "Url"};
+    document->format = (struct format){.parts = 1, .columns = {"Url"}};
     const char *delimiter = PICK(",", ";", "\t");
     const char *line_end = PICK("\n", "\r\n", "\r");
     size_t cells = 1 + below(3);
@@ -194,6 +195,13 @@ START_TEST(keys_and_records_come_back)
     }
 }
 END_TEST
+
+/* The formats here need nothing of the module, which lies beside the tool. */
+const struct formats *load_formats(const char **problem)
+{
+    *problem = "the test has no module";
+    return NULL;
+}
 
 Suite *test_suite(void)
 {

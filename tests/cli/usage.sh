@@ -26,7 +26,7 @@ test_misuse_names_its_cause() {
     refused "unexpected operand 'g'" drop f g
     refused 'needs --create' add f --capacity 10
     refused '--field and --column' add f --create --field 1 --column a
-    refused '--column can be given only once' add f --create --column a --column b
+    refused '--comment can be given only once' add f --create --comment a --comment b
     refused 'not both' add f --create --key a file
     refused 'cannot read missing.txt' add f --create missing.txt
     refused 'directory' add f --create .

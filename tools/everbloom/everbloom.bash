@@ -24,7 +24,7 @@ _everbloom() {
     _init_completion -s -n : || return
     local tool=("${words[0]/#\~\//$HOME/}") operands=() store='' word i
     local valued=' --store --mark --every --buffer --capacity --error-rate --kind --ttl --seed '
-    valued+='--key --field --column --comment --when-full '
+    valued+='--key --field --column --json-key --format --delimiter --comment --when-full '
     for ((i = 1; i < cword; i++)); do
         word=${words[i]}
         [[ $word == --store ]] && store=${words[i + 1]}
@@ -43,6 +43,7 @@ _everbloom() {
     --kind) _everbloom_offer "$cur" < <(printf '%s\n' fixed growing counting expiring static) ;;
     --capacity) _everbloom_offer "$cur" <<<auto ;;
     --when-full) _everbloom_offer "$cur" < <(printf '%s\n' warn fail) ;;
+    --format) _everbloom_offer "$cur" < <(printf '%s\n' csv tsv blocklist) ;;
     --seed) _everbloom_offer "$cur" <<<random ;;
     esac
     [[ $split == true || $valued == *" $prev "* ]] && return

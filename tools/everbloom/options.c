@@ -11,6 +11,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_IF_MISSING] = {.name = "if-missing", .help = "accept an existing filter with the same parameters"},
     [OPT_ABSENT] = {.name = "absent", .help = "match the keys that are surely absent instead"},
     [OPT_COUNT] = {.name = "count", .help = "print only the number of matches"},
+    [OPT_DOMAINS] = {.name = "domains", .help = "keys are hosts or URLs; a parent domain matches too"},
     [OPT_REPLACE] = {.name = "replace", .help = "take the place of an existing filter, in one step"},
     [OPT_MARK] = {.name = "mark", .value = "TEXT", .help = "record how far you have come in your own source"},
     [OPT_RECOVERED] = {.name = "recovered", .help = "the lost adds were replayed: clear 'unclean'"},
@@ -38,10 +39,16 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_SEED] = {.name = "seed", .value = "N", .help = "hash seed: a number (0 by default) or 'random'",
                   .expected = "'random' or a whole number from 0 to 2^64 - 1"},
     [OPT_KEY] = {.name = "key", .value = "KEY", .help = "this key, byte for byte; repeatable"},
-    [OPT_FIELD] = {.name = "field", .value = "N", .help = "the key is the Nth word of each line",
+    [OPT_FIELD] = {.name = "field", .value = "N", .help = "the key is the Nth word or cell; repeatable",
                    .expected = "a whole number, counted from 1"},
-    [OPT_COLUMN] = {.name = "column", .value = "NAME", .help = "the input is CSV and the key is in this column",
+    [OPT_COLUMN] = {.name = "column", .value = "NAME", .help = "the key is in this column of a CSV file; repeatable",
                     .expected = "the name of a column"},
+    [OPT_JSON_KEY] = {.name = "json-key", .value = "PATH", .help = "each line is JSON, with its key here: user.id; repeatable",
+                      .expected = "a path such as id, user.id or /user/id"},
+    [OPT_FORMAT] = {.name = "format", .value = "FORMAT", .help = "csv, tsv (no quoting), or blocklist (hosts, Adblock)",
+                    .expected = "csv, tsv or blocklist (for JSON, use --json-key)"},
+    [OPT_DELIMITER] = {.name = "delimiter", .value = "CHAR", .help = "--field and --column split on this; '\\t' is a tab",
+                       .expected = "one ASCII character other than a line end or a quote, or '\\t'"},
     [OPT_COMMENT] = {.name = "comment", .value = "CHAR", .help = "skip lines that start with this character",
                      .expected = "one visible ASCII character, such as '#'"},
     [OPT_RAW] = {.name = "raw", .help = "the key is exactly the bytes up to each LF"},
@@ -61,6 +68,24 @@ static bool parse_kind(const char *text, evb_kind *kind)
     return false;
 }
 
+static bool parse_syntax(const char *text, enum syntax *syntax)
+{
+    static const char *const names[] = {
+        [SYNTAX_CSV] = "csv", [SYNTAX_TSV] = "tsv", [SYNTAX_BLOCKLIST] = "blocklist"};
+    for (*syntax = SYNTAX_CSV; *syntax <= SYNTAX_BLOCKLIST; (*syntax)++)
+        if (strcmp(text, names[*syntax]) == 0)
+            return true;
+    return false;
+}
+
+static bool parse_delimiter(const char *text, char *delimiter)
+{
+    if (strcmp(text, "\\t") == 0 || strcmp(text, "tab") == 0)
+        text = "\t";
+    *delimiter = text[0];
+    return strlen(text) == 1 && (unsigned char)text[0] < 0x80 && !strchr("\r\n\"", text[0]);
+}
+
 /* Clears the flag otherwise, because an option's last value counts. */
 static bool flag_if_word(evb_options *sizing, unsigned flag, const char *text, const char *word)
 {
@@ -72,6 +97,7 @@ static bool flag_if_word(evb_options *sizing, unsigned flag, const char *text, c
 static bool take_value(struct request *request, enum option_id id, const char *text)
 {
     evb_options *sizing = &request->sizing;
+    struct format *format = &request->format;
     switch (id) {
     case OPT_MARK:
         request->mark = text;
@@ -100,12 +126,20 @@ static bool take_value(struct request *request, enum option_id id, const char *t
         request->keys[request->key_count++] = text;
         return true;
     case OPT_FIELD:
-        return parse_count(text, &request->format.field);
+        return parse_count(text, &format->fields[format->parts++]);
     case OPT_COLUMN:
-        request->format.column = text;
+        format->columns[format->parts++] = text;
         return text[strspn(text, " \t\r\n")];
+    case OPT_JSON_KEY:
+        format->syntax = SYNTAX_JSON;
+        format->paths[format->parts++] = text;
+        return text[0] && strcmp(text, ".") != 0;
+    case OPT_FORMAT:
+        return parse_syntax(text, &format->syntax);
+    case OPT_DELIMITER:
+        return parse_delimiter(text, &format->delimiter);
     case OPT_COMMENT:
-        request->format.comment = text[0];
+        format->comment = text[0];
         return text[0] > ' ' && text[0] < '\x7f' && !text[1];
     default: /* an empty --store is an unset shell variable, not a wish for the default */
         request->location = text;
@@ -120,9 +154,11 @@ enum {
 static enum status take_option(struct request *request, enum option_id id, const char *value)
 {
     const struct option_spec *spec = &option_specs[id];
-    /* The second --column would silently win, although the user may have meant both. */
-    if (given(request, id) && (id == OPT_FIELD || id == OPT_COLUMN || id == OPT_COMMENT))
+    /* The second would silently win, although the user may have meant both. */
+    if (given(request, id) && ONLY(id) & RANGE(OPT_FORMAT, OPT_COMMENT))
         return fail("--%s can be given only once", spec->name);
+    if (ONLY(id) & PART_OPTIONS && request->format.parts == MAX_PARTS)
+        return fail("a key can have %d parts at most", MAX_PARTS);
     request->given |= ONLY(id);
     if (spec->value && !take_value(request, id, value))
         return fail("--%s must be %s, not '%s'", spec->name, spec->expected, value);
@@ -193,13 +229,31 @@ static const char *first_of(uint64_t options)
     return option_specs[__builtin_ctzll(options)].name;
 }
 
+static enum status check_format(const struct request *request)
+{
+    const struct format *format = &request->format;
+    uint64_t splitting = request->given & (PART_OPTIONS | ONLY(OPT_DELIMITER));
+    if (format->syntax == SYNTAX_BLOCKLIST && splitting)
+        return fail("--format blocklist finds the names itself, and takes no --%s",
+                    first_of(splitting));
+    if (format->syntax != SYNTAX_BLOCKLIST && !format->parts &&
+        (format->syntax || format->delimiter))
+        return fail("--%s needs --column NAME or, if there is no header, --field N",
+                    format->syntax ? "format" : "delimiter");
+    if (given(request, OPT_DOMAINS) && format->parts > 1)
+        return fail("--domains takes a key of one part, not %zu", format->parts);
+    return STATUS_OK;
+}
+
 enum status check_options(const struct request *request, const char *command, uint64_t allowed)
 {
     static const uint64_t exclusions[OPTION_IDS] = {
         [OPT_COMPACT] = ONLY(OPT_FAST),
-        [OPT_KEY] = ONLY(OPT_FIELD) | ONLY(OPT_COLUMN) | ONLY(OPT_COMMENT),
-        [OPT_FIELD] = ONLY(OPT_COLUMN) | ONLY(OPT_RAW) | ONLY(OPT_NULL),
-        [OPT_COLUMN] = ONLY(OPT_RAW) | ONLY(OPT_NULL),
+        [OPT_KEY] = RANGE(OPT_FIELD, OPT_COMMENT),
+        [OPT_FIELD] = ONLY(OPT_COLUMN) | ONLY(OPT_JSON_KEY) | RAW_OPTIONS,
+        [OPT_COLUMN] = ONLY(OPT_JSON_KEY) | RAW_OPTIONS,
+        [OPT_JSON_KEY] = ONLY(OPT_FORMAT) | ONLY(OPT_DELIMITER) | RAW_OPTIONS,
+        [OPT_FORMAT] = RAW_OPTIONS,
     };
     uint64_t foreign = request->given & ~(allowed | GLOBAL_OPTIONS);
     if (foreign)
@@ -215,5 +269,5 @@ enum status check_options(const struct request *request, const char *command, ui
     if (request->sizing.flags & EVB_AUTO_CAPACITY && !given(request, OPT_TTL))
         return fail("--capacity auto needs --ttl; without a TTL, leave --capacity out to get a "
                     "growing filter");
-    return STATUS_OK;
+    return check_format(request);
 }

@@ -27,22 +27,24 @@ const struct command commands[] = {
      "5.4e-6). Past 5/8 of --buffer, which is a quarter of memory by default, they go\n"
      "to temporary files in the store. Those peak at 10 (or 20) bytes a key, beside\n"
      "the new filter and the old, and vanish however the build ends.\n\n"
-     "  everbloom build blocked --replace --field 2 --comment '#' hosts\n"},
+     "  everbloom build blocked --replace --format blocklist hosts\n"},
     {"add", "NAME [FILE...]", 1, ANY, CREATING | ONLY(OPT_BUFFER), WRITES_STORE, run_add,
      "add keys",
      "They are on disk when it exits with 0. A very large filter is bulk-loaded.\n\n"
-     "  everbloom add --create blocked --field 2 --comment '#' hosts\n"},
-    {"check", "NAME [FILE...]", 1, ANY, READING | ONLY(OPT_ABSENT) | ONLY(OPT_COUNT), READS_STORE,
+     "  everbloom add --create orders --column shop --column order orders.csv.gz\n"},
+    {"check", "NAME [FILE...]", 1, ANY, READING | RANGE(OPT_ABSENT, OPT_DOMAINS), READS_STORE,
      run_check, "print the records whose key may be present",
      "Exits with 1 if nothing matched.\n\n"
      "  everbloom check blocked --key ads.example\n"
+     "  everbloom check blocked --domains --field 7 access.log\n"
      "  everbloom check seen --absent urls.txt\n"},
     {"dedup", "NAME [FILE...]", 1, ANY, CREATING, WRITES_STORE, run_dedup,
      "add keys, and print the records whose key was new",
      "However many processes race on a key, at most one prints it. A key is marked\n"
      "before it is printed, so a crash can lose it for good. If every key must be\n"
      "handled, use 'check --absent', do the work, then 'add'.\n\n"
-     "  tail -f urls.log | everbloom dedup --create seen\n"},
+     "  tail -f urls.log | everbloom dedup --create seen\n"
+     "  everbloom dedup --create events --json-key user.id events.jsonl\n"},
     {"remove", "NAME [FILE...]", 1, ANY, WRITING, WRITES_STORE, run_remove,
      "take keys out of a counting filter",
      "Undoes one add for each record. Removing a key that was never added, or more\n"
@@ -99,7 +101,7 @@ const struct command commands[] = {
      "Writes only the pages that changed. To restore, mirror the other way.\n\n"
      "  everbloom --store /dev/shm/filters mirror /var/lib/filters --every 60\n"},
     {"metrics", "", 0, 0, 0, READS_STORE, run_metrics, "print metrics for Prometheus",
-     "A filter that cannot be read shows as everbloom_readable 0. With --store, each\n"
-     "sample also has the label 'store', so a mirror's do not collide with its source's.\n"},
+     "A filter that cannot be read shows as everbloom_readable 0. A mirror's samples\n"
+     "also have the label 'mirror', so that they do not collide with its source's.\n"},
     {0},
 };

@@ -21,6 +21,20 @@ static int open_or_create(const struct request *request, const char *name, unsig
     return code == EVB_EXISTS ? evb_open(request->store, name, flags, handle) : code;
 }
 
+bool would_create(const struct request *request)
+{
+    if (!given(request, OPT_CREATE))
+        return false;
+    evb_filter *handle = NULL;
+    evb_info *plan = NULL;
+    bool missing = evb_open(request->store, request->operands[0], EVB_OPEN_READ_ONLY, &handle) ==
+                   EVB_NOT_FOUND;
+    bool can_be_made = missing && evb_plan(&request->sizing, &plan) == 0;
+    (void)evb_close(handle);
+    evb_info_free(plan);
+    return can_be_made;
+}
+
 enum status open_filter(const struct request *request, const char *name, unsigned flags,
                         struct filter *filter)
 {

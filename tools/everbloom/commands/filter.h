@@ -26,4 +26,7 @@ void note_cliff(const evb_info *info);
 /* Warns of what the users of `old` lose now that `next` has its name. Either may be NULL. */
 void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next);
 
+/* Whether --create would make the filter now. */
+bool would_create(const struct request *request);
+
 #endif

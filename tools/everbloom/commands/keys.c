@@ -4,24 +4,19 @@
 
 #include "commands/capacity.h"
 #include "commands/commands.h"
+#include "commands/domains.h"
 #include "commands/gather.h"
 #include "commands/stream.h"
 #include "common/stop.h"
 #include "common/units.h"
 #include "output/output.h"
 
-typedef int batch_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *answers);
-
-/* Calls the library and counts the answers that are true. */
-static enum status ask(batch_fn *call, struct stream *stream, const struct batch *batch)
+static void count_hits(struct stream *stream, const struct batch *batch)
 {
-    if (status_of(call(stream->filter.handle, batch->keys, batch->count, stream->answers)))
-        return STATUS_ERROR;
     size_t hits = 0;
     for (size_t i = 0; i < batch->count; i++)
         hits += stream->answers[i];
     stream->hits += hits;
-    return STATUS_OK;
 }
 
 /* After EVB_FULL: the refused key is the first absent one after the last that was won. */
@@ -79,7 +74,11 @@ enum status run_add(const struct request *request)
 
 static enum status apply_check(struct stream *stream, const struct batch *batch)
 {
-    enum status status = ask(evb_check_many, stream, batch);
+    enum status status = given(stream->request, OPT_DOMAINS)
+                             ? check_domains(stream, batch, stream->context)
+                             : status_of(evb_check_many(stream->filter.handle, batch->keys,
+                                                        batch->count, stream->answers));
+    count_hits(stream, batch);
     if (status || given(stream->request, OPT_COUNT))
         return status;
     return write_records(batch->records, batch->count, stream->answers,
@@ -88,11 +87,16 @@ static enum status apply_check(struct stream *stream, const struct batch *batch)
 
 enum status run_check(const struct request *request)
 {
-    struct stream stream = {.request = request};
+    uint64_t hostless = 0;
+    struct stream stream = {.request = request, .context = &hostless};
     struct action action = {NULL, apply_check, .prints = !given(request, OPT_COUNT), .checks = true,
                             .warms = true};
     if (run_stream(&stream, &action))
         return STATUS_ERROR;
+    if (hostless)
+        say("warning: found no host name in %s, which match nothing; --field N, --column NAME or "
+            "--json-key PATH says where it is",
+            counted(hostless, "key").text);
     uint64_t matches = given(request, OPT_ABSENT) ? stream.keys - stream.hits : stream.hits;
     if (!action.prints && !stop_signalled())
         printf("%" PRIu64 "\n", matches);
@@ -141,7 +145,9 @@ static enum status begin_remove(struct stream *stream)
 
 static enum status apply_remove(struct stream *stream, const struct batch *batch)
 {
-    return ask(evb_remove_many, stream, batch);
+    int code = evb_remove_many(stream->filter.handle, batch->keys, batch->count, stream->answers);
+    count_hits(stream, batch);
+    return status_of(code);
 }
 
 enum status run_remove(const struct request *request)

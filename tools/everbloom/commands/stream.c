@@ -9,6 +9,7 @@
 #include "output/output.h"
 
 enum {
+    FIRST_RECORD_MS = 2000,
     IDLE_MS = 1000,
     TRICKLE_KEYS = 1000, /* fewer keys than this do not end an idle spell */
     OVER_CAPACITY_MS = 2000,
@@ -83,12 +84,18 @@ static enum status take_batch(struct stream *stream, const struct action *action
     return batch->count ? action->apply(stream, batch) : STATUS_OK;
 }
 
-static enum status pump(struct stream *stream, const struct action *action, struct watch *watch)
+static struct feed *start_reading(const struct stream *stream, const struct action *action)
 {
-    struct feed *feed = feed_start(stream->request, action->commit   ? FEED_WHOLE
-                                                    : action->prints ? FEED_PRINTED
-                                                                     : FEED_PLAIN);
-    if (!feed)
+    return feed_start(stream->request, action->commit   ? FEED_WHOLE
+                                       : action->prints ? FEED_PRINTED
+                                                        : FEED_PLAIN);
+}
+
+/* Reading starts here, unless `feed` has already. */
+static enum status pump(struct stream *stream, const struct action *action, struct watch *watch,
+                        struct feed *feed)
+{
+    if (!feed && !(feed = start_reading(stream, action)))
         return STATUS_ERROR;
     enum status status = STATUS_OK;
     const struct batch *batch;
@@ -126,19 +133,35 @@ static int write_back(struct stream *stream, const struct action *action, struct
     return code;
 }
 
+/*
+ * Input that is refused at once should leave no empty filter, which the corrected command might
+ * not accept. But others may be waiting for the filter of a pipe that has nothing to say yet.
+ */
+static bool tries_input_first(const struct stream *stream)
+{
+    const struct request *request = stream->request;
+    return (stream->input_bytes || request->format.parts) && would_create(request);
+}
+
 enum status run_stream(struct stream *stream, const struct action *action)
 {
     const struct request *request = stream->request;
+    struct feed *feed = NULL;
     if (check_inputs(request, action->prints, &stream->input_bytes) ||
-        open_filter(request, request->operands[0], 0, &stream->filter))
+        (tries_input_first(stream) && !(feed = start_reading(stream, action))))
         return STATUS_ERROR;
-    if (action->begin && action->begin(stream))
+    if ((feed && feed_fails_at_once(feed, FIRST_RECORD_MS)) ||
+        open_filter(request, request->operands[0], 0, &stream->filter) ||
+        (action->begin && action->begin(stream))) {
+        if (feed)
+            (void)feed_finish(feed);
         return close_filter(&stream->filter, STATUS_ERROR);
+    }
     struct watch watch = {.progress = progress_start(request, action->prints, stream->input_bytes)};
     if (action->checks && misses_error_rate(stream->filter.info))
         watch.warned = warn_if_over_capacity(&stream->filter, 0);
 
-    enum status status = pump(stream, action, &watch);
+    enum status status = pump(stream, action, &watch, feed);
     if (action->commit && (status || stop_signalled()))
         say("the input was not read to its end, so nothing was changed");
     else if (action->commit)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,7 +12,7 @@
 
 #include "common/clock.h"
 #include "common/stop.h"
-#include "common/units.h"
+#include "input/report.h"
 
 enum {
     SLOTS = 8
@@ -124,48 +123,6 @@ static void feed_arguments(struct feed *feed)
     }
 }
 
-static void report_header(const char *name, const char *column, const struct findings *found)
-{
-    if (found->above_header.count)
-        say("%s: the header is on line %" PRIu64 "; skipped %s above it", name, found->header_line,
-            counted(found->above_header.count, "line").text);
-    if (found->rival_line)
-        say("warning: %s: line %" PRIu64 " has as many cells, but no '%s'; if that is the header, "
-            "the keys came from the wrong column",
-            name, found->rival_line, column);
-    if (found->splittable)
-        say("warning: %s: whole rows were taken as keys, though each holds a delimiter; if line "
-            "%" PRIu64 " is a title, the header below it has no '%s'",
-            name, found->header_line, column);
-}
-
-static void report_findings(struct feed *feed, const char *name, const struct findings *found)
-{
-    const struct format *format = &feed->request->format;
-    if (found->header_line)
-        report_header(name, format->column, found);
-    if (found->keyless.count && format->column)
-        say("%s: skipped %" PRIu64 " %s with an empty '%s' cell (first on line %" PRIu64 ")", name,
-            found->keyless.count, found->keyless.count == 1 ? "row" : "rows", format->column,
-            found->keyless.first_line);
-    else if (found->keyless.count)
-        say("%s: skipped %s with no field %" PRIu64 " (first on line %" PRIu64 ")", name,
-            counted(found->keyless.count, "line").text, format->field, found->keyless.first_line);
-    if (found->overfull.count)
-        say("warning: %s: %s with more cells than the header (first on line %" PRIu64
-            "); a cell that holds the delimiter needs quotes",
-            name, counted(found->overfull.count, "row").text, found->overfull.first_line);
-    if (found->inner_cr.count)
-        say("%s: kept a carriage return inside %s (first on line %" PRIu64 ")", name,
-            counted(found->inner_cr.count, "line").text, found->inner_cr.first_line);
-    if (found->remarks.count)
-        say("warning: %s: the key of %s includes a trailing comment (first on line %" PRIu64
-            "); --field 1 takes the first word alone",
-            name, counted(found->remarks.count, "line").text, found->remarks.first_line);
-    if (found->error[0])
-        (void)snprintf(feed->error, sizeof feed->error, "%s: %s", name, found->error);
-}
-
 /* The output has one header, the first file's. */
 static void keep_first_header(struct feed *feed, const char *name, struct layout layout,
                               struct batch *batch)
@@ -176,8 +133,9 @@ static void keep_first_header(struct feed *feed, const char *name, struct layout
         return;
     }
     batch->header.iov_len = 0;
-    if (feed->use == FEED_PRINTED && (layout.delimiter != first.delimiter ||
-                                      layout.column != first.column || layout.cells != first.cells))
+    if (feed->use == FEED_PRINTED &&
+        (layout.delimiter != first.delimiter || layout.cells != first.cells ||
+         memcmp(layout.columns, first.columns, sizeof first.columns) != 0))
         say("warning: %s has other columns than the first file, so its rows do not fit the "
             "header that was printed",
             name);
@@ -211,7 +169,10 @@ static void feed_file(struct feed *feed, const char *path)
                 keep_first_header(feed, name, reader_findings(reader)->layout, batch);
             publish(feed, false);
         }
-        report_findings(feed, name, reader_findings(reader));
+        const struct findings *found = reader_findings(reader);
+        report_findings(name, &feed->request->format, found);
+        if (found->error[0])
+            (void)snprintf(feed->error, sizeof feed->error, "%s: %s", name, found->error);
         if (watched)
             require_unchanged(feed, name, fd, &before);
         reader_close(reader);
@@ -243,7 +204,11 @@ struct feed *feed_start(const struct request *request, enum feed_use use)
         feed->request = request;
         feed->use = use;
         pthread_mutex_init(&feed->lock, NULL);
-        pthread_cond_init(&feed->changed, NULL);
+        pthread_condattr_t monotonic;
+        pthread_condattr_init(&monotonic);
+        pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+        pthread_cond_init(&feed->changed, &monotonic);
+        pthread_condattr_destroy(&monotonic);
         cause = pthread_create(&feed->thread, NULL, feed_all, feed);
     }
     if (!cause)
@@ -253,17 +218,32 @@ struct feed *feed_start(const struct request *request, enum feed_use use)
     return NULL;
 }
 
-bool feed_next(struct feed *feed, uint64_t timeout_ms, const struct batch **batch)
+/* Called with the lock held. */
+static void await_batch(struct feed *feed, uint64_t timeout_ms)
 {
     struct timespec deadline = timespec_of(now_ms() + timeout_ms);
+    int late = 0;
+    while (feed->taken == feed->filled && !feed->ended && !late)
+        late = pthread_cond_timedwait(&feed->changed, &feed->lock, &deadline);
+}
+
+bool feed_fails_at_once(struct feed *feed, uint64_t timeout_ms)
+{
+    pthread_mutex_lock(&feed->lock);
+    await_batch(feed, timeout_ms);
+    bool fails = feed->ended && !feed->filled && feed->error[0];
+    pthread_mutex_unlock(&feed->lock);
+    return fails;
+}
+
+bool feed_next(struct feed *feed, uint64_t timeout_ms, const struct batch **batch)
+{
     pthread_mutex_lock(&feed->lock);
     feed->released = feed->taken;
     /* Waking the reader costs microseconds, so it is woken for several slots at a time. */
     if (feed->filled - feed->released <= SLOTS / 2)
         pthread_cond_signal(&feed->changed);
-    int late = 0;
-    while (feed->taken == feed->filled && !feed->ended && !late)
-        late = pthread_cond_clockwait(&feed->changed, &feed->lock, CLOCK_MONOTONIC, &deadline);
+    await_batch(feed, timeout_ms);
     *batch = feed->taken < feed->filled ? &feed->slots[feed->taken++ % SLOTS] : NULL;
     bool more = *batch || !feed->ended;
     pthread_mutex_unlock(&feed->lock);

@@ -18,6 +18,9 @@ enum status check_inputs(const struct request *request, bool prints, uint64_t *b
 /* A signal now ends the input after what was already read. Returns NULL after a message. */
 struct feed *feed_start(const struct request *request, enum feed_use use);
 
+/* Whether the input is refused, within the time, before its header or first record. */
+bool feed_fails_at_once(struct feed *feed, uint64_t timeout_ms);
+
 /*
  * False once the input has ended. Otherwise `*batch` is valid until the next call, or NULL if
  * none came within the time.

@@ -1,8 +1,4 @@
 /* Reading: keeps the unfinished record between reads, and refuses what is not text. */
-#include <errno.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include "input/split.h"
 
 struct reader *reader_open(int fd, int stop_fd, const struct format *format)
@@ -10,16 +6,28 @@ struct reader *reader_open(int fd, int stop_fd, const struct format *format)
     struct reader *reader = malloc(sizeof *reader);
     if (!reader)
         return NULL;
-    *reader =
-        (struct reader){.fd = fd, .stop_fd = stop_fd, .format = *format, .line = 1, .rest = ""};
+    *reader = (struct reader){
+        .source = {.fd = fd, .stop_fd = stop_fd, .is_plain = format->raw},
+        .format = *format,
+        .line = 1,
+        .rest = "",
+    };
     (void)csv_init(&reader->parser, 0);
     csv_set_blk_size(&reader->parser, READ_BYTES);
+    if (format->syntax == SYNTAX_JSON)
+        start_json(reader);
+    else if (is_table(format))
+        start_table(reader);
     return reader;
 }
 
 void reader_close(struct reader *reader)
 {
+    source_close(&reader->source);
+    if (reader->json)
+        reader->formats->json_close(reader->json);
     csv_free(&reader->parser);
+    free(reader->row_cells);
     free(reader->header);
     free(reader);
 }
@@ -29,25 +37,6 @@ const struct findings *reader_findings(const struct reader *reader)
     return &reader->findings;
 }
 
-/* Returns the number of bytes, 0 at the end, or -1 if it failed or was stopped. */
-static ssize_t read_some(struct reader *reader, char *into)
-{
-    struct pollfd waits[] = {{reader->fd, POLLIN, 0}, {reader->stop_fd, POLLIN, 0}};
-    for (;;) {
-        ssize_t size = poll(waits, 2, -1);
-        if (size > 0 && waits[1].revents)
-            return -1;
-        if (size > 0)
-            size = read(reader->fd, into, READ_BYTES);
-        if (size >= 0)
-            return size;
-        if (errno != EINTR && errno != EAGAIN) {
-            refuse(reader, "cannot read: %s", strerror(errno));
-            return -1;
-        }
-    }
-}
-
 /* Splits the first `size` bytes of the batch, and refuses a rest that can never be a record. */
 static void split(struct reader *reader, struct batch *batch, size_t size)
 {
@@ -55,10 +44,11 @@ static void split(struct reader *reader, struct batch *batch, size_t size)
     start[size] = '\0';
     const char *end = reader->format.raw ? start + size : start + strlen(start);
     bool has_nul = end < start + size;
-    reader->rest = reader->format.column
-                       ? split_csv(reader, batch, start, end, reader->ended && !has_nul)
+    reader->rest = is_table(&reader->format)
+                       ? split_table(reader, batch, start, end, reader->ended && !has_nul)
                        : split_lines(reader, batch, start, end);
     reader->rest_size = (size_t)(start + size - reader->rest);
+    reader->findings.keys += batch->count;
     if (batch->count || batch->header.iov_len || reader->findings.error[0])
         return;
     if (has_nul)
@@ -82,11 +72,20 @@ enum read_result reader_next(struct reader *reader, struct batch *batch)
             break;
         size = reader->rest_size;
         memmove(batch->bytes, reader->rest, size);
-        ssize_t got = read_some(reader, batch->bytes + size);
-        if (got < 0)
+        ssize_t got = source_read(&reader->source, batch->bytes + size, reader->patience_ms);
+        batch->bytes_read += reader->source.bytes_read;
+        reader->source.bytes_read = 0;
+        if (got == SOURCE_LATE) {
+            reader->patience_ms = 0;
+            reader->impatient = true;
+            continue;
+        }
+        if (got < 0) {
+            if (reader->source.problem[0])
+                refuse(reader, "%s", reader->source.problem);
             break;
+        }
         size += (size_t)got;
-        batch->bytes_read += (uint64_t)got;
         reader->ended = got == 0;
         if (reader->ended && size && batch->bytes[size - 1] != line_end)
             batch->bytes[size++] = line_end;

@@ -1,6 +1,6 @@
 /*
  * Turns the bytes of one descriptor into batches of records and their keys.
- * It prints nothing and needs only reader.c, refuse.c, split_lines.c and split_csv.c.
+ * It prints nothing.
  */
 #ifndef READER_H
 #define READER_H
@@ -8,31 +8,48 @@
 #include <everbloom.h>
 #include <sys/uio.h>
 
+#include "formats/formats.h"
+
 enum {
     MAX_RECORD = 1 << 20, /* bytes, without the line end */
     READ_BYTES = 1 << 18,
-    BATCH_BYTES = MAX_RECORD + READ_BYTES + 8,
-    BATCH_KEYS = 8192
+    BATCH_BYTES = MAX_RECORD + READ_BYTES + 8 + JSON_PADDING,
+    MAX_KEY = MAX_RECORD + MAX_PARTS,
+    BATCH_KEYS = 8192,
+    PART_SEPARATOR = 0x1f
+};
+
+enum syntax {
+    SYNTAX_LINES, /* or, with column names, CSV as release 1.0 read it */
+    SYNTAX_CSV,
+    SYNTAX_TSV,
+    SYNTAX_BLOCKLIST,
+    SYNTAX_JSON
 };
 
 /* All zero means trimmed lines. */
 struct format {
-    bool raw;           /* the key is exactly the record's bytes */
-    bool nul_ends;      /* with `raw`: records end in NUL, not LF */
-    char comment;       /* records that start with it are skipped */
-    uint64_t field;     /* the key is this word of the line, counted from 1 */
-    const char *column; /* the input is CSV and the key is in this column */
+    enum syntax syntax;
+    bool raw;       /* the key is exactly the record's bytes */
+    bool nul_ends;  /* with `raw`: records end in NUL, not LF */
+    char comment;   /* records that start with it are skipped */
+    char delimiter; /* 0: white space for fields, and for columns as the header shows */
+    /* A key is made of this many fields, columns or JSON values, if any. */
+    size_t parts;
+    uint64_t fields[MAX_PARTS]; /* counted from 1 */
+    const char *columns[MAX_PARTS];
+    const char *paths[MAX_PARTS];
 };
 
 /* Megabytes large, but only the parts in use are ever touched. Start with all zero. */
 struct batch {
     size_t count;
     uint64_t bytes_read; /* since the batch before */
-    struct iovec header; /* CSV: the header row, in a batch with no keys */
+    struct iovec header; /* the header row, in a batch with no keys */
     evb_key keys[BATCH_KEYS];
     struct iovec records[BATCH_KEYS]; /* as they came in, always with a line end */
     char bytes[BATCH_BYTES];
-    char cells[BATCH_BYTES]; /* CSV: the header, or the keys without their quotes */
+    char cells[BATCH_BYTES + MAX_KEY]; /* the header, or keys that are not as in the input */
     size_t cells_used;
 };
 
@@ -41,22 +58,35 @@ struct tally {
     uint64_t first_line;
 };
 
+/* Where the parts of the key are in a row. */
+struct layout {
+    char delimiter;
+    size_t cells; /* 0 if there is no header */
+    size_t columns[MAX_PARTS];
+};
+
 /* What the user should hear about once the input has ended. */
 struct findings {
-    struct tally keyless;      /* records with an empty cell or too few fields */
-    struct tally overfull;     /* CSV rows with more cells than the header */
-    struct tally inner_cr;     /* lines with a carriage return in their text */
-    struct tally remarks;      /* lines with a comment after their text */
-    struct tally above_header; /* lines, other than blank ones and comments */
+    uint64_t keys;
+    struct tally keyless;       /* records with no key, and a block list's other rules */
+    char keyless_text[80];      /* how the first of them starts */
+    struct tally exceptions;    /* of those rules, the ones that allow something */
+    struct tally overfull;      /* rows with more cells than the header */
+    struct tally inner_cr;      /* lines with a carriage return in their text */
+    struct tally remarks;       /* lines with a comment after their text */
+    struct tally above_header;  /* lines, other than blank ones and comments */
+    struct tally extra_headers; /* rows that repeat the header */
+    bool skips_extra_headers;
+    struct tally long_rows;    /* rows with tabs that span lines */
+    struct tally comment_rows; /* rows that start with '#', as their header does */
+    struct tally hosts_lines;  /* of a hosts file, whose key is not their one name */
+    uint64_t adblock_line;     /* an Adblock rule, taken whole */
+    uint64_t hash_line;        /* HASH:COUNT, taken whole */
     uint64_t header_line;
     uint64_t rival_line; /* above the header and as wide, so it may be the real one */
-    bool splittable;     /* the header has one cell, yet every row holds a delimiter */
-    struct layout {
-        char delimiter;
-        size_t column;
-        size_t cells;
-    } layout;
-    char error[512]; /* after READ_FAILED: the line and the cause */
+    bool splittable;     /* the first row has one cell, yet every row holds a delimiter */
+    struct layout layout;
+    char error[1024]; /* after READ_FAILED: the line and the cause */
 };
 
 enum read_result {
@@ -81,5 +111,8 @@ enum read_result reader_next(struct reader *reader, struct batch *batch);
 
 const struct findings *reader_findings(const struct reader *reader);
 void reader_close(struct reader *reader);
+
+/* The options that would read a line like this one, for a message; NULL if none is likely. */
+const char *likely_options(const char *line);
 
 #endif

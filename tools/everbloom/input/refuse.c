@@ -1,4 +1,4 @@
-/* The errors that the reader and both splitters record. */
+/* The errors that the reader and the splitters record. */
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -19,9 +19,9 @@ void refuse(struct reader *reader, const char *format, ...)
 void refuse_long_record(struct reader *reader, const char *record, size_t size)
 {
     const char *hint = "";
-    if (reader->format.column && memchr(record, '"', size))
+    if (is_table(&reader->format) && memchr(record, '"', size))
         hint = "; is a quote left open?";
-    else if (!reader->format.raw && !reader->format.column && memchr(record, '\r', MAX_RECORD))
+    else if (!reader->format.raw && !is_table(&reader->format) && memchr(record, '\r', MAX_RECORD))
         hint = "; if its lines end in CR alone, " CR_ADVICE;
     refuse(reader, "the record is longer than the limit of 1 MiB%s", hint);
 }
@@ -29,8 +29,8 @@ void refuse_long_record(struct reader *reader, const char *record, size_t size)
 void refuse_nul(struct reader *reader)
 {
     refuse(reader,
-           "a NUL byte, so this is not plain text: convert UTF-16 with iconv, unpack compressed "
-           "input%s",
-           reader->format.column ? ", or save a spreadsheet as CSV"
-                                 : ", or use --raw or -z for binary keys");
+           "a NUL byte, so this is not plain text: convert UTF-16 with iconv, unpack a zip or tar "
+           "archive%s",
+           is_table(&reader->format) ? ", or save a spreadsheet as CSV"
+                                     : ", or use --raw or -z for binary keys");
 }

@@ -13,6 +13,7 @@ enum option_id {
     OPT_IF_MISSING,
     OPT_ABSENT,
     OPT_COUNT,
+    OPT_DOMAINS,
     OPT_REPLACE,
     OPT_MARK,
     OPT_RECOVERED,
@@ -34,6 +35,9 @@ enum option_id {
     OPT_KEY,
     OPT_FIELD,
     OPT_COLUMN,
+    OPT_JSON_KEY,
+    OPT_FORMAT,
+    OPT_DELIMITER,
     OPT_COMMENT,
     OPT_RAW,
     OPT_NULL,
@@ -48,6 +52,8 @@ enum option_id {
 #define RANGE(first, last) (ONLY((last) + 1) - ONLY(first))
 #define SIZING_OPTIONS RANGE(OPT_CAPACITY, OPT_SEED)
 #define INPUT_OPTIONS RANGE(OPT_KEY, OPT_NULL)
+#define PART_OPTIONS RANGE(OPT_FIELD, OPT_JSON_KEY)
+#define RAW_OPTIONS RANGE(OPT_RAW, OPT_NULL)
 #define GLOBAL_OPTIONS RANGE(OPT_STORE, OPT_VERSION)
 
 struct request {

@@ -1,20 +1,59 @@
-/* Records that are lines: whole, one field of each, or raw bytes. Keys point into the input. */
+/* Records that are lines: whole, some fields of each, or raw bytes. */
 #include "input/split.h"
 
-/* The Nth word of trimmed text; empty if there are fewer. */
-static evb_key nth_field(evb_key text, uint64_t field)
+enum {
+    WATCHED_LINES = 1000 /* a file shows what it is early, and the rest need not be slowed */
+};
+
+/* The Nth word of trimmed text; with NULL data if there are fewer. */
+static evb_key nth_word(evb_key text, uint64_t field)
 {
     const char *at = text.data;
-    const char *end = at + text.size;
-    for (;;) {
-        const char *word = at;
-        while (at < end && !is_white(*at))
-            at++;
-        if (--field == 0 || at == word)
-            return (evb_key){word, (size_t)(at - word)};
-        while (at < end && is_white(*at))
-            at++;
+    evb_key word;
+    do
+        word = next_word(&at, end_of(text));
+    while (--field && word.size);
+    return word.size ? word : (evb_key){0};
+}
+
+/* The line is not trimmed first, as the delimiter may be white space. */
+static evb_key nth_field(struct iovec record, char delimiter, uint64_t field)
+{
+    const char *end = (const char *)record.iov_base + record.iov_len;
+    for (const char *at = after_bom(record.iov_base, end);;) {
+        const char *stop = memchr(at, delimiter, (size_t)(end - at));
+        if (--field == 0)
+            return trim(at, stop ? stop : end);
+        if (!stop)
+            return (evb_key){0};
+        at = stop + 1;
     }
+}
+
+static bool take_fields(struct reader *reader, struct batch *batch, struct line line)
+{
+    const struct format *format = &reader->format;
+    evb_key parts[MAX_PARTS];
+    bool all_there = true;
+    bool any_filled = false;
+    for (size_t i = 0; i < format->parts; i++) {
+        parts[i] = format->delimiter ? nth_field(line.record, format->delimiter, format->fields[i])
+                                     : nth_word(line.text, format->fields[i]);
+        all_there &= parts[i].data != NULL;
+        any_filled |= parts[i].size != 0;
+    }
+    if (!all_there || !any_filled) {
+        skip_keyless(reader, line.text);
+        return true;
+    }
+    if (format->parts > 1)
+        return append_parts(reader, batch, parts, line.record);
+    if (!format->delimiter && format->fields[0] == 2)
+        watch_second_word(reader, line.text, parts[0]);
+    else if (format->fields[0] == 1 && reader->line <= WATCHED_LINES)
+        watch_whole_line(reader, parts[0]);
+    batch_append(batch, parts[0], line.record.iov_base, line.record.iov_len);
+    return true;
 }
 
 /* Real lists hold stray CRs. But an input with no LF at all would become one key. */
@@ -24,7 +63,8 @@ static bool accept_inner_cr(struct reader *reader)
         refuse(reader, "the lines end in a carriage return alone; " CR_ADVICE);
         return false;
     }
-    tally_line(&reader->findings.inner_cr, reader->line);
+    if (reader->format.syntax == SYNTAX_LINES)
+        tally_line(&reader->findings.inner_cr, reader->line);
     return true;
 }
 
@@ -38,7 +78,12 @@ const char *split_lines(struct reader *reader, struct batch *batch, const char *
 {
     const struct format format = reader->format;
     const bool has_cr = !format.raw && memchr(at, '\r', (size_t)(end - at));
-    for (; batch->count < BATCH_KEYS; reader->line++) {
+    bool (*const take)(struct reader *, struct batch *, struct line) =
+        format.syntax == SYNTAX_JSON        ? take_json
+        : format.syntax == SYNTAX_BLOCKLIST ? take_blocklist
+        : format.parts                      ? take_fields
+                                            : NULL;
+    for (; batch_has_room(batch); reader->line++) {
         const char *line_end = memchr(at, format.nul_ends ? '\0' : '\n', (size_t)(end - at));
         if (!line_end)
             break;
@@ -51,16 +96,16 @@ const char *split_lines(struct reader *reader, struct batch *batch, const char *
         if (has_cr && memchr(key.data, '\r', key.size) && !accept_inner_cr(reader))
             break;
         bool wanted = (key.size || format.raw) && !is_comment(&format, key);
-        if (wanted && format.field) {
-            key = nth_field(key, format.field);
-            wanted = key.size;
-            if (!wanted)
-                tally_line(&reader->findings.keyless, reader->line);
-        } else if (wanted && format.comment && !format.raw && has_remark(key, format.comment)) {
-            tally_line(&reader->findings.remarks, reader->line);
-        }
-        if (wanted)
+        if (wanted && take) {
+            if (!take(reader, batch, (struct line){{(void *)at, size + 1}, key}))
+                break;
+        } else if (wanted) {
+            if (format.comment && !format.raw && has_remark(key, format.comment))
+                tally_line(&reader->findings.remarks, reader->line);
+            if (reader->line <= WATCHED_LINES && !format.raw)
+                watch_whole_line(reader, key);
             batch_append(batch, key, at, size + 1);
+        }
         at = line_end + 1;
     }
     return at;

@@ -1,0 +1,190 @@
+#!/bin/bash
+# JSON Lines, keys of several parts, tables with no header, and compressed files.
+# shellcheck source=tests/cli/lib.sh
+source "${top_srcdir:?}/tests/cli/lib.sh"
+
+test_json_values() {
+    reads '{"id":"a\\/\\u00e9\\ud83d\\ude00"}\n' 'a/é😀\n' --json-key id
+    said_nothing
+    reads "$BOM"'{"id":9007199254740993}\r\n\r\n { "id" : 123456789012345678901234567890 } ' \
+        '123456789012345678901234567890\n9007199254740993\n' --json-key id
+    reads '{"id":42}\n{"id":"42"}\n{"id":-1.50e3}\n{"id":" "}\n' ' \n-1.50e3\n42\n' --json-key id
+    reads '{"\\u0069d":1}\n{"id":2,"id":3}\n{"x":"\\ud83d","n":1e999,"id":4}\n' '1\n3\n4\n' --json-key id
+}
+
+test_json_paths() {
+    local line='{"id":0,"u":{"x":[{"id":1},{"id":2}],"id":3},"u.id":4,"a/~":5}\n' path
+    for path in u.x.1.id=2 u.id=3 .u.id=3 /u/id=3 /u.id=4 '/a~1~0=5'; do
+        reads "$line" "${path#*=}\n" --json-key "${path%=*}"
+    done
+    reads "$line" '3\x1f0\n' --json-key u.id --json-key id
+}
+
+test_json_without_a_key_is_counted() {
+    reads '{"id":null}\n{"u":{"id":1}}\n{"id":2}\n[]\nnull\n' '2\n' --json-key id
+    said "skipped 4 lines where 'id' is missing or null (first on line 1)"
+    reads '{"u":1}\n' '' --json-key u.id
+    said 'no line gave a key; try another --json-key'
+}
+
+test_broken_json_is_refused_with_its_line() {
+    local line
+    for line in '{"id":1' '{"id":1}{"id":2}' '{"id":1,}' '{"id":1,"x":tru}' '{"id":01}' '{"id":1} x' \
+        '{"id":1,"x":[1 2]}' '{"id":1,"x":{"y":1}' '{"id":1,"x":"\\q"}' '{"id":"\\ud83d"}' '5' 'id' \
+        '{"id":1,"x":NaN}' '{"id":"\xff"}' '{"id":1,"x":[1}}' '{"id":1,"x":"a":2}' '{"id":1}}' \
+        "{\"id\":1,\"x\":$(letters 5000 | tr x '[')}"; do
+        rejects '{"id":0}\n\n'"$line"'\n{"id":3}\n' 'line 3: broken JSON' --json-key id
+    done
+    rejects '{\n"id":1\n}\n' 'line 1: broken JSON' --json-key id
+    said 'jq -c'
+    rejects '{"id":[1]}\n' "line 1: the value at 'id' is neither" --json-key id
+    rejects '{"id":true}\n' "line 1: the value at 'id' is neither" --json-key id
+}
+
+test_json_records_are_printed_as_they_came() {
+    expect 0 dedup f --create --json-key id < <(printf '{"id": 1, "n":1}\r\n{"id":"1"}\n{"id":2}')
+    printed '{"id": 1, "n":1}\r\n{"id":2}\n'
+}
+
+test_keys_of_several_parts() {
+    reads 'shop,order\nN,17\nN1,7\nN,17\nS\n,\n' 'N\x1f17\nN1\x1f7\nS\x1f\n' --column shop --column order
+    said 'skipped 1 record whose key cells are all empty'
+    reads 'a b c\nd e\n' 'c\x1fa\n' --field 3 --field 1
+    said 'skipped 1 record with a part of the key missing'
+    rejects 'shop,time\n' "line 1: no column 'order'" --column shop --column order
+    rejects "$(letters 600000)\n" 'line 1: the key is longer' --field 1 --field 1
+    refused 'at most' add f --field={1..17}
+}
+
+test_long_keys_of_several_parts_fill_many_batches() {
+    seq -f "%.0f$(letters 1000)" 1000 >input.txt
+    expect 0 dedup f --create --error-rate 1e-9 --field={1,1,1,1,1,1,1,1,1,1,1,1} input.txt
+    cmp out input.txt
+}
+
+test_delimiters() {
+    reads 'a:1\r\n b :2\n' 'a\nb\n' --delimiter : --field 1
+    reads '\ta b\nc\t\nd\n' 'a b\n' --delimiter '\t' --field 2
+    said 'skipped 2 lines with no field 2'
+    reads 'a,b|id\n1,2|"x|y"\n' 'x|y\n' --delimiter '|' --column id
+    rejects 'a|id\n1|2\n' "line 1: no column 'id'" --column id
+    said "try --delimiter '|'"
+    refused 'needs --column NAME' add f --delimiter :
+    refused 'must be one ASCII character' add f --delimiter :: --field 1
+}
+
+test_tables_with_no_header() {
+    reads "$BOM"'1,a\r\n2,"b,c"\r\n' 'a\nb,c\n' --format csv --field 2
+    said_nothing
+    reads 'Title\n1;a\n2;b,c\n' 'a\nb,c\n' --format csv --field 2
+    reads '1\t"a\n2\tb"\n' '"a\nb"\n' --format tsv --field 2
+    reads 'a;1\nb;2\n' 'a;1\nb;2\n' --format csv --field 1
+    said '--delimiter'
+    reads '1,a\n2,b\n' '' --field 2
+    said 'no line gave a key; try --format csv'
+}
+
+test_quotes_in_tsv() {
+    local file='sku\tlabel\nS1\t"big\nS2\tnut\nS3\t3"\nS4\tx\n'
+    reads "$file" 'S1\nS2\nS3\nS4\n' --format tsv --column sku
+    said_nothing
+    reads "$file" 'S1\nS4\n' --column sku
+    said 'a row spans lines'
+    said '--format tsv'
+    rejects 'sku\tlabel\nS1\t"a" b\n' 'line 2: text follows' --column sku
+    said '--format tsv'
+}
+
+test_a_header_behind_a_comment_mark() {
+    local file='####\n# a feed, with addr in it\n# "addr","kind"\r\n"1","x"\r\n2,y\r\n# rows: 2\r\n'
+    reads "$file" '1\n2\n' --column addr --comment '#'
+    said_nothing
+    expect 0 check f --absent --column kind --comment '#' input.txt
+    printed '# "addr","kind"\r\n"1","x"\r\n2,y\r\n'
+    reads '# id,kind\nsome,title\nkind,id\nx,1\n' '1\n' --column id --comment '#'
+    rejects '# id,kind\n1,x\n' "line 1: no column 'id'" --column id
+    said "try --comment '#'"
+    rejects '#fields\tts\tid\n1\t2\n' 'line 2: the row has 2 cells' --column ts --comment '#'
+    reads '# id,kind\n1,x\n# end\n' '# end\n1\n' --column '# id'
+    said "--comment '#'"
+}
+
+test_a_live_pipe_with_its_header_in_a_comment() {
+    start dedup f --create --column id --comment '#'
+    printf '# id,kind\n1,x\n' >&3
+    eventually grep -q 1,x live.out
+    exec 3>&-
+    finish 0
+}
+
+test_repeated_headers() {
+    local file="id,n\n1,x\n${BOM}id,n\r\n2,y\n"
+    reads "$file" '1\n2\n' --format csv --column id
+    said 'skipped 1 repeated header (first on line 3)'
+    reads "$file" '1\n2\nid\n' --column id
+    said '--format csv skips such rows'
+    reads 'id\n1\nid\n' '1\nid\n' --format csv --column id
+}
+
+test_counted_hashes_draw_a_warning() {
+    local hash=0123456789ABCDEF0123456789ABCDEF01234567
+    reads "$hash:12\r\n" "$hash:12\n"
+    said '--delimiter : --field 1'
+    reads "$hash:12\r\n" "$hash\n" --delimiter : --field 1
+    said_nothing
+}
+
+test_input_that_is_refused_at_once_makes_no_filter() {
+    rejects 'a,b\n1,2\n' 'line 1: no column' --column id
+    refused 'line 1: broken JSON' add f --create --json-key id < <(echo id)
+    expect 0 create f --ttl 1h
+}
+
+# packs PROGRAM
+packs() {
+    command -v "$1" >/dev/null || skip "$1 is missing"
+    seq 300000 >plain
+    "$1" -1 <plain >packed
+    expect 0 dedup f --create --error-rate 1e-12 packed
+    cmp out plain
+    expect 0 check f < <(head -c 1 packed && sleep 0.05 && tail -c +2 packed && cat packed)
+    cat plain plain | cmp - out
+    "$1" </dev/null >empty
+    expect 0 add f empty
+
+    # Whatever is cut, no torn line is taken for a key.
+    head -c "$(($(wc -c <packed) - 5000))" packed >short
+    refused 'cut or damaged' check f --absent short
+    printed ''
+    { echo one | "$1" && echo two | "$1"; } >joined
+    local first size
+    first=$(echo one | "$1" | wc -c)
+    for size in $((first - 1)) $((first - 5)) $((first + 1)) $((first + 7)) $((2 * first - 1)); do
+        head -c "$size" joined >short
+        refused 'cut or damaged' build list short
+    done
+
+    expect 1 check f --raw --count joined
+    printf 'id,n\n7,x\n' | "$1" >table
+    expect 0 check f --column id table
+    printed 'id,n\n7,x\n'
+}
+
+test_gzip() { packs gzip; }
+test_zstd() { packs zstd; }
+test_xz() { packs xz; }
+test_bzip2() { packs bzip2; }
+
+test_text_that_starts_like_bzip2_is_text() {
+    reads 'BZh91AY&SY\nand more\n' 'BZh91AY&SY\nand more\n'
+}
+
+test_a_first_short_line_is_not_held_up() {
+    start dedup f --create
+    echo B >&3
+    eventually grep -q B live.out
+    exec 3>&-
+    finish 0
+}
+
+run_tests

@@ -1,0 +1,79 @@
+/* Recognises files that another option would read better. It only ever leads to a message. */
+#include "input/host_name.h"
+#include "input/split.h"
+
+static bool is_adblock(evb_key text)
+{
+    return starts_with(text, "[Adblock") ||
+           (starts_with(text, "||") && memchr(text.data, '^', text.size));
+}
+
+/* As lists of leaked passwords have it: MD5, NTLM, SHA-1 or SHA-256, and a count. */
+static bool is_counted_hash(evb_key text)
+{
+    const char *start = text.data;
+    size_t hash = strspn(start, "0123456789abcdefABCDEF");
+    return (hash == 32 || hash == 40 || hash == 64) && hash + 1 < text.size && start[hash] == ':' &&
+           hash + 1 + strspn(start + hash + 1, "0123456789") == text.size;
+}
+
+/* The names of a hosts file's line; 0 for any other line, such as a log's. */
+static size_t count_host_names(evb_key text)
+{
+    const char *at = text.data;
+    const char *end = memchr(at, '#', text.size);
+    end = end ? end : end_of(text);
+    if (!is_address(next_word(&at, end)))
+        return 0;
+    size_t count = 0;
+    struct host_name name;
+    for (evb_key word; (word = next_word(&at, end)).size; count++)
+        if (!read_host_name(word, &name) || !strchr(name.text, '.'))
+            return 0;
+    return count;
+}
+
+void watch_whole_line(struct reader *reader, evb_key text)
+{
+    struct findings *findings = &reader->findings;
+    if (!findings->adblock_line && is_adblock(text))
+        findings->adblock_line = reader->line;
+    if (!findings->hash_line && is_counted_hash(text))
+        findings->hash_line = reader->line;
+    if (!findings->hosts_lines.count &&
+        (starts_with(text, "0.0.0.0") || starts_with(text, "127.0.0.1")) && count_host_names(text))
+        tally_line(&findings->hosts_lines, reader->line);
+}
+
+void watch_second_word(struct reader *reader, evb_key text, evb_key word)
+{
+    bool has_comment = memchr(word.data, '#', word.size);
+    if (end_of(word) == end_of(text) && !has_comment)
+        return;
+    struct host_name name;
+    const char *at = text.data;
+    size_t names = count_host_names(text);
+    if (names > 1 ||
+        (has_comment && (names || read_host_name(next_word(&at, end_of(text)), &name))))
+        tally_line(&reader->findings.hosts_lines, reader->line);
+}
+
+const char *likely_options(const char *line)
+{
+    evb_key text = trim(line, line + strlen(line));
+    if (starts_with(text, "{"))
+        return "--json-key PATH";
+    if (starts_with(text, "[{"))
+        return "--json-key PATH, after 'jq -c .[]'";
+    if (is_adblock(text) || starts_with(text, "!") || count_host_names(text))
+        return "--format blocklist";
+    if (strchr(line, '\t'))
+        return "--format tsv";
+    if (strchr(line, ','))
+        return "--format csv";
+    if (strchr(line, ';'))
+        return "--delimiter ';'";
+    if (strchr(line, '|'))
+        return "--delimiter '|'";
+    return strchr(line, ':') && !strstr(line, "://") ? "--delimiter :" : NULL;
+}
