@@ -1,5 +1,7 @@
 import re
 import runpy
+import signal
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -55,6 +57,53 @@ def test_crawler(numbers_printed):
     assert before > 0 and after > 0
     assert before + after == distinct == pages
     assert twice == 0
+
+
+def test_daily_parquet(numbers_printed):
+    pytest.importorskip("polars")
+    read, ids, written, ids_written = numbers_printed("daily_parquet.py")
+    assert read > ids == written == ids_written
+
+
+KILLED_RUN = """
+import os, pathlib, runpy, sys, everbloom
+recipe, directory, step = sys.argv[1], pathlib.Path(sys.argv[2]), sys.argv[3]
+deduplicate = runpy.run_path(recipe)["deduplicate"]
+
+def kill_at_step(frame, event, argument):
+    if f"{event} {frame.f_code.co_name}" == step:
+        os.kill(os.getpid(), 9)
+
+sys.setprofile(kill_at_step)
+deduplicate(directory / "inbox", directory / "outbox", everbloom.Store(directory / "store"))
+"""
+
+
+@pytest.mark.parametrize("step", ["call publish", "call rename", "return publish", "lost filter"])
+def test_daily_parquet_survives_a_kill(top, store, tmp_path, step):
+    pl = pytest.importorskip("polars")
+    script = top / "docs/examples/daily_parquet.py"
+    deduplicate = runpy.run_path(str(script))["deduplicate"]
+    inbox, outbox = tmp_path / "inbox", tmp_path / "outbox"
+    inbox.mkdir()
+
+    def arrive(day, ids):
+        pl.DataFrame({"id": ids}).write_parquet(inbox / f"{day}.parquet")
+
+    arrive("03-02", ["a", "b", "a", None])
+    deduplicate(inbox, outbox, store)
+    arrive("03-01", ["b", "c", None, None, "d"])  # late
+    if step == "lost filter":
+        store.drop("ids")
+    else:
+        killed = subprocess.run([sys.executable, "-c", KILLED_RUN, script, tmp_path, step])
+        assert killed.returncode == -signal.SIGKILL
+    arrive("03-03", ["d", "e", "a"])
+    arrive("03-04", ["e"])
+    for _ in range(2):
+        deduplicate(inbox, outbox, store)
+        written = [pl.read_parquet(path)["id"].to_list() for path in sorted(outbox.glob("0*"))]
+        assert written == [["a", "b", None], ["c", None, None, "d"], ["e"], []]
 
 
 @pytest.mark.parametrize(
