@@ -41,6 +41,12 @@ test_a_line_with_more_names_than_a_batch() {
     cmp out names
 }
 
+test_a_comment_after_an_entry_gives_no_name() {
+    reads '0.0.0.0 a.example ; see x.example\nb.example\t! from y.example\n||c.example^ ;z.example\n' \
+        'a.example\nb.example\nc.example\n' --format blocklist
+    said_nothing
+}
+
 test_other_options_keep_their_keys_and_name_this_one() {
     reads '0.0.0.0 a.example b.example\n' 'a.example\n' --field 2
     said 'names were left out'

@@ -109,11 +109,21 @@ static bool take_names(struct reader *reader, struct batch *batch, evb_key text,
     return true;
 }
 
+/* A name that a comment mentions must not be blocked. ! and ; count only at a word's start. */
+static const char *find_comment(evb_key text)
+{
+    const char *start = text.data;
+    const char *at = start;
+    while (at < end_of(text) && *at != '#' &&
+           !((*at == '!' || *at == ';') && at > start && is_white(at[-1])))
+        at++;
+    return at;
+}
+
 static bool take_entry(struct reader *reader, struct batch *batch, evb_key text)
 {
     const char *start = text.data;
-    const char *end = memchr(start, '#', text.size);
-    end = end ? end : end_of(text);
+    const char *end = find_comment(text);
     if (reader->names_taken)
         return take_names(reader, batch, text, start + reader->names_taken, end);
     const char *rest = start;
@@ -127,7 +137,7 @@ static bool take_entry(struct reader *reader, struct batch *batch, evb_key text)
     } else if (!first.size) {
         return true;
     } else if (starts_with(first, "||")) {
-        if ((alone || starts_with(trim(rest, end), "!")) && read_rule(reader, first, &name)) {
+        if (alone && read_rule(reader, first, &name)) {
             append_name(batch, &name);
             return true;
         }
