@@ -17,7 +17,7 @@ static bool feed_source(PyObject *source, block_call *call, void *target)
     bool ok = open_column(source, &column);
     if (ok) {
         PyThreadState *thread = PyEval_SaveThread();
-        int code = feed_rows(&column, 0, column.rows, call, target, NULL, false);
+        int code = feed_rows(&column, 0, column.rows, call, target, NULL);
         PyEval_RestoreThread(thread);
         ok = succeeded(code);
     }

@@ -256,7 +256,7 @@ static void scatter(const struct block *block, uint8_t *answers)
 }
 
 int feed_rows(const struct column *column, size_t start, size_t stop, block_call *call,
-              void *target, uint8_t *answers, bool unreached)
+              void *target, uint8_t *answers)
 {
     size_t room = column->chunk_count ? text_bytes(values_of(column->chunks)) : 0;
     size_t most = Py_MIN(BLOCK_ROWS, BLOCK_TEXT_BYTES / (room + 1) + 1);
@@ -278,7 +278,7 @@ int feed_rows(const struct column *column, size_t start, size_t stop, block_call
                    row - chunk_start, rows);
             row += rows;
         }
-        memset(block->answers, unreached, block->count);
+        memset(block->answers, false, block->count);
         if (!code)
             code = call(target, block->keys, block->count, block->answers);
         if (answers)

@@ -75,9 +75,14 @@ typedef int block_call(void *target, const evb_key *keys, size_t count, bool *an
 /*
  * Gives the keys of rows `start` to `stop` to `call`, a block at a time, until it fails. Returns
  * its code, or OUT_OF_MEMORY. `answers` is optional, and has a byte for each row of the column;
- * rows that were not reached get `unreached`.
+ * rows that were not reached get 0.
  */
 int feed_rows(const struct column *column, size_t start, size_t stop, block_call *call,
-              void *target, uint8_t *answers, bool unreached);
+              void *target, uint8_t *answers);
+
+/* ---- parallel.c, which needs no GIL ---- */
+
+/* Like feed_rows() for the whole column. Its threads have ended when it returns. */
+int check_column(const struct handle *handle, const struct column *column, uint8_t *answers);
 
 #endif

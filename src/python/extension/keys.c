@@ -159,11 +159,6 @@ static int add_block(void *filter, const evb_key *keys, size_t count, bool *is_n
     return evb_add_many(filter, keys, count, is_new);
 }
 
-static int check_block(void *filter, const evb_key *keys, size_t count, bool *present)
-{
-    return evb_check_many(filter, keys, count, present);
-}
-
 static bool adds_overflowed(struct handle *handle, const uint8_t *answers, size_t rows)
 {
     size_t new_keys = 0;
@@ -183,8 +178,8 @@ static PyObject *call_with_column(struct handle *handle, const struct column *co
         Py_XDECREF(results);
         return NULL;
     }
-    int code = feed_rows(column, 0, rows, adding ? add_block : check_block, handle->filter, answers,
-                         !adding);
+    int code = adding ? feed_rows(column, 0, rows, add_block, handle->filter, answers)
+                      : check_column(handle, column, answers);
     if (code == OUT_OF_MEMORY || (code && !adding)) /* a failed check never answers "absent" */
         memset(answers, !adding, rows);
     bool ok = end_call(handle, thread, code);
