@@ -56,7 +56,8 @@ def test_users_get_the_types(run, tmp_path):
         "import everbloom\n"
         "seen = everbloom.Store('s').open('seen')\n"
         "answers: list[bool] = seen.add_many(['a', b'b'])\n"
-        "seen.add(1)  # type: ignore[arg-type]\n"
+        "seen.add_many([1, ('a', 2)])\n"
+        "seen.add(1.5)  # type: ignore[arg-type]\n"
     )
     checked = run(sys.executable, "-m", "mypy", "--strict", "user.py", cwd=tmp_path)
     assert b"Success" in checked.stdout
