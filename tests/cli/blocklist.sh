@@ -66,6 +66,7 @@ test_domains() {
     everbloom add f --key 192.0.2.1 --key 2.9 --key 2001:db8::1
     printf '%s\n' ads.example A.b.ADS.example. ads.example:8080 'https://u:p@w@x.ads.example:1/a?b' \
         '"http://ads.example"' //ads.example/x ads.example/x?u=http://a.example bob@ads.example \
+        'Bob <b@ads.example>' ads.example:/x ads.example.. \
         'http://%61ds.example\x' 'http://www.BÜCHER.example/' xn--bcher-kva.example a.zip \
         "$(letters 5000).ads.example" $'\xff.ads.example' http://192.0.2.1/ 'http://[2001:DB8::1]:80/' >hits
     printf '%s\n' example bads.example ads.example.org http://a.example/ads.example \

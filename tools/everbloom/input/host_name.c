@@ -95,7 +95,11 @@ static evb_key authority_of(evb_key text)
     const char *at = text.data;
     const char *end = end_of(text);
     const char *slash = find_any(at, end, "/\\?#");
-    if (slash == at || (slash[-1] == ':' && slash < end))
+    const char *bracket = memchr(at, '<', (size_t)(slash - at)); /* Bob <bob@a.example> */
+    at = bracket ? bracket : at;
+    if (slash == at ||
+        (slash[-1] == ':' && slash < end &&
+         (starts_with(between(slash, end), "//") || !memchr(at, '.', (size_t)(slash - at)))))
         for (at = slash; at < end && is_one_of(*at, "/\\");)
             at++;
     bool is_path = at == (const char *)text.data + 1;
@@ -109,7 +113,7 @@ static evb_key host_of(evb_key authority)
     const char *end = end_of(authority);
     while (at < end && is_one_of(*at, "\"'<([")) /* logs quote, and URLs bracket IPv6 */
         at++;
-    while (at < end && is_one_of(end[-1], "\"'>),;"))
+    while (at < end && is_one_of(end[-1], "\"'>),;."))
         end--;
     evb_key host = between(at, find_any(at, end, "]"));
     return is_address(host) ? host : between(at, find_any(at, end_of(host), ":"));
