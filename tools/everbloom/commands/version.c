@@ -31,8 +31,8 @@ void warn_if_version_rose(struct version_watch *watch)
     if (!watch->store || !needs_version_2(watch->store, watch->name))
         return;
     if (is_local(watch->store))
-        say("warning: %s now has format version 2, so programs of release 1.0 can no longer "
-            "open any filter in it; later ones can",
+        say("warning: %s now has format version 2, so the whole store is closed to programs "
+            "of release 1.0; later ones can use it",
             evb_store_location(watch->store));
     else
         say("warning: filter '%s' has format version 2, so programs of release 1.0 cannot use it",
