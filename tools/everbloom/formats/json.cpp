@@ -1,6 +1,7 @@
 /*
- * Finds values in a line of JSON. simdjson's tree would round or refuse a large number, so this
- * walks the text instead. That checks only what it visits, and so it visits everything.
+ * Finds values in a line of JSON. simdjson's tree is the fastest way to the usual keys, but rounds
+ * or refuses large numbers. So any other line is walked as text, which checks only what it visits,
+ * and therefore visits everything.
  */
 #include <algorithm>
 #include <charconv>
@@ -114,6 +115,8 @@ const char *describe(error_code error)
 } // namespace
 
 struct json_finder {
+    simdjson::dom::parser tree_parser;
+    char digits[MAX_PARTS][20];
     json::parser parser;
     std::vector<path> paths;
     evb_key *parts;
@@ -154,10 +157,9 @@ struct json_finder {
         for (auto member : array) {
             json::value value;
             SIMDJSON_TRY(std::move(member).get(value));
-            char digits[20];
-            char *end = live ? std::to_chars(digits, std::end(digits), index++).ptr : digits;
-            SIMDJSON_TRY(
-                walk(value, follow(live, depth, {digits, size_t(end - digits)}), depth + 1));
+            char name[20];
+            char *end = live ? std::to_chars(name, std::end(name), index++).ptr : name;
+            SIMDJSON_TRY(walk(value, follow(live, depth, {name, size_t(end - name)}), depth + 1));
         }
         return simdjson::SUCCESS;
     }
@@ -205,8 +207,51 @@ struct json_finder {
         return simdjson::SUCCESS;
     }
 
+    // False unless the path leads through objects to a string or a positive integer.
+    bool find_in_tree(simdjson::dom::element element, size_t index)
+    {
+        for (const std::string &step : paths[index]) {
+            simdjson::dom::object object;
+            if (element.get(object))
+                return false;
+            bool found = false;
+            for (auto [name, value] : object)
+                if (name == step) {
+                    element = value;
+                    found = true;
+                }
+            if (!found)
+                return false;
+        }
+        string_view text;
+        uint64_t number = 0;
+        if (element.is_uint64() && !element.get(number) && number) { // 0 may have been -0
+            char *start = digits[index];
+            text = {start,
+                    size_t(std::to_chars(start, std::end(digits[index]), number).ptr - start)};
+        } else if (element.get(text)) {
+            return false;
+        }
+        parts[index] = {text.data(), text.size()};
+        return true;
+    }
+
+    bool read_as_tree(string_view line)
+    {
+        simdjson::dom::element root;
+        if (tree_parser.parse(line.data(), line.size(), false).get(root))
+            return false;
+        for (size_t i = 0; i < paths.size(); i++)
+            if (!find_in_tree(root, i))
+                return false;
+        return true;
+    }
+
     error_code walk_line(string_view line)
     {
+        std::fill_n(parts, paths.size(), evb_key{});
+        if (line == "null")
+            return simdjson::SUCCESS;
         json::document document;
         json::value root;
         SIMDJSON_TRY(parser.iterate(line, line.size() + JSON_PADDING).get(document));
@@ -225,7 +270,7 @@ try {
     finder->typed.assign(paths, paths + count);
     for (const std::string &text : finder->typed)
         finder->paths.push_back(split_path(text));
-    return finder.release();
+    return finder->tree_parser.allocate(0, MAX_DEPTH) ? nullptr : finder.release();
 } catch (const std::bad_alloc &) {
     return nullptr;
 }
@@ -235,8 +280,7 @@ try {
     string_view text(static_cast<const char *>(line.data), line.size);
     finder->parts = parts;
     finder->unusable = nullptr;
-    std::fill_n(parts, finder->paths.size(), evb_key{});
-    error_code error = text == "null" ? simdjson::SUCCESS : finder->walk_line(text);
+    error_code error = finder->read_as_tree(text) ? simdjson::SUCCESS : finder->walk_line(text);
     if (error)
         finder->message = std::string("broken JSON: ") + describe(error);
     else if (finder->unusable)
