@@ -31,6 +31,9 @@ static void note_risks(struct passage *passage, bool succeeded)
     for (int i = 0; i < FILTERS; i++) {
         filters[i].safe = passage->before.of[STORE][i].safe;
         filters[i].written = passage->before.of[STORE][i].written;
+        /* A synced key that expired and is added again needs another sync. */
+        if (strcmp(step->verb, "wait") == 0)
+            filters[i].safe &= filters[i].whole;
     }
     if (!succeeded || !step->name[0])
         return;
