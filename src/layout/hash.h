@@ -49,7 +49,8 @@ static inline struct hash hash_inline(const void *key, size_t size)
         hash = XXH3_64bits(key, size);
         return (struct hash){hash, hash};
     }
-    hash = size * UINT64_C(0x9e3779b185ebca87) + mix_16_bytes(bytes, 0) + mix_16_bytes(end - 16, 16);
+    hash =
+        size * UINT64_C(0x9e3779b185ebca87) + mix_16_bytes(bytes, 0) + mix_16_bytes(end - 16, 16);
     if (size > 32) {
         hash += mix_16_bytes(bytes + 16, 32) + mix_16_bytes(end - 32, 48);
         if (size > 64) {

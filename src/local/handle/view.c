@@ -14,7 +14,9 @@ int view_new(const struct entry *entry, struct view **view)
         return fail_memory();
     **view = (struct view){.revision_at = &never,
                            .kind = kind_of(&entry->params),
-                           .list = {.kind = kind_of(&entry->params), .params = entry->params, .first = entry->files.first},
+                           .list = {.kind = kind_of(&entry->params),
+                                    .params = entry->params,
+                                    .first = entry->files.first},
                            .entry = *entry,
                            .holders = 1};
     return 0;
