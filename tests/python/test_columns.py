@@ -52,6 +52,9 @@ TEXT = {
     "pandas python string": lambda rows: pd.Series(rows, dtype="string[python]"),
     "pandas arrow string": lambda rows: pd.Series(rows, dtype="string[pyarrow]"),
     "pandas categorical": lambda rows: pd.Series(rows, dtype="category"),
+    "pandas object categories": lambda rows: pd.Series(
+        pd.Categorical(rows, pd.Index(sorted(set(rows) - {None}), object))
+    ),
     "numpy masked U": lambda rows: masked(rows, "U"),
     "numpy masked swapped U": lambda rows: masked(rows, ">U300"),
     "numpy masked S": lambda rows: masked(encoded(rows), "S"),
@@ -140,11 +143,37 @@ def test_integers_with_a_null_stay_exact(seen, column):
         (pa.nulls(2), [None, None]),
         (pl.Series([None, None]), [None, None]),
         (pd.Series([None, None], dtype="category"), [None, None]),
+        (pd.Series(pd.Categorical.from_codes([-1, 1], [1.5, "a"])), [None, "a"]),
         (pa.chunked_array([], pa.int8()), []),
     ],
 )
 def test_other_columns(seen, column, keys):
     assert_keys(seen, column, keys)
+
+
+@pytest.mark.filterwarnings("ignore:.*chararray:DeprecationWarning")
+def test_a_row_of_a_chararray_is_the_key_that_its_item_is(seen):
+    column = np.char.array(["a ", " b"])
+    seen.add_array(column)
+    assert column[0] in seen and column[1] in seen and len(seen) == 2
+
+
+def test_a_numpy_type_from_another_package_is_not_taken_for_bytes(seen):
+    rational = pytest.importorskip("numpy._core._rational_tests").rational
+    with pytest.raises(TypeError, match="cast it"):
+        seen.add_array(np.array([rational(1, 2)]))
+
+
+@pytest.mark.parametrize("category", ["x" * 1000, ("x" * 1000, 1)], ids=["text", "tuple"])
+def test_a_category_is_not_copied_for_each_row(seen, category):
+    column = pd.Series(pd.Categorical.from_codes(np.arange(50_000) % 2, ["y", category]))
+    before = pa.default_memory_pool().total_bytes_allocated()
+    tracemalloc.start()
+    seen.add_array(column)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak + pa.default_memory_pool().total_bytes_allocated() - before < 100 * len(column)
+    assert category in seen and len(seen) == 2
 
 
 def test_a_null_is_false_in_a_plain_numpy_array(seen):

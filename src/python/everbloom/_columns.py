@@ -24,7 +24,7 @@ _ARROW_FORMATS = {"f": "g", "b": "b", "M": "t", "m": "t"}  # of NumPy's kinds th
 class Source(NamedTuple):
     """The argument of open_column() in C."""
 
-    form: Literal["numpy", "objects", "array", "stream"]
+    form: Literal["numpy", "objects", "array", "stream", "categorical"]
     details: object
     mask: bytes | None = None  # a byte a row, not 0 for a null
 
@@ -80,20 +80,38 @@ def _from_numpy(array: Any) -> Source:
         return _objects(array.tolist()) if dtype == "O" else _masked(_from_numpy(array.data), nulls)
     if dtype.kind in "OT":  # only NumPy's own C functions can read 'T', its StringDType
         return _objects(array.tolist())
-    if dtype.kind not in "iuSUV":
+    if any(sort.__name__ == "chararray" for sort in type(array).__mro__):  # importing it warns
+        return _objects(array)  # its items lack the trailing spaces that its memory has
+    # Types from other packages, such as bfloat16, may have the kind 'V' too.
+    if dtype.kind not in "iuSU" and not issubclass(dtype.type, sys.modules["numpy"].void):
         raise column_error(_ARROW_FORMATS.get(dtype.kind, "?"))
     address = array.__array_interface__["data"][0]
     layout = len(array), array.strides[0], dtype.itemsize, dtype.kind, not dtype.isnative
     return Source("numpy", (array, address, *layout))
 
 
+def _from_categorical(values: Any) -> Source:
+    """Read only the categories in use, as a slice keeps all those of the whole column."""
+    pandas = sys.modules["pandas"]
+    positions, used = pandas.factorize(values.codes)
+    if (last := used.max(initial=-1)) < 0:
+        return _objects([None] * len(values))
+    used[used < 0] = last  # any will do for the nulls, which are masked
+    categories = values.categories.array.take(used)
+    if isinstance(categories, getattr(pandas.arrays, "ArrowExtensionArray", ())):
+        array = categories.__arrow_array__().combine_chunks()
+        encoded = _is(array, "pyarrow", "DictionaryArray")
+        dictionary = _from_arrow(array.dictionary_decode() if encoded else array)
+    else:
+        dictionary = _from_pandas(categories)
+    details = _from_numpy(positions).details, dictionary.form, dictionary.details
+    return _masked(Source("categorical", details), values.codes < 0)
+
+
 def _from_pandas(values: Any) -> Source:
     pandas, numpy = sys.modules["pandas"], sys.modules["numpy"]
     if isinstance(values, pandas.Categorical):
-        if values.categories.empty:
-            return _objects([None] * len(values))
-        rows = values.categories.array.take(values.codes.clip(0))
-        return _masked(_from_pandas(rows), values.codes < 0)
+        return _from_categorical(values)
     if isinstance(values, getattr(pandas.arrays, "ArrowExtensionArray", ())):
         return _from_arrow(values.__arrow_array__())
     if isinstance(values, pandas.arrays.IntegerArray):

@@ -86,6 +86,32 @@ static bool read_objects(PyObject *details, struct column *column)
     return append_chunk(column, &chunk);
 }
 
+static bool read_values(const char *form, PyObject *details, struct column *column)
+{
+    return strcmp(form, "numpy") == 0     ? read_numpy(details, column)
+           : strcmp(form, "objects") == 0 ? read_objects(details, column)
+           : strcmp(form, "array") == 0   ? read_arrow_array(details, column)
+                                          : read_arrow_stream(details, column);
+}
+
+/* NumPy's positions in categories, which are one chunk of plain values. */
+static bool read_categorical(PyObject *details, struct column *column)
+{
+    PyObject *positions, *categories;
+    const char *form;
+    if (!PyArg_ParseTuple(details, "OsO", &positions, &form, &categories) ||
+        !read_numpy(positions, column) || !read_values(form, categories, column))
+        return false;
+    struct chunk *chunks = column->chunks;
+    if (column->chunk_count != 2 || chunks[1].encoded)
+        return refuse_type("+");
+    chunks[0].encoded = true;
+    chunks[0].dictionary = chunks[1].cells;
+    column->chunk_count = 1;
+    column->rows = chunks[0].cells.count;
+    return true;
+}
+
 static bool check_rows(const struct column *column)
 {
     const char *problem = NULL;
@@ -111,10 +137,8 @@ bool open_column(PyObject *source, struct column *column)
     if (!column->owners ||
         !PyArg_Parse(source, "(sOz#)", &form, &details, &column->mask, &mask_size))
         return false;
-    bool ok = strcmp(form, "numpy") == 0     ? read_numpy(details, column)
-              : strcmp(form, "objects") == 0 ? read_objects(details, column)
-              : strcmp(form, "array") == 0   ? read_arrow_array(details, column)
-                                             : read_arrow_stream(details, column);
+    bool ok = strcmp(form, "categorical") == 0 ? read_categorical(details, column)
+                                               : read_values(form, details, column);
     if (ok && column->mask && (size_t)mask_size != column->rows) {
         PyErr_SetString(PyExc_ValueError, "the column and its mask differ in length");
         return false;
