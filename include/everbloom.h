@@ -178,6 +178,8 @@ typedef struct {
     uint64_t added;
     bool grown;              /* by evb_grow() */
     uint64_t old_part_count; /* if so: it is overfull if this is above `capacity` */
+    uint64_t id;   /* kept by a rename or growth, new after a clear or a swap; 0 in a plan */
+    uint64_t room; /* keys that its present segments are sized for, together */
 } evb_info;
 
 /** Free an evb_info and its strings. NULL is ignored. */
@@ -331,6 +333,15 @@ EVB_API int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t coun
 
 /** evb_info's `count` and `over_capacity`, cheaply. Either pointer may be NULL. */
 EVB_API int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity);
+
+/**
+ * A number that changes when the filter is renamed, replaced, cleared, gets a
+ * segment or has its allow-list edited. It costs less than a check, and tells a
+ * caller that keeps handles by name when to ask evb_describe() again.
+ *
+ * @return 0, EVB_DROPPED, or EVB_UNSUPPORTED on Redis.
+ */
+EVB_API int evb_generation(evb_filter *filter, uint64_t *generation);
 
 #define EVB_READ_BITS 0x1U /* evb_describe(): read the whole filter to measure it */
 

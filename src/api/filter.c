@@ -21,6 +21,16 @@ int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity)
     return code;
 }
 
+int evb_generation(evb_filter *filter, uint64_t *generation)
+{
+    int code = require_result(generation);
+    if (code)
+        return code;
+    *generation = 0;
+    code = require_filter(filter, generation, "read a generation", READING);
+    return code ? code : filter->backend->generation(filter, generation);
+}
+
 int evb_describe(evb_filter *filter, unsigned flags, evb_info **info)
 {
     int code = require_result(info);

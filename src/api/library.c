@@ -60,7 +60,7 @@ int evb_plan(const evb_options *options, evb_info **info)
     if (code || (code = info_new(&params, NULL, NULL, info)))
         return code;
     struct shape shape = plan_first_shape(&params, 0);
-    info_add_size(*info, &shape.geometry);
+    info_add_size(*info, &shape);
     (*info)->past_cliff = (*info)->bytes > machine_cliff_bytes();
     return 0;
 }

@@ -56,8 +56,10 @@ int info_add_file(evb_info *info, const char *path)
     return 0;
 }
 
-void info_add_size(evb_info *info, const struct geometry *geometry)
+void info_add_size(evb_info *info, const struct shape *shape)
 {
+    const struct geometry *geometry = &shape->geometry;
+    info->room += shape->room;
     uint64_t cells = info->m + cells_in_all(geometry);
     info->fill *= (double)info->m / (double)cells;
     info->m = cells;

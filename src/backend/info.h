@@ -11,7 +11,7 @@ int info_new(const struct params *params, const char *name, const char *mark, ev
 int info_add_file(evb_info *info, const char *path);
 
 /* Counts a segment's size in. Call it oldest first. */
-void info_add_size(evb_info *info, const struct geometry *geometry);
+void info_add_size(evb_info *info, const struct shape *shape);
 
 /* What a segment holds, worked out from its count. */
 struct contents predict_contents(const struct table *table, const struct kind *kind,

@@ -34,6 +34,7 @@ static const struct backend local_backend = {
     .check_many = local_check_many,
     .remove_many = local_remove_many,
     .count = filter_count,
+    .generation = filter_generation,
     .describe = filter_describe,
     .warm = filter_warm,
     .allow_add = local_allow_add,

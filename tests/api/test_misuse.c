@@ -41,6 +41,7 @@ START_TEST(a_null_filter_or_loader_is_refused)
     ck_assert(!answer);
     INVALID(evb_remove(NULL, "key", 3, NULL));
     INVALID(evb_count(NULL, NULL, NULL));
+    INVALID(evb_generation(NULL, &(uint64_t){0}));
     INVALID(evb_describe(NULL, 0, &info));
     INVALID(evb_warm(NULL));
     INVALID(evb_allow_add(NULL, &key, 1, NULL));

@@ -23,6 +23,30 @@ START_TEST(a_handle_follows_its_filter_not_its_name)
 }
 END_TEST
 
+static uint64_t generation_now(void)
+{
+    uint64_t generation = 0;
+    OK(evb_generation(the_filter, &generation));
+    return generation;
+}
+
+START_TEST(the_generation_and_the_id_tell_a_rename_from_a_swap)
+{
+    create_the_filter(_i, 100, 1e-6);
+    uint64_t id = info_of(the_filter, 0).id;
+    uint64_t before = generation_now();
+    add_text(the_filter, "key");
+    ck_assert_uint_eq(generation_now(), before);
+    OK(evb_rename(the_store, "seen", "moved", 0));
+    ck_assert(generation_now() != before && info_of(the_filter, 0).id == id);
+    before = generation_now();
+    OK(evb_clear(the_store, "moved"));
+    ck_assert(generation_now() != before && info_of(the_filter, 0).id != id);
+    OK(evb_drop(the_store, "moved"));
+    ck_assert_int_eq(evb_generation(the_filter, &before), EVB_DROPPED);
+}
+END_TEST
+
 START_TEST(an_idle_handle_catches_up_with_many_swaps)
 {
     create_the_filter(_i, 100, 1e-6);
@@ -238,6 +262,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("live changes");
     TCase *tests = add_store_case(suite, "live changes");
     add_test_of_each_kind(tests, a_handle_follows_its_filter_not_its_name);
+    add_test_of_each_kind(tests, the_generation_and_the_id_tell_a_rename_from_a_swap);
     add_test_of_each_kind(tests, an_idle_handle_catches_up_with_many_swaps);
     add_test_of_each_kind(tests, clear_keeps_the_options_and_nothing_else);
     add_test_of_each_kind(tests, a_dropped_filter_stays_dropped_when_its_name_returns);

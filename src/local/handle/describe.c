@@ -19,7 +19,7 @@ static int describe_segment(const struct view *view, unsigned index, const char 
 {
     const struct segment *segment = view->segments[index];
     const struct table *table = &segment->table;
-    info_add_size(info, &table->geometry);
+    info_add_size(info, &segment->fixed.shape);
     if (segment_live(view, index, now_ms))
         info_add_contents(info, &table->geometry,
                           flags & EVB_READ_BITS
@@ -56,6 +56,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         made->capacity = header_count(view->segments[0]->header);
         made->added = made->count > made->capacity ? made->count - made->capacity : 0;
     }
+    made->id = entry->files.id;
     made->allowed = entry->allowed;
     made->unclean = health.unclean;
     made->sync_failed = health.sync_failed;
@@ -72,6 +73,17 @@ int filter_count(evb_filter *handle, uint64_t *count, int64_t *room)
     if (code)
         return filter_failure(local(handle), code);
     *count = view_count(view, now_ms, room);
+    filter_leave();
+    return 0;
+}
+
+int filter_generation(evb_filter *handle, uint64_t *generation)
+{
+    struct view *view = NULL;
+    int code = filter_enter(local(handle), false, &view, &(uint64_t){0});
+    if (code)
+        return filter_failure(local(handle), code);
+    *generation = view->entry.generation;
     filter_leave();
     return 0;
 }

@@ -57,11 +57,12 @@ int admin_describe(struct client *client, const char *name, const struct placeme
         code = info_new(&placement->params, name, record_mark(&record), info);
     if (code)
         return code;
-    info_add_size(*info, &table->geometry);
+    info_add_size(*info, &placement->shape);
     info_add_contents(*info, &table->geometry,
                       flags & EVB_READ_BITS
                           ? table->layout->summarize(&measure.stats, table)
                           : predict_contents(table, kind_of(&placement->params), count));
+    (*info)->id = placement->id;
     (*info)->count = count;
     (*info)->over_capacity = placement_room(placement, count) < 0;
     (*info)->unclean = record.fields[FIELD_UNCLEAN].size;
