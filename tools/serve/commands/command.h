@@ -1,0 +1,53 @@
+/* The functions behind the commands, and what they share. */
+#ifndef COMMAND_H
+#define COMMAND_H
+
+#include <strings.h>
+
+#include "commands/session.h"
+
+/* The first word is the command, and their number is within its limits. Puts one reply. */
+typedef void command_fn(struct session *session, struct words_in words);
+
+/* bloom.c */
+command_fn bf_reserve, bf_add, bf_madd, bf_insert, bf_exists, bf_mexists, bf_card, bf_info;
+
+/* counting.c */
+command_fn cf_reserve, cf_add, cf_addnx, cf_insert, cf_insertnx, cf_del, cf_info;
+
+/* dump.c */
+command_fn bf_scandump, bf_loadchunk;
+
+/* names.c */
+command_fn run_del, run_exists, run_type, run_rename, run_keys, run_scan, run_dbsize, run_flush,
+    run_save;
+
+/* expiry.c */
+command_fn run_expire, run_ttl, run_persist;
+
+/* greeting.c */
+command_fn run_hello, run_auth, run_ping, run_echo, run_select, run_client, run_quit, run_info;
+
+static inline bool is_word(evb_key word, const char *text)
+{
+    return word.size == strlen(text) && strncasecmp(word.data, text, word.size) == 0;
+}
+
+/* The arguments of "%.*s" for a word in a message. */
+#define SHOWN(word) (int)((word).size < 128 ? (word).size : 128), (const char *)(word).data
+
+bool read_integer(evb_key word, int64_t *number);
+bool read_real(evb_key word, double *number);
+
+void refuse_count(struct replies *out, const char *command);
+void refuse_unknown(struct replies *out, struct words_in words);
+void refuse_subcommand(struct replies *out, struct words_in words);
+void refuse_syntax(struct replies *out);
+void refuse_integer(struct replies *out);
+void refuse_name(struct replies *out);
+
+/* For a code of the library's or of lifetime.h's. EVB_NOT_FOUND is RedisBloom's "not found". */
+void put_failure(struct replies *out, int code);
+void put_ok_or_failure(struct replies *out, int code);
+
+#endif

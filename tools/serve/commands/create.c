@@ -1,0 +1,75 @@
+#include "commands/create.h"
+
+#include "common/units.h"
+#include "settings.h"
+
+/* Not the library's: the error is put. */
+enum {
+    REFUSED = -2
+};
+
+evb_options default_options(void)
+{
+    evb_options options = EVB_OPTIONS_INIT;
+    options.kind = EVB_GROWING;
+    options.capacity = 100;
+    options.error_rate = 0.01;
+    return options;
+}
+
+bool within_size_limit(struct replies *out, uint64_t bytes)
+{
+    if (bytes > settings.options.max_filter)
+        put_error(out,
+                  "ERR Insufficient memory to create filter: it needs %s, and --max-filter is %s",
+                  readable_bytes(bytes).text, readable_bytes(settings.options.max_filter).text);
+    return bytes <= settings.options.max_filter;
+}
+
+static int create(struct replies *out, const char *name, const evb_options *options)
+{
+    if (!name[0]) {
+        refuse_name(out);
+        return REFUSED;
+    }
+    evb_info *plan = NULL;
+    int code = evb_plan(options, &plan);
+    if (!code && !within_size_limit(out, plan->peak_bytes))
+        code = REFUSED;
+    evb_info_free(plan);
+    return code ? code : evb_create(settings.store, name, options, 0, NULL);
+}
+
+void reserve_filter(struct replies *out, evb_key name, const evb_options *options)
+{
+    struct name text = name_of(name);
+    int code = expire_if_due(text.text);
+    if (!code)
+        code = create(out, text.text, options);
+    if (code != REFUSED)
+        put_ok_or_failure(out, code);
+}
+
+struct handle *find_or_create(struct replies *out, evb_key name, const evb_options *options)
+{
+    struct name text = name_of(name);
+    struct handle *handle = NULL;
+    int code = 0;
+    while ((code = find_filter(text.text, &handle)) == EVB_NOT_FOUND && options)
+        if ((code = create(out, text.text, options)) && code != EVB_EXISTS)
+            break;
+    if (code && code != REFUSED)
+        put_failure(out, code);
+    return handle;
+}
+
+evb_info *describe_filter(struct replies *out, evb_key name)
+{
+    struct handle *handle = find_or_create(out, name, NULL);
+    evb_info *info = NULL;
+    int code = handle ? evb_describe(handle->filter, 0, &info) : 0;
+    if (code)
+        put_failure(out, code == EVB_DROPPED ? EVB_NOT_FOUND : code);
+    handle_release(handle);
+    return info;
+}

@@ -1,0 +1,48 @@
+/* What one client has said so far, and the replies that it has still to get. */
+#ifndef SESSION_H
+#define SESSION_H
+
+#include "resp/parse.h"
+#include "resp/reply.h"
+
+/* Adds or checks of one filter that follow each other, to go to the library in one call. */
+struct gathered {
+    evb_key name;
+    bool adds;
+    struct buffer keys;    /* of evb_key */
+    struct buffer lengths; /* of size_t: each command's array, or 0 if it answers with one value */
+    struct buffer answers; /* of bool */
+};
+
+struct transaction {
+    bool open;
+    bool refused;
+    size_t count;
+    struct replies requests; /* which have the form of replies */
+};
+
+struct session {
+    uint64_t id;
+    char *name; /* optional */
+    bool authenticated;
+    bool ended; /* nothing more is run, and the connection closes once the replies are out */
+    struct replies out;
+    struct parser parser;
+    struct gathered batch;
+    struct transaction transaction;
+};
+
+void session_open(struct session *session);
+void session_close(struct session *session);
+
+/* Runs the whole requests in `input`, and takes them out. */
+void session_run(struct session *session, struct buffer *input);
+
+/* Whether it has more unread replies than it may. */
+bool session_overflows(const struct session *session);
+
+uint64_t sessions_open(void);
+uint64_t sessions_ever(void);
+uint64_t commands_ever(void);
+
+#endif

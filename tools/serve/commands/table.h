@@ -1,0 +1,33 @@
+/* Every command that the server has. */
+#ifndef TABLE_H
+#define TABLE_H
+
+#include "commands/command.h"
+
+enum {
+    GATHERS = 1,       /* joins the batch, or finishes it itself */
+    FOR_STRANGERS = 2, /* needs no password */
+    NEVER_QUEUED = 4,
+    WRITES = 8, /* the rest are for COMMAND alone */
+    KEYED = 16,
+    ALL_KEYS = 32
+};
+
+struct command {
+    const char *name;
+    size_t name_size;
+    unsigned least_words;
+    unsigned most_words; /* 0 for any number */
+    unsigned flags;
+    command_fn *run; /* NULL for those that begin and end a transaction */
+};
+
+/* NULL if there is none. */
+const struct command *find_command(evb_key word);
+
+static inline bool takes_count(const struct command *command, size_t words)
+{
+    return words >= command->least_words && (!command->most_words || words <= command->most_words);
+}
+
+#endif
