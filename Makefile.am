@@ -21,6 +21,7 @@ EXTRA_DIST += README.md docs/architecture.md docs/choosing.md docs/format.md doc
 include src/local.am
 include src/redis/local.am
 include tools/everbloom/local.am
+include tools/serve/local.am
 include tools/bench/local.am
 include tests/local.am
 include tests/crash/local.am

@@ -31,5 +31,12 @@ AS_IF([test "$with_redis" != no],
         [AS_IF([test "$with_redis" = yes], [AC_MSG_ERROR([hiredis is missing])])])])
 AM_CONDITIONAL([WITH_REDIS], [test "$with_redis" = yes])
 
+AC_ARG_WITH([server],
+    [AS_HELP_STRING([--without-server], [leave out "everbloom serve" (default: built if libevent and OpenSSL are found)])])
+AS_IF([test "$with_server" != no],
+    [PKG_CHECK_MODULES([SERVER], [libevent_core >= 2.1 libevent_pthreads openssl >= 1.1.1], [with_server=yes],
+        [AS_IF([test "$with_server" = yes], [AC_MSG_ERROR([libevent or OpenSSL is missing])])])])
+AM_CONDITIONAL([WITH_SERVER], [test "$with_server" = yes])
+
 AC_CONFIG_FILES([Makefile src/everbloom.pc])
 AC_OUTPUT

@@ -29,7 +29,7 @@ need_packages() {
 need_build_packages() {
     need_packages gcc g++ libc6-dev make autoconf automake libtool pkg-config \
         liblmdb-dev libxxhash-dev libjansson-dev libcsv-dev libhiredis-dev check \
-        libsimdjson-dev libarchive-dev libidn2-dev
+        libsimdjson-dev libarchive-dev libidn2-dev libevent-dev libssl-dev
 }
 
 # Shows a command's output only if it fails.

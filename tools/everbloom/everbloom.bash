@@ -25,6 +25,8 @@ _everbloom() {
     local tool=("${words[0]/#\~\//$HOME/}") operands=() store='' word i
     local valued=' --store --mark --every --buffer --capacity --error-rate --kind --ttl --seed '
     valued+='--key --field --column --json-key --format --delimiter --comment --when-full '
+    valued+='--port --bind --socket --tls-cert --tls-key --sync-every --max-clients --max-request '
+    valued+='--max-output --max-filter '
     for ((i = 1; i < cword; i++)); do
         word=${words[i]}
         [[ $word == --store ]] && store=${words[i + 1]}
@@ -40,6 +42,7 @@ _everbloom() {
 
     case $prev in
     --store) _filedir -d ;;
+    --socket | --tls-cert | --tls-key) _filedir ;;
     --kind) _everbloom_offer "$cur" < <(printf '%s\n' fixed growing counting expiring static) ;;
     --capacity) _everbloom_offer "$cur" <<<auto ;;
     --when-full) _everbloom_offer "$cur" < <(printf '%s\n' warn fail) ;;
@@ -65,7 +68,7 @@ _everbloom() {
         _everbloom_offer "$cur" < <("${tool[0]}" --help | sed -n 's/^  allow \([a-z]*\) .*/\1/p')
         ;;
     mirror:1) _filedir -d ;;
-    plan:* | create:* | list:* | repair:* | metrics:* | mirror:*) ;;
+    plan:* | create:* | list:* | repair:* | metrics:* | serve:* | mirror:*) ;;
     *:1 | rename:2 | merge:*) _everbloom_offer "$cur" < <(_everbloom_names "${tool[@]}") ;;
     add:* | build:* | check:* | dedup:* | remove:* | 'allow add':* | 'allow remove':*) _filedir ;;
     export:2 | import:2) _filedir ;;

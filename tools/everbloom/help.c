@@ -15,7 +15,7 @@ static void print_options(const char *title, uint64_t options)
             continue;
         int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
         width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
-        printf("%*s%s\n", 23 - width, "", spec->help);
+        printf("%*s%s\n", (options & SERVING_OPTIONS ? 26 : 23) - width, "", spec->help);
     }
 }
 

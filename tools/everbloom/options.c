@@ -53,6 +53,26 @@ const struct option_spec option_specs[OPTION_IDS] = {
                      .expected = "one visible ASCII character, such as '#'"},
     [OPT_RAW] = {.name = "raw", .help = "the key is exactly the bytes up to each LF"},
     [OPT_NULL] = {.name = "null", .letter = 'z', .help = "keys are exact bytes and end in NUL"},
+    [OPT_PORT] = {.name = "port", .value = "N", .help = "6380 by default; 0 takes any that is free",
+                  .expected = "a whole number from 0 to 65535"},
+    [OPT_BIND] = {.name = "bind", .value = "ADDRESS", .help = "loopback by default; any other needs a password",
+                  .expected = "an address or a host name"},
+    [OPT_SOCKET] = {.name = "socket", .value = "PATH", .help = "a Unix socket, and no port unless one is given",
+                    .expected = "a path"},
+    [OPT_TLS_CERT] = {.name = "tls-cert", .value = "FILE", .help = "speak TLS on the port, with this PEM chain",
+                      .expected = "a path"},
+    [OPT_TLS_KEY] = {.name = "tls-key", .value = "FILE", .help = "its private key", .expected = "a path"},
+    [OPT_SYNC_EVERY] = {.name = "sync-every", .value = "TIME", .help = "put adds on disk this often (10s)",
+                        .expected = "a time above 0, such as 1, 500ms or 5m"},
+    [OPT_ALLOW_FLUSH] = {.name = "allow-flush", .help = "let FLUSHDB drop every filter of the store"},
+    [OPT_MAX_CLIENTS] = {.name = "max-clients", .value = "N", .help = "connections at once (10,000)",
+                         .expected = "a whole number from 1"},
+    [OPT_MAX_REQUEST] = {.name = "max-request", .value = "SIZE", .help = "one command or transaction (64M)",
+                         .expected = "a size of 1K or more, such as 64M"},
+    [OPT_MAX_OUTPUT] = {.name = "max-output", .value = "SIZE", .help = "replies that a client has not read (64M)",
+                        .expected = "a size of 1K or more, such as 64M"},
+    [OPT_MAX_FILTER] = {.name = "max-filter", .value = "SIZE", .help = "a filter that a client makes or loads (8G)",
+                        .expected = "a size, such as 512M or 8G"},
     [OPT_STORE] = {.name = "store", .value = "DIR", .help = "a directory or redis://HOST:PORT",
                    .expected = "a directory or redis://HOST:PORT"},
     [OPT_HELP] = {.name = "help", .letter = 'h', .help = "show help"},
@@ -94,10 +114,42 @@ static bool flag_if_word(evb_options *sizing, unsigned flag, const char *text, c
     return matches;
 }
 
+static bool take_serving_value(struct serving *serving, enum option_id id, const char *text)
+{
+    uint64_t port = 0;
+    switch (id) {
+    case OPT_PORT:
+        if (!parse_seed(text, &port) || port > UINT16_MAX)
+            return false;
+        serving->port = (int)port;
+        return true;
+    case OPT_BIND:
+        return *(serving->address = text);
+    case OPT_SOCKET:
+        return *(serving->socket = text);
+    case OPT_TLS_CERT:
+        return *(serving->certificate = text);
+    case OPT_TLS_KEY:
+        return *(serving->key = text);
+    case OPT_SYNC_EVERY:
+        return parse_seconds(text, &serving->sync_ms);
+    case OPT_MAX_CLIENTS:
+        return parse_count(text, &serving->max_clients);
+    case OPT_MAX_REQUEST:
+        return parse_bytes(text, &serving->max_request) && serving->max_request >= 1 << 10;
+    case OPT_MAX_OUTPUT:
+        return parse_bytes(text, &serving->max_output) && serving->max_output >= 1 << 10;
+    default:
+        return parse_bytes(text, &serving->max_filter);
+    }
+}
+
 static bool take_value(struct request *request, enum option_id id, const char *text)
 {
     evb_options *sizing = &request->sizing;
     struct format *format = &request->format;
+    if (ONLY(id) & SERVING_OPTIONS)
+        return take_serving_value(&request->serving, id, text);
     switch (id) {
     case OPT_MARK:
         request->mark = text;
@@ -155,7 +207,8 @@ static enum status take_option(struct request *request, enum option_id id, const
 {
     const struct option_spec *spec = &option_specs[id];
     /* The second would silently win, although the user may have meant both. */
-    if (given(request, id) && ONLY(id) & RANGE(OPT_FORMAT, OPT_COMMENT))
+    if (given(request, id) &&
+        ONLY(id) & (RANGE(OPT_FORMAT, OPT_COMMENT) | RANGE(OPT_PORT, OPT_SOCKET)))
         return fail("--%s can be given only once", spec->name);
     if (ONLY(id) & PART_OPTIONS && request->format.parts == MAX_PARTS)
         return fail("a key can have %d parts at most", MAX_PARTS);
@@ -195,6 +248,7 @@ enum status parse_arguments(int argc, char **argv, struct request *request)
         longs[id] = (struct option){option_specs[id].name, option_specs[id].value != NULL, NULL,
                                     FIRST_CODE + id};
     request->sizing = (evb_options)EVB_OPTIONS_INIT;
+    request->arguments = argv;
     opterr = 0;
     while (optind < argc) {
         const char *typed = argv[optind];

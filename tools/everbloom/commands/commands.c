@@ -103,5 +103,11 @@ const struct command commands[] = {
     {"metrics", "", 0, 0, 0, READS_STORE, run_metrics, "print metrics for Prometheus",
      "A filter that cannot be read shows as everbloom_readable 0. A mirror's samples\n"
      "also have the label 'mirror', so that they do not collide with its source's.\n"},
+    {"serve", "", 0, 0, SERVING_OPTIONS, NO_STORE, run_serve,
+     "answer RedisBloom's commands, for any Redis client",
+     "Runs until SIGTERM or SIGINT, then syncs. Other processes can use the store\n"
+     "meanwhile. The password is $EVERBLOOM_SERVE_PASSWORD.\n\n"
+     "  everbloom serve &\n"
+     "  redis-cli -p 6380 BF.ADD seen https://a.example/\n"},
     {0},
 };

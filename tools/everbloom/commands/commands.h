@@ -46,6 +46,9 @@ command_fn run_list, run_metrics;
 /* admin.c */
 command_fn run_create, run_drop, run_clear, run_grow, run_rename, run_sync, run_verify, run_repair;
 
+/* serve.c */
+command_fn run_serve;
+
 /* copy.c */
 command_fn run_merge, run_export, run_import, run_mirror;
 

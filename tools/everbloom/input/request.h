@@ -41,6 +41,17 @@ enum option_id {
     OPT_COMMENT,
     OPT_RAW,
     OPT_NULL,
+    OPT_PORT,
+    OPT_BIND,
+    OPT_SOCKET,
+    OPT_TLS_CERT,
+    OPT_TLS_KEY,
+    OPT_SYNC_EVERY,
+    OPT_ALLOW_FLUSH,
+    OPT_MAX_CLIENTS,
+    OPT_MAX_REQUEST,
+    OPT_MAX_OUTPUT,
+    OPT_MAX_FILTER,
     OPT_STORE,
     OPT_HELP,
     OPT_VERSION,
@@ -54,16 +65,37 @@ enum option_id {
 #define INPUT_OPTIONS RANGE(OPT_KEY, OPT_NULL)
 #define PART_OPTIONS RANGE(OPT_FIELD, OPT_JSON_KEY)
 #define RAW_OPTIONS RANGE(OPT_RAW, OPT_NULL)
+#define SERVING_OPTIONS RANGE(OPT_PORT, OPT_MAX_FILTER)
 #define GLOBAL_OPTIONS RANGE(OPT_STORE, OPT_VERSION)
 
+enum {
+    NO_PORT = -1
+};
+
+/* Zero where the option was not given. */
+struct serving {
+    int port;
+    const char *address;
+    const char *socket;
+    const char *certificate;
+    const char *key;
+    uint64_t sync_ms;
+    uint64_t max_clients;
+    uint64_t max_request; /* these three in bytes */
+    uint64_t max_output;
+    uint64_t max_filter;
+};
+
 struct request {
-    uint64_t given; /* the options that were typed */
+    char **arguments; /* as main() got them */
+    uint64_t given;   /* the options that were typed */
     const char **operands;
     size_t operand_count;
     const char **keys;
     size_t key_count;
     evb_options sizing;
     struct format format;
+    struct serving serving;
     const char *location;
     const char *mark;
     uint64_t every_ms;

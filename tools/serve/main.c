@@ -1,0 +1,50 @@
+/* `everbloom serve`, which runs this program with its own arguments. See docs/redisbloom.md. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "common/store.h"
+#include "filters/lifetime.h"
+#include "filters/upkeep.h"
+#include "net/listen.h"
+#include "net/loop.h"
+#include "net/tls.h"
+#include "options.h"
+#include "settings.h"
+
+static enum status serve(void)
+{
+    if (!is_local(settings.store))
+        return fail("serve needs a local store, not %s", evb_store_location(settings.store));
+    if (tls_start() || deadlines_load() || loop_open())
+        return STATUS_ERROR;
+    enum status status = listeners_open();
+    if (!status)
+        status = upkeep_start();
+    if (!status) {
+        status = loop_run();
+        upkeep_stop();
+    }
+    listeners_close();
+    return worse(status, handles_close_all());
+}
+
+int main(int argc, char **argv)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    const char **lists = calloc(2 * (size_t)argc + 1, sizeof *lists);
+    if (!lists)
+        return fail("out of memory");
+    struct request request = {.operands = lists, .keys = lists + argc};
+    enum status status = parse_arguments(argc, argv, &request);
+    if (!status)
+        status = settings_read(&request);
+    if (!status)
+        status = status_of(evb_store_open(request.location, 0, &settings.store));
+    if (!status)
+        status = serve();
+    evb_store_close(settings.store);
+    free((void *)lists);
+    return (int)status;
+}

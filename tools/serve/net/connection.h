@@ -1,0 +1,29 @@
+/* One client's socket. Reading and writing never wait, but running its commands may. */
+#ifndef CONNECTION_H
+#define CONNECTION_H
+
+#include "commands/session.h"
+#include "net/tls.h"
+
+struct connection {
+    int fd;
+    SSL *tls; /* optional */
+    struct buffer input;
+    struct session session;
+    bool input_ended;
+    bool output_ended;
+    size_t ignored_bytes; /* that came after the session ended */
+};
+
+/* What it waits for next. With neither, close it. */
+struct wishes {
+    bool read;
+    bool write;
+};
+
+/* Reads once, runs what has come, and writes what the socket takes. */
+struct wishes connection_serve(struct connection *connection);
+
+void connection_close(struct connection *connection);
+
+#endif
