@@ -245,6 +245,12 @@ case_frames() {
     PYTHONPATH=$scratch/site "$FRAMES_PYTHON" tools/bench/frames.py --rows "$(whole "${KEYS:-2e6}")"
 }
 
+case_serve() {
+    need_packages redis-server redis-tools >&2
+    from_conda_forge KVROCKS bin/kvrocks kvrocks >&2
+    tools/bench/serve.sh everbloom "$KVROCKS"
+}
+
 case_redis() {
     need_packages redis-server redis-tools >&2
     for masters in 1 3; do
