@@ -16,7 +16,8 @@ TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE src/everbloom.map tools/common.sh tools/quickstart tools/test
 EXTRA_DIST += README.md docs/architecture.md docs/choosing.md docs/format.md docs/guarantees.md \
-	docs/operations.md docs/performance.md docs/performance.svg docs/redis.md
+	docs/operations.md docs/performance.md docs/performance.svg docs/redis.md \
+	docs/redisbloom.md
 
 include src/local.am
 include src/redis/local.am
