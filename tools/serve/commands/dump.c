@@ -49,6 +49,8 @@ static void begin_dump(struct session *session, evb_key name)
     } else {
         char header[sizeof HEADER + 24];
         dump->size = (uint64_t)lseek(dump->fd, 0, SEEK_END);
+        dump->filter_id = handle->id;
+        transfer_share(dump);
         int size = snprintf(header, sizeof header, "%s%" PRIu64, HEADER, dump->size);
         put_chunk(out, 1, header, (size_t)size);
         transfer_pause(dump);
@@ -56,7 +58,7 @@ static void begin_dump(struct session *session, evb_key name)
     handle_release(handle);
 }
 
-static void put_next_chunk(struct replies *out, const struct transfer *dump, uint64_t offset)
+static void put_next_chunk(struct replies *out, struct transfer *dump, uint64_t offset)
 {
     const struct serving *limits = &settings.options;
     uint64_t most =
@@ -64,10 +66,12 @@ static void put_next_chunk(struct replies *out, const struct transfer *dump, uin
     most = most < CHUNK_BYTES ? most : CHUNK_BYTES;
     char *chunk = malloc(most);
     ssize_t size = chunk ? pread(dump->fd, chunk, most, (off_t)offset) : -1;
-    if (size < 0)
+    if (size < 0) {
         refuse_transfer(out);
-    else
-        put_chunk(out, 1 + offset + (size_t)size, chunk, (size_t)size);
+    } else {
+        dump->position = offset + (size_t)size;
+        put_chunk(out, 1 + dump->position, chunk, (size_t)size);
+    }
     free(chunk);
 }
 
@@ -81,7 +85,7 @@ void bf_scandump(struct session *session, struct words_in words)
         put_error(out, "Second argument must be numeric");
     } else if (!iterator) {
         begin_dump(session, words.at[1]);
-    } else if (!(dump = transfer_resume(name.text, false, session->id))) {
+    } else if (!(dump = transfer_resume(name.text, false, session->id, (uint64_t)iterator - 1))) {
         put_error(out, "ERR not found: no dump is under way, so start again from 0");
     } else if ((uint64_t)iterator > dump->size) {
         put_chunk(out, 0, "", 0);
@@ -129,12 +133,12 @@ static bool write_chunk(struct transfer *load, evb_key chunk)
 {
     for (size_t done = 0; done < chunk.size;) {
         ssize_t size = pwrite(load->fd, (const char *)chunk.data + done, chunk.size - done,
-                              (off_t)(load->received + done));
+                              (off_t)(load->position + done));
         if (size < 0)
             return false;
         done += (size_t)size;
     }
-    load->received += chunk.size;
+    load->position += chunk.size;
     return true;
 }
 
@@ -142,7 +146,7 @@ static bool write_chunk(struct transfer *load, evb_key chunk)
 static bool take_chunk(struct replies *out, struct transfer *load, uint64_t end, evb_key chunk)
 {
     int code = 0;
-    if (end != load->received + chunk.size) {
+    if (end != load->position + chunk.size) {
         put_error(out, "ERR invalid offset - no link found");
     } else if (end > load->size) {
         put_error(out, "ERR invalid chunk - Too big for current filter");
@@ -154,7 +158,7 @@ static bool take_chunk(struct replies *out, struct transfer *load, uint64_t end,
     } else {
         put_ok_or_failure(out, code);
     }
-    return load->received < load->size;
+    return load->position < load->size;
 }
 
 void bf_loadchunk(struct session *session, struct words_in words)
@@ -167,7 +171,8 @@ void bf_loadchunk(struct session *session, struct words_in words)
         put_error(out, "ERR Second argument must be numeric");
     else if (iterator == 1)
         begin_load(session, name.text, words.at[3]);
-    else if (!(load = transfer_resume(name.text, true, session->id)))
+    else if (!(load = transfer_resume(name.text, true, session->id,
+                                      (uint64_t)iterator - 1 - words.at[3].size)))
         put_failure(out, EVB_NOT_FOUND);
     else if (take_chunk(out, load, (uint64_t)iterator - 1, words.at[3]))
         transfer_pause(load);

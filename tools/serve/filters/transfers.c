@@ -12,17 +12,26 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct transfer transfers[MAX_TRANSFERS];
 
-static struct transfer *claim(const char *name, bool incoming, uint64_t client, bool only_own)
+static bool is_paused(const struct transfer *transfer, const char *name, bool incoming)
+{
+    return transfer->open && !transfer->in_use && transfer->incoming == incoming &&
+           strcmp(transfer->name.text, name) == 0;
+}
+
+struct transfer *transfer_resume(const char *name, bool incoming, uint64_t client,
+                                 uint64_t position)
 {
     struct transfer *best = NULL;
+    int best_fit = 0;
     pthread_mutex_lock(&mutex);
     for (struct transfer *each = transfers; each < transfers + MAX_TRANSFERS; each++) {
-        if (!each->open || each->in_use || each->incoming != incoming ||
-            strcmp(each->name.text, name) != 0)
+        if (!is_paused(each, name, incoming))
             continue;
-        if (each->client == client ||
-            (!only_own && (!best || (best->client != client && each->used_ms > best->used_ms))))
+        int fit = 2 * (each->position == position) + (each->client == client);
+        if (!best || fit > best_fit || (fit == best_fit && each->used_ms > best->used_ms)) {
             best = each;
+            best_fit = fit;
+        }
     }
     if (best) {
         best->in_use = true;
@@ -32,14 +41,38 @@ static struct transfer *claim(const char *name, bool incoming, uint64_t client, 
     return best;
 }
 
-struct transfer *transfer_resume(const char *name, bool incoming, uint64_t client)
+void transfer_share(const struct transfer *dump)
 {
-    return claim(name, incoming, client, false);
+    for (struct transfer *each = transfers; each < transfers + MAX_TRANSFERS; each++) {
+        pthread_mutex_lock(&mutex);
+        /* One of another size cannot be mistaken for it, as the load would fail. */
+        bool shares = is_paused(each, dump->name.text, false) && !each->position &&
+                      each->filter_id == dump->filter_id && each->size == dump->size;
+        int old = shares ? dup(each->fd) : -1; /* so that its pages are freed outside the mutex */
+        if (shares)
+            (void)dup3(dump->fd, each->fd, O_CLOEXEC);
+        pthread_mutex_unlock(&mutex);
+        if (old >= 0)
+            (void)close(old);
+    }
+}
+
+static struct transfer *claim_own(const char *name, bool incoming, uint64_t client)
+{
+    struct transfer *own = NULL;
+    pthread_mutex_lock(&mutex);
+    for (struct transfer *each = transfers; !own && each < transfers + MAX_TRANSFERS; each++)
+        if (is_paused(each, name, incoming) && each->client == client)
+            own = each;
+    if (own)
+        own->in_use = true;
+    pthread_mutex_unlock(&mutex);
+    return own;
 }
 
 struct transfer *transfer_begin(const char *name, bool incoming, uint64_t client)
 {
-    struct transfer *transfer = claim(name, incoming, client, true);
+    struct transfer *transfer = claim_own(name, incoming, client);
     if (transfer)
         transfer_end(transfer);
     const char *directory = getenv("TMPDIR");
@@ -51,10 +84,10 @@ struct transfer *transfer_begin(const char *name, bool incoming, uint64_t client
         transfer++;
     bool found = transfer < transfers + MAX_TRANSFERS;
     if (found)
-        *transfer = (struct transfer){name_of((evb_key){name, strlen(name)}),
-                                      incoming,
-                                      client,
-                                      fd,
+        *transfer = (struct transfer){.name = name_of((evb_key){name, strlen(name)}),
+                                      .client = client,
+                                      .fd = fd,
+                                      .incoming = incoming,
                                       .in_use = true,
                                       .open = true};
     pthread_mutex_unlock(&mutex);

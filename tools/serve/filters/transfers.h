@@ -14,12 +14,13 @@ enum {
 
 struct transfer {
     struct name name;
-    bool incoming;
-    uint64_t client; /* that used it last */
-    int fd;
+    uint64_t client;    /* that used it last */
+    uint64_t filter_id; /* of a dump */
     uint64_t size;
-    uint64_t received;
+    uint64_t position; /* where the next chunk starts */
     uint64_t used_ms;
+    int fd;
+    bool incoming;
     bool in_use;
     bool open;
 };
@@ -27,8 +28,15 @@ struct transfer {
 /* With an empty file. It ends the client's earlier one for the name. NULL with errno set. */
 struct transfer *transfer_begin(const char *name, bool incoming, uint64_t client);
 
-/* The client's own if it has one, else the one that was used last. NULL if there is none. */
-struct transfer *transfer_resume(const char *name, bool incoming, uint64_t client);
+/* Prefers one at that position, then the client's own, then the one used last. NULL if none. */
+struct transfer *transfer_resume(const char *name, bool incoming, uint64_t client,
+                                 uint64_t position);
+
+/*
+ * Gives this export to the filter's other dumps that have sent none of theirs. Their clients cannot
+ * be told apart, and none may get one that lacks a key from before it asked.
+ */
+void transfer_share(const struct transfer *dump);
 
 /* One of these must follow either of those. */
 void transfer_pause(struct transfer *transfer);
