@@ -175,12 +175,21 @@ static bool write_file(const struct deadline *deadline)
     return sync_and_close(fd, written) && rename(draft.text, file_of(deadline->id, "").text) == 0;
 }
 
+/* If another process renamed the filter, its file may now hold a deadline for the new name. */
+static bool delete_file(const struct deadline *deadline)
+{
+    struct deadline stored;
+    if (read_file(deadline->id, &stored) && compare_names(&stored, deadline) != 0)
+        return true;
+    return unlink(file_of(deadline->id, "").text) == 0;
+}
+
 bool deadline_store(const struct deadline *deadline)
 {
     struct deadline earlier;
     if (deadline_of(deadline->name.text, &earlier) && earlier.id != deadline->id)
-        (void)unlink(file_of(earlier.id, "").text);
-    if (deadline->at_ms ? !write_file(deadline) : unlink(file_of(deadline->id, "").text) != 0)
+        (void)delete_file(&earlier);
+    if (!(deadline->at_ms ? write_file : delete_file)(deadline))
         return !deadline->at_ms && errno == ENOENT && remember(deadline);
     return remember(deadline) && sync_folder(folder().text);
 }
