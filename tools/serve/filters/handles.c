@@ -12,6 +12,12 @@ enum {
     MOST_SEGMENTS = 12000
 };
 
+/* Closing syncs, and a client should not wait for that of a large filter. */
+enum {
+    LARGE_BYTES = 1 << 20,
+    MOST_LEFT_TO_SYNC = 64
+};
+
 /* No library call is made under it, as any of them can take long. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *by_name;
@@ -19,6 +25,8 @@ static void *by_name;
 static TAILQ_HEAD(, handle) by_use = TAILQ_HEAD_INITIALIZER(by_use);
 static size_t handle_count; /* these two count what is in the tree */
 static size_t segment_count;
+static struct handle *left[MOST_LEFT_TO_SYNC];
+static size_t left_count;
 
 struct name name_of(evb_key word)
 {
@@ -27,6 +35,12 @@ struct name name_of(evb_key word)
     memcpy(name.text, word.data, size);
     name.text[size] = '\0';
     return name;
+}
+
+/* A bad setting is EVB_INVALID too, and must not make a filter's keys absent. */
+int missing_if_bad_name(int code)
+{
+    return code == EVB_INVALID && strstr(evb_last_error(), "filter's name") ? EVB_NOT_FOUND : code;
 }
 
 static int compare_names(const void *one, const void *other)
@@ -65,10 +79,20 @@ static enum status sync_changes(struct handle *handle)
     return STATUS_OK;
 }
 
-static enum status release(struct handle *handle)
+static bool leave_to_sync_locked(struct handle *handle)
+{
+    if (!handle->left_to_sync && handle->bytes >= LARGE_BYTES && left_count < MOST_LEFT_TO_SYNC &&
+        left_count < settings.max_handles / 4) {
+        handle->left_to_sync = true;
+        left[left_count++] = handle;
+    }
+    return handle->left_to_sync;
+}
+
+static enum status release(struct handle *handle, bool in_sync)
 {
     pthread_mutex_lock(&mutex);
-    bool last = handle->retired && handle->users == 1;
+    bool last = handle->retired && handle->users == 1 && (in_sync || !leave_to_sync_locked(handle));
     handle->users -= !last;
     pthread_mutex_unlock(&mutex);
     if (!last)
@@ -78,6 +102,9 @@ static enum status release(struct handle *handle)
     last = --handle->users == 0;
     if (last)
         TAILQ_REMOVE(&by_use, handle, by_use);
+    for (size_t i = 0; last && i < left_count; i++)
+        if (left[i] == handle)
+            left[i] = left[--left_count];
     pthread_mutex_unlock(&mutex);
     if (last) {
         status = worse(status, status_of(evb_close(handle->filter)));
@@ -89,7 +116,7 @@ static enum status release(struct handle *handle)
 void handle_release(struct handle *handle)
 {
     if (handle)
-        (void)release(handle);
+        (void)release(handle, false);
 }
 
 static struct handle *use_open(const char *name)
@@ -120,7 +147,7 @@ static void close_surplus(void)
         pthread_mutex_unlock(&mutex);
         if (!oldest)
             return;
-        (void)release(oldest);
+        handle_release(oldest);
     }
 }
 
@@ -139,6 +166,7 @@ static bool still_has_name(struct handle *handle)
     if (same && !handle->retired) {
         segment_count += info->file_count - handle->segments;
         handle->segments = info->file_count;
+        handle->bytes = info->bytes;
         handle->generation = generation;
     }
     pthread_mutex_unlock(&mutex);
@@ -163,6 +191,7 @@ static int open_filter(struct handle *handle)
         handle->counting = info->kind == EVB_COUNTING;
         handle->generation = generation;
         handle->segments = info->file_count;
+        handle->bytes = info->bytes;
         if (info->unclean)
             say("warning: '%s' is unclean: adds after its last sync may be missing", name);
     } else {
@@ -170,7 +199,7 @@ static int open_filter(struct handle *handle)
         handle->filter = NULL;
     }
     evb_info_free(info);
-    return code == EVB_DROPPED ? 0 : code == EVB_INVALID ? EVB_NOT_FOUND : code;
+    return code == EVB_DROPPED ? 0 : missing_if_bad_name(code);
 }
 
 static int open_new(const char *name, struct handle **opened)
@@ -203,7 +232,7 @@ int handle_acquire(const char *name, struct handle **handle)
         if (still_has_name(*handle))
             return 0;
         retire(*handle);
-        (void)release(*handle);
+        handle_release(*handle);
     }
     int code = 0;
     while (!code && !*handle)
@@ -211,10 +240,26 @@ int handle_acquire(const char *name, struct handle **handle)
     return code;
 }
 
+/* A handle unmaps the files that are gone at its next call. */
+static void refresh_left(void)
+{
+    struct handle *copy[MOST_LEFT_TO_SYNC];
+    pthread_mutex_lock(&mutex);
+    size_t count = left_count;
+    for (size_t i = 0; i < count; i++)
+        (copy[i] = left[i])->users++;
+    pthread_mutex_unlock(&mutex);
+    for (size_t i = 0; i < count; i++) {
+        (void)evb_generation(copy[i]->filter, &(uint64_t){0});
+        handle_release(copy[i]);
+    }
+}
+
 void handle_forget(const char *name)
 {
+    refresh_left();
     struct handle *handle = use_open(name);
-    if (handle)
+    if (handle && !still_has_name(handle))
         retire(handle);
     handle_release(handle);
 }
@@ -225,8 +270,8 @@ static enum status sync_each(bool closes)
     size_t count = 0;
     struct handle *handle = NULL;
     pthread_mutex_lock(&mutex);
-    TAILQ_FOREACH(handle, &by_use, by_use)
-    count++;
+    for (handle = TAILQ_FIRST(&by_use); handle; handle = TAILQ_NEXT(handle, by_use))
+        count++;
     struct handle **all = calloc(count + 1, sizeof(struct handle *));
     count = 0;
     for (handle = TAILQ_FIRST(&by_use); all && handle; handle = TAILQ_NEXT(handle, by_use)) {
@@ -239,15 +284,20 @@ static enum status sync_each(bool closes)
         status = worse(status, sync_changes(all[i]));
         if (closes || !still_has_name(all[i]))
             retire(all[i]);
-        status = worse(status, release(all[i]));
+        status = worse(status, release(all[i], true));
     }
     free((void *)all);
     return status;
 }
 
+/* One at a time, as each keeps every filter in its copy of the list open. */
 enum status handles_sync_all(void)
 {
-    return sync_each(false);
+    static pthread_mutex_t syncing = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&syncing);
+    enum status status = sync_each(false);
+    pthread_mutex_unlock(&syncing);
+    return status;
 }
 
 /* Every add is on disk before the slower work of marking each filter clean. */

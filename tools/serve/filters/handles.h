@@ -15,6 +15,9 @@ struct name {
 
 struct name name_of(evb_key word);
 
+/* The library's last result, with its refusal of a name turned into EVB_NOT_FOUND. */
+int missing_if_bad_name(int code);
+
 struct handle {
     struct name name; /* first, as the tree compares it */
     evb_filter *filter;
@@ -25,8 +28,10 @@ struct handle {
     _Atomic uint64_t synced_changes;
     _Atomic uint64_t generation;
     size_t segments;
+    uint64_t bytes;
     unsigned users;
-    bool retired; /* out of the tree; its last user closes it */
+    bool left_to_sync; /* retired and large, so the next sync closes it */
+    bool retired;      /* out of the tree; its last user closes it */
     TAILQ_ENTRY(handle) by_use;
 };
 

@@ -1,5 +1,6 @@
 #include "filters/lifetime.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,14 @@
 
 /* So that no client gives a name to another filter while the first is being dropped as due. */
 static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
+
+/* Outside the mutex, as giving back a large filter's pages takes long. */
+static void forget(const char *name)
+{
+    int cause = errno;
+    handle_forget(name);
+    errno = cause;
+}
 
 static int clear_deadline(const char *name)
 {
@@ -22,11 +31,9 @@ static int clear_deadline(const char *name)
 static int drop(const char *name)
 {
     int code = evb_drop(settings.store, name);
-    if (!code) {
-        handle_forget(name);
+    if (!code)
         (void)clear_deadline(name);
-    }
-    return code == EVB_INVALID ? EVB_NOT_FOUND : code;
+    return missing_if_bad_name(code);
 }
 
 static bool is_due(const char *name, struct deadline *deadline)
@@ -57,6 +64,8 @@ int expire_if_due(const char *name)
         is_due(name, &deadline) && deadline_reread(&deadline) && deadline.at_ms <= calendar_ms();
     int code = due ? expire(&deadline) : 0;
     pthread_mutex_unlock(&changing);
+    if (due && !code)
+        forget(name);
     return code;
 }
 
@@ -82,6 +91,8 @@ int drop_filter(const char *name)
     pthread_mutex_lock(&changing);
     int code = drop(name);
     pthread_mutex_unlock(&changing);
+    if (!code)
+        forget(name);
     return code;
 }
 
@@ -93,9 +104,8 @@ int rename_filter(const char *old_name, const char *new_name, unsigned flags)
     struct deadline moved = {0};
     pthread_mutex_lock(&changing);
     code = evb_rename(settings.store, old_name, new_name, flags);
-    if (!code && strcmp(old_name, new_name) != 0) {
-        handle_forget(old_name);
-        handle_forget(new_name);
+    bool renamed = !code && strcmp(old_name, new_name) != 0;
+    if (renamed) {
         bool has_one = deadline_of(old_name, &moved) && deadline_reread(&moved);
         moved.name = name_of((evb_key){new_name, strlen(new_name)});
         if (!(code = clear_deadline(new_name)) && has_one)
@@ -104,6 +114,10 @@ int rename_filter(const char *old_name, const char *new_name, unsigned flags)
             (void)deadline_reread(&moved); /* which finds that it is no longer the old name's */
     }
     pthread_mutex_unlock(&changing);
+    if (renamed) {
+        forget(new_name);
+        forget(old_name);
+    }
     return code;
 }
 

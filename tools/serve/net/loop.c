@@ -16,6 +16,9 @@
 enum {
     WATCH_MS = 2,
     IDLE_WATCHES = 50, /* then the main thread sleeps until there is a turn again */
+    MANY_THREADS = 4,
+    QUICK_WATCHES = 8,
+    QUICK_WATCH_NS = 100000,
     STACK_BYTES = 1 << 20
 };
 
@@ -161,18 +164,22 @@ static bool start_leader(uintptr_t long_turn)
     return started;
 }
 
+/* When clients get stuck one after another, as on one lock, the rest must not pay in full for each.
+ */
 static void watch_until_signalled(void)
 {
-    const struct timespec pause = timespec_of(WATCH_MS);
     uintptr_t seen = 0;
-    for (unsigned idle = 0;;) {
+    for (unsigned idle = 0, quick = 0;;) {
+        struct timespec pause =
+            quick ? (struct timespec){0, QUICK_WATCH_NS} : timespec_of(WATCH_MS);
         watcher_sleeps = idle >= IDLE_WATCHES;
         int taken = sigtimedwait(&signals, NULL, watcher_sleeps && turn == seen ? NULL : &pause);
         if (taken > 0 && taken != SIGUSR1)
             return;
         uintptr_t now = turn;
-        if (now == seen && now % 2)
-            (void)start_leader(now); /* else at the next look */
+        quick -= quick > 0;
+        if (now == seen && now % 2 && start_leader(now) && threads > MANY_THREADS)
+            quick = QUICK_WATCHES;
         idle = now == seen && now % 2 == 0 ? idle + 1 : 0;
         seen = now;
     }
