@@ -67,16 +67,17 @@ static void check(struct session *session, struct part all)
     handle_release(handle);
 }
 
-/* After a batch has failed, a key that it did not win is settled only if it is present. */
-static size_t settled_keys(const struct handle *handle, struct part part, int code)
+/* A full filter stops a batch at the first new key, but still takes repeats, and may renew them. */
+static size_t settled_keys(const struct handle *handle, struct part part, int *code)
 {
     size_t done = 0;
-    for (bool present = false; done < part.count; done++)
-        if (!part.answers[done] &&
-            (code != EVB_FULL ||
-             evb_check(handle->filter, part.keys[done].data, part.keys[done].size, &present) ||
-             !present))
+    bool retries = *code == EVB_FULL;
+    for (; done < part.count; done++) {
+        evb_key key = part.keys[done];
+        if (!part.answers[done] && (!retries || (*code = evb_add(handle->filter, key.data, key.size,
+                                                                 &part.answers[done]))))
             break;
+    }
     return done;
 }
 
@@ -88,7 +89,6 @@ static void add_to_counting(struct replies *out, struct handle *handle, struct p
     while (done < part.count && !(code = evb_add(handle->filter, part.keys[done].data,
                                                  part.keys[done].size, &part.answers[done])))
         done++;
-    handle->changes++;
     code ? put_cut_part(out, part, done, code) : put_part(out, part);
 }
 
@@ -117,16 +117,17 @@ static void add(struct session *session, struct part all, const evb_options *opt
         code =
             handle->counting ? 0 : evb_add_many(handle->filter, all.keys, all.count, all.answers);
     } while (code == EVB_DROPPED);
-    handle->changes++;
     struct part part = {all.keys, all.answers, 0, false};
     for (size_t index = 0, done = 0; next_part(&session->batch, &index, &part);) {
+        int cause = code;
         if (handle->counting)
             add_to_counting(out, handle, part);
-        else if (code && (done = settled_keys(handle, part, code)) < part.count)
-            put_cut_part(out, part, done, code);
+        else if (code && (done = settled_keys(handle, part, &cause)) < part.count)
+            put_cut_part(out, part, done, cause);
         else
             put_part(out, part);
     }
+    handle->changes++;
     handle_release(handle);
 }
 

@@ -82,9 +82,10 @@ static void put_outcome(struct replies *out, struct adding adding, int code, boo
         put_bools(out, &added, 1);
 }
 
-static void add_keys(struct replies *out, evb_key name, struct words_in keys, struct adding adding,
-                     const evb_options *options)
+static void add_keys(struct session *session, evb_key name, struct words_in keys,
+                     struct adding adding, const evb_options *options)
 {
+    struct replies *out = &session->out;
     struct handle *handle = find_or_create(out, name, options);
     if (handle && !handle->counting) {
         refuse_kind(out);
@@ -92,7 +93,7 @@ static void add_keys(struct replies *out, evb_key name, struct words_in keys, st
         if (adding.as_array)
             put_array(out, keys.count);
         int code = 0;
-        for (size_t i = 0; i < keys.count; i++) {
+        for (size_t i = 0; i < keys.count && !session_overflows(session); i++) {
             bool added = false;
             if (!code || code == EVB_FULL)
                 code = add_key(handle->filter, keys.at[i], adding.only_absent, &added);
@@ -106,7 +107,7 @@ static void add_keys(struct replies *out, evb_key name, struct words_in keys, st
 static void add_one(struct session *session, struct words_in words, bool only_absent)
 {
     evb_options options = counting_options(DEFAULT_CAPACITY);
-    add_keys(&session->out, words.at[1], (struct words_in){words.at + 2, 1},
+    add_keys(session, words.at[1], (struct words_in){words.at + 2, 1},
              (struct adding){only_absent, false}, &options);
 }
 
@@ -120,8 +121,9 @@ void cf_addnx(struct session *session, struct words_in words)
     add_one(session, words, true);
 }
 
-static void insert(struct replies *out, struct words_in words, bool only_absent)
+static void insert(struct session *session, struct words_in words, bool only_absent)
 {
+    struct replies *out = &session->out;
     int64_t capacity = DEFAULT_CAPACITY;
     bool creates = true;
     size_t at = 2;
@@ -139,18 +141,18 @@ static void insert(struct replies *out, struct words_in words, bool only_absent)
     if (at + 1 >= words.count)
         refuse_count(out, only_absent ? "cf.insertnx" : "cf.insert");
     else
-        add_keys(out, words.at[1], (struct words_in){words.at + at + 1, words.count - at - 1},
+        add_keys(session, words.at[1], (struct words_in){words.at + at + 1, words.count - at - 1},
                  (struct adding){only_absent, true}, creates ? &options : NULL);
 }
 
 void cf_insert(struct session *session, struct words_in words)
 {
-    insert(&session->out, words, false);
+    insert(session, words, false);
 }
 
 void cf_insertnx(struct session *session, struct words_in words)
 {
-    insert(&session->out, words, true);
+    insert(session, words, true);
 }
 
 void cf_del(struct session *session, struct words_in words)

@@ -6,6 +6,11 @@
 #include "filters/lifetime.h"
 #include "settings.h"
 
+/* A pattern may be read whole for each byte of each name. */
+enum {
+    MAX_PATTERN_BYTES = 1024
+};
+
 static const char *type_name(bool counting)
 {
     return counting ? "MBbloomCF" : "MBbloom--";
@@ -106,6 +111,10 @@ static int note_name(void *context, const char *name, const evb_info *info, cons
 /* False once it has put an error. Otherwise free the names. An unreadable filter is listed too. */
 static bool list(struct replies *out, const evb_key *pattern, struct listing *listing)
 {
+    if (pattern && (pattern->size > MAX_PATTERN_BYTES || memchr(pattern->data, 0, pattern->size))) {
+        put_error(out, "ERR a pattern has at most %d bytes, and no NUL", MAX_PATTERN_BYTES);
+        return false;
+    }
     listing->pattern = pattern ? strndup(pattern->data, pattern->size) : NULL;
     int code =
         pattern && !listing->pattern ? EVB_NO_MEMORY : evb_list(settings.store, note_name, listing);
