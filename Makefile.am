@@ -31,6 +31,7 @@ include tests/recovery/local.am
 include tests/samples/local.am
 include tests/redis/local.am
 include tests/cli/local.am
+include tests/serve/local.am
 include src/python/local.am
 include docs/examples/local.am
 include docs/man/library.am
