@@ -70,6 +70,8 @@ static int check_stray(const struct catalog *catalog, struct segment_file file)
 {
     struct header header;
     int code = read_file_header(catalog->directory, file, &header);
+    if (code == EVB_IO && errno == ENOENT) /* a drop is deleting its files */
+        return 0;
     code = code == EVB_NEWER_FORMAT ? 0 : code; /* its label is still ours to read */
     if (code && code != EVB_DAMAGED)
         return code;
