@@ -84,6 +84,12 @@ int export_read_head(struct export_stream *stream, int fd, struct export_head *h
     return code;
 }
 
+static bool is_file_with_less(int fd, uint64_t bytes)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (uint64_t)status.st_size < bytes;
+}
+
 int export_read_segment(struct export_stream *stream, const struct params *params,
                         struct export_segment *segment)
 {
@@ -95,6 +101,8 @@ int export_read_segment(struct export_stream *stream, const struct params *param
         return fail_unknown("the export");
     if (!whole || !shape_valid(&segment->shape, params))
         return fail(EVB_DAMAGED, "the export has a damaged segment header");
+    if (is_file_with_less(stream->fd, segment->shape.geometry.pages * PAGE_BYTES))
+        return fail(EVB_DAMAGED, "the export is cut short"); /* before its space is taken */
     return 0;
 }
 
