@@ -30,7 +30,7 @@ hold_add() {
 
 # release STATUS
 release() {
-    sed '/no field 2/d' <&4 >live.err
+    sed '/no field 2/d; /no line gave a key/d' <&4 >live.err
     finish "$1"
 }
 
