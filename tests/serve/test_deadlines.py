@@ -82,3 +82,19 @@ def test_a_later_filter_does_not_inherit_a_deadline(rig: Rig, client: Client) ->
     rig.tool("drop", "dropped")
     for name in "deleted", "dropped":
         assert (client("BF.ADD", name, "a"), client("TTL", name)) == (1, -1)
+
+
+def test_a_deadline_set_after_the_tool_renamed_a_filter(rig: Rig) -> None:
+    server = rig.serve()
+    client = server.connect()
+    assert (client("BF.ADD", "old", "a"), client("EXPIRE", "old", 5000)) == (1, 1)
+    rig.tool("rename", "old", "new")
+    client.talk("""
+        TTL new -> :-1
+        EXPIRE new 9000 -> :1
+        BF.ADD old a -> YES
+        EXPIRE old 5000 -> :1
+    """)
+    server.stop()
+    client = rig.serve().connect()
+    assert 4000 < client("TTL", "old") <= 5000 and 8000 < client("TTL", "new") <= 9000

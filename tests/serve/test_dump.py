@@ -85,3 +85,14 @@ def test_the_limit_on_transfers(client: Client, chunks: Chunks) -> None:
     assert replies == ["OK"] * 16 + ["ERR 16 dumps and loads are already under way"]
     assert set(load(client, "0", chunks[1:])) == {"OK"}
     assert client("BF.LOADCHUNK", 16, *chunks[0]) == "OK"
+
+
+def test_an_abandoned_dump_is_not_mixed_into_a_later_one(server: Server, client: Client) -> None:
+    assert client("BF.ADD", "f", "early") == 1
+    assert client("BF.SCANDUMP", "f", 0)[0] == 1
+    assert client("BF.ADD", "f", "late") == 1
+    chunks = [tuple(server.connect()("BF.SCANDUMP", "f", 0))]  # as from a pool of connections
+    while chunks[-1][0]:
+        chunks.append(tuple(client("BF.SCANDUMP", "f", chunks[-1][0])))
+    assert set(load(client, "copy", chunks[:-1])) == {"OK"}
+    assert client("BF.MEXISTS", "copy", "early", "late") == [1, 1]

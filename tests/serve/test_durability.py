@@ -62,3 +62,14 @@ def test_sync_on_demand(rig: Rig, how: str) -> None:
     else:
         server.stop(signal.Signals[how])
     assert last_sync(rig) >= before
+
+
+@pytest.mark.parametrize("capacity", ["1k", "1M"])
+def test_save_covers_a_filter_that_made_way_for_others(rig: Rig, capacity: str) -> None:
+    rig.tool("create", "f", "--capacity", capacity)
+    client = rig.serve("--sync-every", "1h", under=["prlimit", "--nofile=64"]).connect()
+    before = add_later(client, "a")
+    for name in range(20):
+        assert client("BF.ADD", name, "a") == 1
+    assert client("SAVE") == "OK"
+    assert last_sync(rig) >= before

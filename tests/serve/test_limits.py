@@ -122,3 +122,10 @@ def test_more_filters_than_descriptors(rig: Rig) -> None:
         assert client("BF.MEXISTS", name, name, name + 1) == [1, 0]
     assert 0 < int(client.info("open_filters")) <= 16
     assert client("DBSIZE") == len(names)
+
+
+def test_the_longest_pattern(client: Client) -> None:
+    assert client("BF.ADD", "f", "a") == 1
+    assert client("KEYS", "*" * 1024) == [b"f"]
+    for pattern in "*" * 1025, "*\0x":
+        assert client("KEYS", pattern) == "ERR a pattern has at most 1024 bytes, and no NUL"

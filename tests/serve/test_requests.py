@@ -3,8 +3,6 @@ import random
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from client import OK, Client, encode
 from rig import Server
 
