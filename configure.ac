@@ -17,7 +17,7 @@ dnl Later releases of LMDB have other file formats.
 PKG_CHECK_MODULES([LMDB], [lmdb >= 0.9 lmdb < 0.9.90])
 dnl XXH3's output is fixed from 0.8.0 on, and it is part of the file format.
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8.0])
-PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([FORMATS], [simdjson >= 3.0 libarchive >= 3.3.3 libidn2])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [AC_MSG_ERROR([libcsv is missing])])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
@@ -25,10 +25,10 @@ PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
 AC_ARG_WITH([redis],
-    [AS_HELP_STRING([--without-redis], [leave out the Redis back end (default: built if hiredis is found)])])
+    [AS_HELP_STRING([--without-redis], [leave out the Redis back end (default: built if hiredis and OpenSSL are found)])])
 AS_IF([test "$with_redis" != no],
-    [PKG_CHECK_MODULES([HIREDIS], [hiredis], [with_redis=yes],
-        [AS_IF([test "$with_redis" = yes], [AC_MSG_ERROR([hiredis is missing])])])])
+    [PKG_CHECK_MODULES([HIREDIS], [hiredis openssl >= 1.1.1], [with_redis=yes],
+        [AS_IF([test "$with_redis" = yes], [AC_MSG_ERROR([hiredis or OpenSSL is missing])])])])
 AM_CONDITIONAL([WITH_REDIS], [test "$with_redis" = yes])
 
 AC_ARG_WITH([server],

@@ -38,9 +38,10 @@ def _extension() -> Extension:
     sources = [path for path in _files(["src/**/*.c"]) if not path.startswith("src/redis/")]
     libraries = ["lmdb"]
     flags = ["-std=c11", "-pthread", "-fvisibility=hidden", "-D_GNU_SOURCE", "-DEVB_API="]
-    if glob("src/redis") and subprocess.call(["pkg-config", "--exists", "hiredis"]) == 0:
+    for_redis = ["hiredis", "openssl >= 1.1.1"]
+    if glob("src/redis") and subprocess.call(["pkg-config", "--exists", *for_redis]) == 0:
         sources += _files(["src/redis/**/*.c"])
-        libraries.append("hiredis")
+        libraries += for_redis
         flags.append("-DEVB_WITH_REDIS")
     return Extension(
         "everbloom._core",
