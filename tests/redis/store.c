@@ -86,10 +86,8 @@ END_TEST
 
 START_TEST(what_is_not_supported_is_refused_by_name)
 {
-    for (evb_kind kind = EVB_GROWING; kind <= EVB_EXPIRING; kind++) {
-        evb_options options = sized(kind, 1000, 1e-4);
-        FAILS(evb_create(store, "x", &options, 0, NULL), EVB_UNSUPPORTED, evb_kind_name(kind));
-    }
+    evb_options options = sized(EVB_COUNTING, 1000, 1e-4);
+    FAILS(evb_create(store, "x", &options, 0, NULL), EVB_UNSUPPORTED, "counting");
     FAILS(build_from(store, "x", sized(EVB_STATIC, 0, 1e-4), NULL, 0), EVB_UNSUPPORTED, "static");
     evb_store *local = open_store("local");
     OK(build_from(local, "x", sized(EVB_STATIC, 0, 1e-4), NULL, 0));
@@ -104,8 +102,7 @@ START_TEST(what_is_not_supported_is_refused_by_name)
     ck_assert_int_eq(key_count(server), 0);
     evb_filter *filter = create_seen(store, 1000);
     evb_key key = text_key("one");
-    FAILS(evb_clear(store, "seen"), EVB_UNSUPPORTED, "clear");
-    FAILS(evb_rename(store, "seen", "x", 0), EVB_UNSUPPORTED, "rename");
+    FAILS(evb_grow(store, "seen"), EVB_UNSUPPORTED, "grow");
     FAILS(evb_remove_many(filter, &key, 1, NULL), EVB_UNSUPPORTED, "remove");
     FAILS(evb_allow_add(filter, &key, 1, NULL), EVB_UNSUPPORTED, "allow");
     FAILS(evb_merge(filter, &filter, 1), EVB_UNSUPPORTED, "merge");

@@ -9,25 +9,31 @@
 #include "redis/store/masters.h"
 #include "redis/store/shards.h"
 
-static int fail_withdrawn(void)
+static int count_keys(struct client *client, const struct sighting *seen,
+                      uint64_t counts[MAX_SEGMENTS], struct shape_list *list, uint64_t *sum)
 {
-    return fail(EVB_DAMAGED, "its catalog entry has changed");
+    int code = sighting_loads(client, seen, list, counts);
+    *sum = 0;
+    for (unsigned i = 0; !code && i < list->count; i++)
+        *sum += counts[i];
+    return code;
 }
 
-static int read_current(struct client *client, const char *name, const struct placement *placement,
-                        struct record *record)
+int admin_count(struct client *client, struct sighting *seen, uint64_t *count, int64_t *room)
 {
-    struct placement now;
-    int code = registry_find(client, name, record, &now);
-    return code == EVB_NOT_FOUND || (!code && now.id != placement->id) ? fail_withdrawn() : code;
+    uint64_t counts[MAX_SEGMENTS];
+    struct shape_list list;
+    int code = is_segmented(&seen->listing.head) ? sighting_renew(client, seen) : 0;
+    if (!code && !(code = count_keys(client, seen, counts, &list, count)))
+        *room = kind_room(&list, seen->now_ms);
+    return code;
 }
 
-/* The mark is read first, so that the count and the bits hold all that it speaks of. */
-static int read_state(struct client *client, const char *name, const struct placement *placement,
-                      bool surveys, struct record *record, uint64_t *count)
+/* The mark is read first, so that the counts and the bits hold all that it speaks of. */
+static int read_state(struct client *client, struct sighting *seen, bool surveys)
 {
-    int code = read_current(client, name, placement, record);
-    return code ? code : (surveys ? shards_survey : shards_count)(client, placement, count);
+    int code = sighting_renew(client, seen);
+    return code || !surveys ? code : sighting_visit(client, seen, shards_survey);
 }
 
 struct measure {
@@ -42,37 +48,52 @@ static int measure_pages(void *context, const void *pages, size_t bytes)
     return 0;
 }
 
-int admin_describe(struct client *client, const char *name, const struct placement *placement,
-                   unsigned flags, evb_info **info)
+static int describe_contents(struct client *client, const struct placement *segment, uint64_t load,
+                             unsigned flags, evb_info *info)
 {
-    struct record record;
-    uint64_t count = 0;
     struct measure measure = {0};
     const struct table *table = &measure.table;
-    table_init(&measure.table, &placement->shape.geometry, NULL);
-    int code = read_state(client, name, placement, flags & SURVEY_SHARDS, &record, &count);
-    if (!code && flags & EVB_READ_BITS)
-        code = shards_read(client, placement, measure_pages, &measure);
+    table_init(&measure.table, &segment->shape.geometry, NULL);
+    int code = flags & EVB_READ_BITS ? shards_read(client, segment, measure_pages, &measure) : 0;
     if (!code)
-        code = info_new(&placement->params, name, record_mark(&record), info);
-    if (code)
+        info_add_contents(info, &table->geometry,
+                          flags & EVB_READ_BITS
+                              ? table->layout->summarize(&measure.stats, table)
+                              : predict_contents(table, kind_of(&segment->params), load));
+    return code;
+}
+
+int admin_describe(struct client *client, struct sighting *seen, unsigned flags, evb_info **info)
+{
+    uint64_t counts[MAX_SEGMENTS] = {0};
+    struct shape_list list = {0};
+    evb_info *made = NULL;
+    int code = read_state(client, seen, flags & SURVEY_SHARDS);
+    if (code || (code = info_new(&seen->listing.head.params, seen->name, record_mark(&seen->record),
+                                 &made)))
         return code;
-    info_add_size(*info, &placement->shape);
-    info_add_contents(*info, &table->geometry,
-                      flags & EVB_READ_BITS
-                          ? table->layout->summarize(&measure.stats, table)
-                          : predict_contents(table, kind_of(&placement->params), count));
-    (*info)->id = placement->id;
-    (*info)->count = count;
-    (*info)->over_capacity = placement_room(placement, count) < 0;
-    (*info)->unclean = record.fields[FIELD_UNCLEAN].size;
-    (*info)->last_sync_ms = strtoull(record.fields[FIELD_SYNCED].bytes, NULL, 10);
+    code = count_keys(client, seen, counts, &list, &made->count);
+    for (unsigned i = 0; !code && i < list.count; i++) {
+        struct placement segment = listing_segment(&seen->listing, i);
+        info_add_size(made, &segment.shape);
+        if (sighting_answers(seen, i))
+            code = describe_contents(client, &segment, list.loads[i], flags, made);
+    }
+    if (code) {
+        info_free(made);
+        return code;
+    }
+    made->id = placement_identity(&seen->listing.head);
+    made->over_capacity = kind_room(&list, seen->now_ms) < 0;
+    made->old_part_count = made->grown ? counts[0] : 0;
+    made->unclean = seen->record.fields[FIELD_UNCLEAN].size;
+    made->last_sync_ms = strtoull(seen->record.fields[FIELD_SYNCED].bytes, NULL, 10);
+    *info = made;
     return 0;
 }
 
 struct sync {
-    const char *name;
-    const struct placement *placement;
+    const struct sighting *seen;
     const char *mark;
     bool recovered;
     uint64_t began_ms;
@@ -80,9 +101,10 @@ struct sync {
 
 static int touch_shards(struct client *client, void *context)
 {
-    return shards_touch(client, ((const struct sync *)context)->placement);
+    return sighting_visit(client, ((const struct sync *)context)->seen, shards_touch);
 }
 
+/* As it writes to the catalog, waiting for this also waits for the entry. */
 static int record_sync(struct client *client, void *context)
 {
     const struct sync *sync = context;
@@ -94,24 +116,20 @@ static int record_sync(struct client *client, void *context)
         settings[count++] = mark_setting(&mark, sync->mark);
     if (sync->recovered)
         settings[count++] = text_setting(FIELD_UNCLEAN, "");
-    struct setting guard = placement_setting(FIELD_FILTER, sync->placement);
-    int code = registry_change(client, sync->name, guard, settings, count);
-    return code == EVB_BUSY ? fail_withdrawn() : code;
+    int code = registry_change(client, sync->seen->name, head_guard(&sync->seen->listing.head),
+                               settings, count);
+    return code == EVB_BUSY ? fail(EVB_DAMAGED, "its catalog entry has changed") : code;
 }
 
-int admin_sync(struct client *client, const char *name, const struct placement *placement,
-               const char *mark, unsigned flags)
+int admin_sync(struct client *client, struct sighting *seen, const char *mark, unsigned flags)
 {
-    struct sync sync = {name, placement, mark, flags & EVB_RECOVERED, sys_now_ms()};
-    struct record record;
-    int code = read_current(client, name, placement, &record);
-    if (!code)
-        code = masters_replicate(client, touch_shards, &sync);
-    if (code)
+    struct sync sync = {seen, mark, flags & EVB_RECOVERED, sys_now_ms()};
+    int code = sighting_renew(client, seen);
+    if (code || (code = masters_replicate(client, touch_shards, &sync)))
         return code;
-    const char *old_mark = record_mark(&record);
+    const char *old_mark = record_mark(&seen->record);
     bool moves = mark && !(old_mark && strcmp(mark, old_mark) == 0);
-    if (moves && record.fields[FIELD_UNCLEAN].size && !sync.recovered)
+    if (moves && seen->record.fields[FIELD_UNCLEAN].size && !sync.recovered)
         return fail(EVB_UNCLEAN, "it is unclean, so its mark cannot move: replay the adds since "
                                  "the mark, then sync it as recovered");
     return masters_replicate(client, record_sync, &sync);
@@ -122,25 +140,42 @@ static int export_pages(void *stream, const void *pages, size_t bytes)
     return export_write(stream, pages, bytes);
 }
 
-int admin_export(struct client *client, const char *name, const struct placement *placement, int fd,
-                 bool *started)
+static int export_segment(struct client *client, const struct placement *segment,
+                          struct export_stream *stream)
 {
-    struct record record;
     uint64_t count = 0;
-    int code = read_state(client, name, placement, true, &record, &count);
+    uint64_t load = 0;
+    int code = shards_count(client, segment, &count);
+    if (!code)
+        code = export_write_segment(stream, &segment->shape, count);
+    if (!code)
+        code = shards_read(client, segment, export_pages, stream);
+    if (!code && is_segmented(segment))
+        code = shards_add_load(client, segment, 0, &load);
+    uint64_t uncounted = load > count ? load - count : 0;
+    bool reserves = kind_of(&segment->params)->reserves_room;
+    /* Keys that came during the export may be in some pages and not in others. */
+    struct export_tail tail = {reserves ? count + uncounted : uncounted, uncounted};
+    return code ? code : export_write(stream, &tail, sizeof tail);
+}
+
+int admin_export(struct client *client, struct sighting *seen, int fd, bool *started)
+{
+    int code = read_state(client, seen, true);
     if (code)
         return code;
     *started = true;
+    uint64_t first = 0; /* expired ones could be deleted under us */
+    while (first + 1 < seen->listing.count && !sighting_answers(seen, first))
+        first++;
     struct export_stream stream;
-    struct export_head head = {.segments = 1,
-                               .params = placement->params,
-                               .unclean = record.fields[FIELD_UNCLEAN].size > 0};
-    code = export_write_head(&stream, fd, head, record_mark(&record));
-    if (!code)
-        code = export_write_segment(&stream, &placement->shape, count);
-    if (!code)
-        code = shards_read(client, placement, export_pages, &stream);
-    if (!code)
-        code = export_write(&stream, &(struct export_tail){0}, sizeof(struct export_tail));
+    struct export_head head = {.segments = (uint32_t)(seen->listing.count - first),
+                               .params = seen->listing.head.params,
+                               .unclean = seen->record.fields[FIELD_UNCLEAN].size > 0};
+    code = export_write_head(&stream, fd, head, record_mark(&seen->record));
+    for (uint64_t i = first; !code && i < seen->listing.count; i++) {
+        struct placement segment = listing_segment(&seen->listing, i);
+        code = export_segment(client, &segment, &stream);
+    }
     return code ? code : export_write_end(&stream);
 }

@@ -1,19 +1,19 @@
-/* Calls on all of a filter. Each gives EVB_DAMAGED if the name no longer has this placement. */
+/* Calls on all of a filter. Each renews `seen` first, and gives EVB_DAMAGED if it then changes. */
 #ifndef EVB_REDIS_ADMIN_H
 #define EVB_REDIS_ADMIN_H
 
-#include "redis/store/registry.h"
+#include "redis/store/sighting.h"
 
 /* A flag of our own for admin_describe(): check that every shard is there, without reading it. */
 #define SURVEY_SHARDS 0x100U
 
-int admin_describe(struct client *client, const char *name, const struct placement *placement,
-                   unsigned flags, evb_info **info);
-int admin_sync(struct client *client, const char *name, const struct placement *placement,
-               const char *mark, unsigned flags);
+/* This one trusts `seen` for a fixed filter. */
+int admin_count(struct client *client, struct sighting *seen, uint64_t *count, int64_t *room);
+
+int admin_describe(struct client *client, struct sighting *seen, unsigned flags, evb_info **info);
+int admin_sync(struct client *client, struct sighting *seen, const char *mark, unsigned flags);
 
 /* Sets `started` before it writes anything. */
-int admin_export(struct client *client, const char *name, const struct placement *placement, int fd,
-                 bool *started);
+int admin_export(struct client *client, struct sighting *seen, int fd, bool *started);
 
 #endif

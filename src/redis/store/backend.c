@@ -6,6 +6,7 @@
 #include "redis/store/handle.h"
 #include "redis/store/lifecycle.h"
 #include "redis/store/registry.h"
+#include "redis/store/rename.h"
 
 static void close_store(evb_store *store)
 {
@@ -47,6 +48,29 @@ static int drop_filter(evb_store *store, const char *name)
     if (code)
         return code;
     code = in_filter(lifecycle_drop(client, name), name);
+    pool_return(store->state, client);
+    return code;
+}
+
+static int clear_filter(evb_store *store, const char *name)
+{
+    struct client *client = NULL;
+    int code = pool_borrow(store->state, &client);
+    if (code)
+        return code;
+    code = in_filter(lifecycle_clear(client, name), name);
+    pool_return(store->state, client);
+    return code;
+}
+
+static int rename_filter(evb_store *store, const char *old_name, const char *new_name,
+                         unsigned flags)
+{
+    struct client *client = NULL;
+    int code = pool_borrow(store->state, &client);
+    if (code)
+        return code;
+    code = rename_remote(client, old_name, new_name, flags);
     pool_return(store->state, client);
     return code;
 }
@@ -105,6 +129,8 @@ static const struct backend redis_backend = {
     .open = open_filter,
     .list = list_filters,
     .drop = drop_filter,
+    .clear = clear_filter,
+    .rename = rename_filter,
     .import = import_filter,
     .close = remote_close,
     .add_many = remote_add_many,

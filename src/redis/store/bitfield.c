@@ -90,6 +90,15 @@ int bitfield_add(struct client *client, const struct placement *placement, const
     return code == EVB_DAMAGED ? code : 0;
 }
 
+int bitfield_write(struct client *client, const struct placement *placement, const evb_key *keys,
+                   size_t count, bool *is_new, uint64_t *won)
+{
+    struct lookup lookup = {placement, .effect = WRITES_ONCE, .keys = keys, .answers = is_new};
+    int code = run(client, &lookup, count);
+    *won = lookup.won;
+    return code;
+}
+
 int bitfield_check(struct client *client, const struct placement *placement, const evb_key *keys,
                    size_t count, bool *present)
 {

@@ -8,6 +8,11 @@
 /* Sets `is_new`, which may be NULL, for the keys that were won, and leaves the others alone. */
 int bitfield_add(struct client *client, const struct placement *placement, const evb_key *keys,
                  size_t count, bool *is_new);
+
+/* The same, but it leaves the counting of those `won` to the caller. */
+int bitfield_write(struct client *client, const struct placement *placement, const evb_key *keys,
+                   size_t count, bool *is_new, uint64_t *won);
+
 int bitfield_check(struct client *client, const struct placement *placement, const evb_key *keys,
                    size_t count, bool *present);
 

@@ -1,23 +1,21 @@
 #include "redis/store/lease.h"
 
-#include <string.h>
-
 #include "base/sys.h"
+#include "redis/store/masters.h"
 #include "redis/store/shards.h"
 
 enum {
     STANDSTILL_MS = 5000
 };
 
-static bool same_text(const struct value *left, const struct value *right)
+struct setting lease_guard(const struct lease *lease)
 {
-    return strcmp(left->bytes, right->bytes) == 0;
+    return text_setting(FIELD_OWNER, lease->token.bytes);
 }
 
 int lease_change(struct lease *lease, const struct setting *settings, size_t count)
 {
-    struct setting guard = text_setting(FIELD_OWNER, lease->token.bytes);
-    int code = registry_change(lease->client, lease->name, guard, settings, count);
+    int code = registry_change(lease->client, lease->name, lease_guard(lease), settings, count);
     if (code == EVB_BUSY)
         return fail(code, "another process took over the name, or the server lost the catalog");
     return code;
@@ -30,33 +28,117 @@ int lease_beat(struct lease *lease)
     return lease_change(lease, &beat, 1);
 }
 
-/* Needs no lease, as an id is never published again, but keeps one alive if it has it. */
-static int delete_shards(struct lease *lease, const struct placement *placement)
+int lease_move(struct lease *lease, const struct placement *from, const struct placement *to)
 {
     int code = 0;
-    for (struct shard_run run = {.placement = placement};
-         !code && shard_run_next(&run, SERVER_RUN_BYTES);) {
-        code = shards_delete(lease->client, &run);
-        if (!code && (code = lease_beat(lease)) == EVB_BUSY)
-            code = 0;
+    for (struct shard_run run = {.placement = from};
+         !code && shard_run_next(&run, SERVER_RUN_BYTES);)
+        if (!(code = lease_beat(lease)))
+            code = shards_move(lease->client, &run, to);
+    return code;
+}
+
+int lease_claim_newest(struct lease *lease, const struct listing *made)
+{
+    struct placement newest = listing_segment(made, made->count - 1);
+    struct setting spare = listing_setting(FIELD_SPARE, made);
+    int code = masters_have_room(lease->client, &newest);
+    return code ? code : lease_change(lease, &spare, 1);
+}
+
+int lease_allocate_newest(struct lease *lease, const struct listing *made)
+{
+    struct placement newest = listing_segment(made, made->count - 1);
+    int code = 0;
+    for (struct shard_run run = {.placement = &newest};
+         !code && shard_run_next(&run, SERVER_RUN_BYTES);)
+        if (!(code = shards_allocate(lease->client, &run)))
+            code = lease_beat(lease);
+    return code;
+}
+
+struct touch {
+    struct lease *lease;
+    const struct listing *made;
+};
+
+/* This also finds a server that took the last shard but has no room left to run an add. */
+static int touch_made(struct client *client, void *context)
+{
+    const struct touch *touch = context;
+    int code = lease_beat(touch->lease); /* whoever took over has deleted our shards */
+    for (uint64_t i = 0; !code && i < touch->made->count; i++) {
+        struct placement segment = listing_segment(touch->made, i);
+        code = shards_touch(client, &segment);
+    }
+    if (code == EVB_DAMAGED)
+        return fail(EVB_NO_SPACE, "the server could not keep it: %s", last_error());
+    return code;
+}
+
+int lease_replicate(struct lease *lease, const struct listing *made)
+{
+    return masters_replicate(lease->client, touch_made, &(struct touch){lease, made});
+}
+
+/* Needs no lease, as an id is never published again, but keeps one alive if it has it. */
+static int delete_shards(struct lease *lease, const struct listing *listing)
+{
+    int code = 0;
+    for (uint64_t i = 0; i < listing->count; i++) {
+        struct placement segment = listing_segment(listing, i);
+        for (struct shard_run run = {.placement = &segment};
+             !code && shard_run_next(&run, SERVER_RUN_BYTES);) {
+            code = shards_delete(lease->client, &run);
+            if (!code && (code = lease_beat(lease)) == EVB_BUSY)
+                code = 0;
+        }
     }
     return code;
 }
 
-static int delete_spare(struct lease *lease, const struct record *record)
+static int delete_spare(struct lease *lease, const struct value *spare)
 {
-    const struct value *spare = &record->fields[FIELD_SPARE];
-    if (!spare->size)
-        return 0;
-    struct placement placement;
-    int code = placement_parse(spare->bytes, spare->size, &placement);
+    struct listing listing;
+    int code = listing_parse(spare->bytes, spare->size, &listing);
     if (code == EVB_DAMAGED) /* its shards cannot be found, and must not block the name */
         return 0;
-    return code ? code : delete_shards(lease, &placement);
+    return code ? code : delete_shards(lease, &listing);
+}
+
+static int move_back(struct lease *lease, const struct value *entry)
+{
+    struct placement head;
+    if (placement_parse(entry->bytes, entry->size, &head))
+        return 0;
+    struct placement moved = placement_moved(&head);
+    return lease_move(lease, &moved, &head);
+}
+
+/* Settles what this owner or an earlier one has left half done. */
+static int settle(struct lease *lease, const struct record *record)
+{
+    const struct value *spare = &record->fields[FIELD_SPARE];
+    bool moving = record->fields[FIELD_MOVING].size;
+    int code = moving ? move_back(lease, &record->fields[FIELD_FILTER]) : 0;
+    if (!code && spare->size)
+        code = delete_spare(lease, spare);
+    struct setting settled[] = {text_setting(FIELD_SPARE, ""), text_setting(FIELD_MOVING, "")};
+    return code || !(moving || spare->size) ? code : lease_change(lease, settled, 2);
+}
+
+static bool has_other_entry(const struct record *record, const struct value *entry)
+{
+    return entry && !same_value(&record->fields[FIELD_FILTER], entry);
+}
+
+static int fail_other_entry(const struct lease *lease)
+{
+    return fail(EVB_EXISTS, "it already exists in %s", lease->client->url->shown);
 }
 
 /* Leaves in `record` what the catalog held once the lease was ours. */
-static int become_owner(struct lease *lease, bool new_name, struct record *record)
+static int become_owner(struct lease *lease, const struct value *entry, struct record *record)
 {
     const struct value *owner = &record->fields[FIELD_OWNER];
     struct value last_owner = {0};
@@ -65,64 +147,59 @@ static int become_owner(struct lease *lease, bool new_name, struct record *recor
     for (unsigned tries = 0;; tries++) {
         back_off(tries);
         int code = registry_read(lease->client, lease->name, record);
-        if (code || same_text(owner, &lease->token))
+        if (code || same_value(owner, &lease->token))
             return code;
-        if (new_name && record->fields[FIELD_FILTER].size)
-            return fail(EVB_EXISTS, "it already exists in %s", lease->client->url->shown);
-        if (!same_text(owner, &last_owner) || !same_text(&record->fields[FIELD_BEAT], &last_beat))
+        if (has_other_entry(record, entry))
+            return fail_other_entry(lease);
+        if (!same_value(owner, &last_owner) || !same_value(&record->fields[FIELD_BEAT], &last_beat))
             still_since = steady_ms();
         last_owner = *owner;
         last_beat = record->fields[FIELD_BEAT];
         if (owner->size && steady_ms() - still_since < STANDSTILL_MS)
             continue;
-        struct setting guard = {FIELD_OWNER, owner->bytes, owner->size};
-        struct setting mine = text_setting(FIELD_OWNER, lease->token.bytes);
+        struct setting guard = {FIELD_OWNER, owner->bytes, owner->size, NULL};
+        struct setting mine = lease_guard(lease);
         code = registry_change(lease->client, lease->name, guard, &mine, 1);
         if (code && code != EVB_BUSY)
             return code;
     }
 }
 
-int lease_take(struct lease *lease, struct client *client, const char *name, bool new_name)
+int lease_take(struct lease *lease, struct client *client, const char *name,
+               const struct value *entry)
 {
     *lease = (struct lease){.client = client, .name = name};
     uint64_t token = 0;
     int code = sys_random(&token);
     if (code)
         return code;
-    number_setting(&lease->token, FIELD_OWNER, token);
+    lease->token.size = number_setting(&lease->token, FIELD_OWNER, token).size;
     struct record record;
-    code = become_owner(lease, new_name, &record);
-    if (code || !record.fields[FIELD_SPARE].size)
+    if ((code = become_owner(lease, entry, &record)) || (code = settle(lease, &record)))
         return code;
-    code = delete_spare(lease, &record);
-    struct setting no_spare = placement_setting(FIELD_SPARE, NULL);
-    return code ? code : lease_change(lease, &no_spare, 1);
+    return has_other_entry(&record, entry) ? lease_end(lease, NULL, fail_other_entry(lease)) : 0;
 }
 
 /* Goes by the catalog, since a change whose reply was lost may or may not have been made. */
-static int tidy_up(struct lease *lease, const struct placement *made)
+static int tidy_up(struct lease *lease, const struct listing *unpublished)
 {
     struct record record;
     int code = registry_read(lease->client, lease->name, &record);
     if (code)
         return code;
-    if (!same_text(&record.fields[FIELD_OWNER], &lease->token))
-        return made && !holds_placement(&record.fields[FIELD_FILTER], made)
-                   ? delete_shards(lease, made)
-                   : 0;
-    code = delete_spare(lease, &record);
-    struct setting cleared[] = {text_setting(FIELD_SPARE, ""), text_setting(FIELD_BEAT, ""),
-                                text_setting(FIELD_OWNER, "")};
+    if (!same_value(&record.fields[FIELD_OWNER], &lease->token))
+        return unpublished ? delete_shards(lease, unpublished) : 0;
+    code = settle(lease, &record);
+    struct setting cleared[] = {text_setting(FIELD_BEAT, ""), text_setting(FIELD_OWNER, "")};
     if (!code)
         code = lease_change(lease, cleared, sizeof cleared / sizeof *cleared);
     return code == EVB_BUSY ? 0 : code;
 }
 
-int lease_end(struct lease *lease, const struct placement *made, int code)
+int lease_end(struct lease *lease, const struct listing *unpublished, int code)
 {
     struct saved_error cause = save_error(code);
-    int tidy_code = tidy_up(lease, made);
+    int tidy_code = tidy_up(lease, unpublished);
     if (code)
         return fail(code, "%s%s", cause.text,
                     tidy_code ? "; drop the name to free what is left" : "");

@@ -15,78 +15,71 @@ enum {
 
 /* A filter in the making. */
 struct new_filter {
-    struct params params;
-    struct shape shape;
+    const struct params *params; /* NULL for those of the filter that it replaces */
     bool replaces;
     struct export_stream *source; /* NULL for an empty filter, which needs none of the next three */
-    uint64_t count;
+    uint64_t segments;
     const char *mark;
     bool unclean;
 
     struct lease lease;
-    struct placement placement;
-    struct value replaced; /* the placement that had the name, if any */
+    struct listing listing;
+    struct value replaced; /* the entry that had the name, if any */
 };
 
-static int require_fixed(const struct params *params, const char *advice)
+static int require_kind(const struct params *params)
 {
     const struct kind *kind = kind_of(params);
     if (kind_fits_redis(kind))
         return 0;
-    return fail(EVB_UNSUPPORTED, "a Redis store holds only fixed filters, not %s ones%s",
-                kind->name, kind->reserves_room ? advice : "");
+    return fail(EVB_UNSUPPORTED,
+                "a Redis store holds fixed, growing and expiring filters, not %s ones", kind->name);
 }
 
-/* Whatever is known of the filter that has the name, even if it is damaged or lost. */
-static int find_old_placement(struct client *client, const char *name, struct value *remains)
-{
-    struct record record;
-    struct placement placement;
-    remains->size = 0;
-    int code = registry_find(client, name, &record, &placement);
-    if (code == EVB_DAMAGED)
-        return registry_read_copy(client, name, remains);
-    if (!code)
-        *remains = record.fields[FIELD_FILTER];
-    return code;
-}
-
-static int require_unused(struct client *client, const char *name)
-{
-    struct record record;
-    struct placement placement;
-    int code = registry_find(client, name, &record, &placement);
-    if (!code)
-        return fail(EVB_EXISTS, "it already exists in %s", client->url->shown);
-    return code == EVB_NOT_FOUND ? 0 : code;
-}
-
-static int start_new_filter(struct client *client, struct new_filter *made)
+static int read_name(struct client *client, struct new_filter *made, struct params *params)
 {
     const char *name = made->lease.name;
-    int code = made->replaces ? find_old_placement(client, name, &made->replaced)
-                              : require_unused(client, name);
-    if (code && code != EVB_NOT_FOUND)
-        return code;
-    struct placement old;
-    bool follows = !placement_parse(made->replaced.bytes, made->replaced.size, &old);
-    code = placement_new(&made->params, &made->shape, follows ? &old : NULL, &made->placement);
-    if (!code)
-        code = masters_have_room(client, &made->placement);
-    struct setting spare = placement_setting(FIELD_SPARE, &made->placement);
-    return code ? code : lease_change(&made->lease, &spare, 1);
-}
-
-static int allocate_shards(struct client *client, struct new_filter *made)
-{
-    struct shard_run run = {.placement = &made->placement};
-    int code = 0;
-    while (!code && shard_run_next(&run, SERVER_RUN_BYTES)) {
-        code = shards_allocate(client, &run);
-        if (!code)
-            code = lease_beat(&made->lease);
+    struct record record;
+    struct listing old;
+    int code = made->params && made->replaces ? registry_remains(client, name, &made->replaced)
+                                              : registry_find(client, name, &record, &old);
+    if (!code && !made->replaces)
+        return fail(EVB_EXISTS, "it already exists in %s", client->url->shown);
+    if (made->params) {
+        *params = *made->params;
+        return code == EVB_NOT_FOUND ? 0 : code;
+    }
+    if (!code) {
+        made->replaced = record.fields[FIELD_FILTER];
+        *params = old.head.params;
     }
     return code;
+}
+
+static int start_segment(struct new_filter *made, const struct params *params,
+                         const struct shape *shape)
+{
+    int code = 0;
+    if (!made->listing.count) {
+        struct placement old;
+        struct placement head;
+        bool follows = !placement_parse(made->replaced.bytes, made->replaced.size, &old);
+        code = placement_new(params, shape, follows ? &old : NULL, &head);
+        made->listing = listing_of(&head);
+    }
+    if (!code)
+        code = listing_append(&made->listing, shape);
+    return code ? code : lease_claim_newest(&made->lease, &made->listing);
+}
+
+static int make_empty(struct client *client, struct new_filter *made, const struct params *params)
+{
+    uint64_t now_ms = 0;
+    int code = kind_has_ttl(kind_of(params)) ? registry_time(client, &now_ms) : 0;
+    struct shape shape = plan_first_shape(params, now_ms);
+    if (!code)
+        code = start_segment(made, params, &shape);
+    return code ? code : lease_allocate_newest(&made->lease, &made->listing);
 }
 
 static int write_shard_run(struct client *client, void *run)
@@ -95,10 +88,14 @@ static int write_shard_run(struct client *client, void *run)
 }
 
 /* At the replicas' pace: a master cuts off one that falls too far behind. */
-static int import_shards(struct client *client, struct new_filter *made)
+static int import_segment(struct client *client, struct new_filter *made, char *buffer)
 {
-    struct shard_run run = {&made->placement, .pages = malloc(COPY_RUN_BYTES), .keys = made->count};
-    int code = run.pages ? 0 : fail_memory();
+    struct export_segment exported;
+    int code = export_read_segment(made->source, made->params, &exported);
+    if (code || (code = start_segment(made, made->params, &exported.shape)))
+        return code;
+    struct placement segment = listing_segment(&made->listing, made->listing.count - 1);
+    struct shard_run run = {&segment, .pages = buffer, .keys = exported.count};
     while (!code && shard_run_next(&run, COPY_RUN_BYTES)) {
         code = export_read(made->source, run.pages, shard_run_bytes(&run));
         if (!code)
@@ -106,23 +103,22 @@ static int import_shards(struct client *client, struct new_filter *made)
         if (!code)
             code = masters_replicate(client, write_shard_run, &run);
     }
-    free(run.pages);
     struct export_tail tail;
-    if (!code)
-        code = export_read(made->source, &tail, sizeof tail);
-    return code ? code : export_read_end(made->source);
+    if (code || (code = export_read(made->source, &tail, sizeof tail)) || !is_segmented(&segment))
+        return code;
+    uint64_t load = tail.kind_word + (kind_of(made->params)->reserves_room ? 0 : exported.count);
+    load = load > exported.count ? load : exported.count;
+    return shards_add_load(client, &segment, (int64_t)(load & INT64_MAX), &load);
 }
 
-/* This also finds a server that took the last shard but has no room left to run an add. */
-static int touch_new_filter(struct client *client, void *context)
+static int import_segments(struct client *client, struct new_filter *made)
 {
-    struct new_filter *made = context;
-    int code = lease_beat(&made->lease); /* whoever took over has deleted our shards */
-    if (!code)
-        code = shards_touch(client, &made->placement);
-    if (code == EVB_DAMAGED)
-        return fail(EVB_NO_SPACE, "the server could not keep it: %s", last_error());
-    return code;
+    char *buffer = malloc(COPY_RUN_BYTES);
+    int code = buffer ? 0 : fail_memory();
+    for (uint64_t i = 0; !code && i < made->segments; i++)
+        code = import_segment(client, made, buffer);
+    free(buffer);
+    return code ? code : export_read_end(made->source);
 }
 
 static int publish(struct client *client, void *context)
@@ -130,49 +126,45 @@ static int publish(struct client *client, void *context)
     struct new_filter *made = context;
     struct value mark;
     struct setting settings[] = {
-        placement_setting(FIELD_FILTER, &made->placement),
-        {FIELD_SPARE, made->replaced.bytes, made->replaced.size},
+        listing_setting(FIELD_FILTER, &made->listing),
+        {FIELD_SPARE, made->replaced.bytes, made->replaced.size, NULL},
         mark_setting(&mark, made->mark),
         text_setting(FIELD_UNCLEAN, made->unclean ? "1" : ""),
         text_setting(FIELD_SYNCED, ""),
     };
     int code = lease_change(&made->lease, settings, sizeof settings / sizeof *settings);
-    return code ? code : registry_write_copies(client, made->lease.name, &made->placement);
+    return code ? code : registry_write_copies(client, made->lease.name, &made->listing);
 }
 
-static int make(struct client *client, const char *name, struct new_filter *made)
+static int make(struct client *client, const char *name, struct new_filter made)
 {
-    int code = lease_take(&made->lease, client, name, !made->replaces);
+    int code = lease_take(&made.lease, client, name, made.replaces ? NULL : &(struct value){0});
     if (code)
         return code;
-    code = start_new_filter(client, made);
-    if (code)
-        return lease_end(&made->lease, NULL, code);
-    code = made->source ? import_shards(client, made) : allocate_shards(client, made);
-    if (!code)
-        code = masters_replicate(client, touch_new_filter, made);
-    if (!code)
-        code = masters_replicate(client, publish, made);
-    return lease_end(&made->lease, &made->placement, code);
+    struct params params;
+    if (!(code = read_name(client, &made, &params)))
+        code = made.source ? import_segments(client, &made) : make_empty(client, &made, &params);
+    if (code || (code = lease_replicate(&made.lease, &made.listing)))
+        return lease_end(&made.lease, &made.listing, code);
+    return lease_end(&made.lease, NULL, masters_replicate(client, publish, &made));
 }
 
 static int require_same(struct client *client, const char *name, const struct params *params)
 {
     struct record record;
-    struct placement placement;
-    int code = registry_find(client, name, &record, &placement);
-    return code ? code : params_match(&placement.params, params);
+    struct listing listing;
+    int code = registry_find(client, name, &record, &listing);
+    return code ? code : params_match(&listing.head.params, params);
 }
 
 int lifecycle_create(struct client *client, const char *name, const struct params *params,
                      unsigned flags)
 {
-    int code = require_fixed(params, "; a fixed filter needs a capacity");
+    int code = require_kind(params);
     if (code)
         return code;
-    struct new_filter made = {.params = *params, .shape = plan_first_shape(params, 0)};
     for (unsigned tries = 0; tries < CREATE_TRIES; tries++) {
-        code = make(client, name, &made);
+        code = make(client, name, (struct new_filter){.params = params});
         if (code == EVB_EXISTS && flags & EVB_IF_MISSING)
             code = require_same(client, name, params);
         if (code != EVB_BUSY && code != EVB_NOT_FOUND)
@@ -185,40 +177,41 @@ int lifecycle_import(struct client *client, const char *name, int fd, unsigned f
 {
     struct export_stream stream;
     struct export_head head;
-    struct export_segment segment;
     char mark[EVB_MAX_MARK + 1];
     int code = export_read_head(&stream, fd, &head, mark);
     if (!code)
-        code = require_fixed(&head.params, "");
+        code = require_kind(&head.params);
     if (!code && head.allowed)
         code = fail(EVB_UNSUPPORTED,
                     "the export has an allow-list of %" PRIu64 " keys, and a Redis store has none",
                     head.allowed);
-    if (!code)
-        code = export_read_segment(&stream, &head.params, &segment);
     if (code)
         return code;
-    struct new_filter made = {.params = head.params,
-                              .shape = segment.shape,
-                              .replaces = flags & EVB_REPLACE,
-                              .source = &stream,
-                              .count = segment.count,
-                              .mark = head.has_mark ? mark : NULL,
-                              .unclean = head.unclean};
-    return make(client, name, &made);
+    return make(client, name,
+                (struct new_filter){.params = &head.params,
+                                    .replaces = flags & EVB_REPLACE,
+                                    .source = &stream,
+                                    .segments = head.segments,
+                                    .mark = head.has_mark ? mark : NULL,
+                                    .unclean = head.unclean});
+}
+
+int lifecycle_clear(struct client *client, const char *name)
+{
+    return make(client, name, (struct new_filter){.replaces = true});
 }
 
 /* Makes the filter the name's spare, which the end of the lease deletes. */
 static int withdraw(struct client *client, struct lease *lease)
 {
     struct value remains;
-    int code = find_old_placement(client, lease->name, &remains);
+    int code = registry_remains(client, lease->name, &remains);
     if (!code)
         code = registry_write_copies(client, lease->name, NULL);
     if (code)
         return code;
     struct setting settings[] = {
-        {FIELD_SPARE, remains.bytes, remains.size},
+        {FIELD_SPARE, remains.bytes, remains.size, NULL},
         text_setting(FIELD_FILTER, ""),
         text_setting(FIELD_MARK, ""),
         text_setting(FIELD_UNCLEAN, ""),
@@ -230,6 +223,6 @@ static int withdraw(struct client *client, struct lease *lease)
 int lifecycle_drop(struct client *client, const char *name)
 {
     struct lease lease;
-    int code = lease_take(&lease, client, name, false);
+    int code = lease_take(&lease, client, name, NULL);
     return code ? code : lease_end(&lease, NULL, withdraw(client, &lease));
 }

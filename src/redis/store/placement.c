@@ -10,12 +10,13 @@
 static const char MAGIC[8] = {'E', 'V', 'B', 'R', 'E', 'D', 'I', 'S'};
 
 /*
- * A page short of a power of two, so that the trailer does not push a shard into the allocator's
- * next size. Small filters get small shards, as a few large ones cannot be spread evenly.
+ * Shards are a page short of a power of two, so that the trailer does not push one into the
+ * allocator's next size. Small filters get small shards, as a few large ones cannot be spread
+ * evenly.
  */
 enum {
-    MAX_SHARD_PAGES = 1023,
-    MIN_SHARDS = 64
+    MIN_SHARDS = 64,
+    KEPT_ID_BITS = 40 /* by a rename; they include those that choose the slots */
 };
 
 static uint64_t checksum_of(const struct placement *placement)
@@ -23,19 +24,28 @@ static uint64_t checksum_of(const struct placement *placement)
     return checksum(placement, offsetof(struct placement, checksum));
 }
 
+static unsigned least_version(const struct placement *placement)
+{
+    return is_segmented(placement) ? 2 : params_version(&placement->params);
+}
+
+void placement_seal(struct placement *placement)
+{
+    placement->checksum = checksum_of(placement);
+}
+
 int placement_new(const struct params *params, const struct shape *shape,
                   const struct placement *replaced, struct placement *placement)
 {
-    *placement = (struct placement){.version = params_version(params),
-                                    .shard_pages = MAX_SHARD_PAGES,
-                                    .params = *params,
-                                    .shape = *shape};
+    *placement =
+        (struct placement){.shard_pages = MAX_SHARD_PAGES, .params = *params, .shape = *shape};
     memcpy(placement->magic, MAGIC, sizeof MAGIC);
+    placement->version = least_version(placement);
     while (placement->shard_pages > 1 && shard_count(placement) < MIN_SHARDS)
         placement->shard_pages /= 2;
     int code = sys_random(&placement->id);
     placement->lineage = replaced ? replaced->lineage : placement->id;
-    placement->checksum = checksum_of(placement);
+    placement_seal(placement);
     return code;
 }
 
@@ -51,13 +61,26 @@ int placement_parse(const void *bytes, size_t size, struct placement *placement)
         (!params_known(&placement->params) || !kind_fits_redis(kind_of(&placement->params)) ||
          !layout_of(&placement->shape.geometry)))
         return fail_unknown("it");
-    if (ours && whole && size == sizeof *placement && params_valid(&placement->params) &&
-        placement->version >= params_version(&placement->params) &&
+    if (ours && whole && size >= sizeof *placement && params_valid(&placement->params) &&
+        placement->version >= least_version(placement) &&
         kind_fits_redis(kind_of(&placement->params)) &&
         shape_valid(&placement->shape, &placement->params) && placement->shard_pages >= 1 &&
         placement->shard_pages <= MAX_SHARD_PAGES)
         return 0;
     return fail(EVB_DAMAGED, "its catalog entry is damaged");
+}
+
+struct placement placement_moved(const struct placement *placement)
+{
+    struct placement moved = *placement;
+    moved.id += UINT64_C(1) << KEPT_ID_BITS;
+    placement_seal(&moved);
+    return moved;
+}
+
+uint64_t placement_identity(const struct placement *placement)
+{
+    return placement->id % (UINT64_C(1) << KEPT_ID_BITS);
 }
 
 static uint64_t divide_up(uint64_t dividend, uint64_t divisor)

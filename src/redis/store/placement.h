@@ -1,4 +1,4 @@
-/* What is stored about a filter, and where that puts its pages. Frozen: see docs/redis.md. */
+/* Where one segment's pages lie. Frozen: see docs/redis.md. */
 #ifndef EVB_REDIS_PLACEMENT_H
 #define EVB_REDIS_PLACEMENT_H
 
@@ -7,7 +7,7 @@
 #include "kind/params.h"
 #include "redis/net/slots.h"
 
-/* Stored as it is in the catalog. */
+/* Stored as it is, at the start of a filter's entry. */
 struct placement {
     char magic[8];
     uint32_t version;
@@ -26,36 +26,53 @@ _Static_assert(sizeof(struct placement) == 112, "stored format");
  * write; adds never set the marker, so every reply can show whether the shard is the real one.
  */
 struct trailer {
-    uint32_t marker; /* all three are big-endian, as BITFIELD has them */
+    uint32_t marker; /* all are big-endian, as BITFIELD has them */
     uint32_t syncs;  /* only there to give a sync something to write */
-    uint64_t count;  /* a part of the filter's count */
+    uint64_t count;  /* a part of the segment's count */
+    uint64_t load;   /* not in a fixed filter. In shard 0: the room that keys have taken */
 };
 
 enum {
     SHARD_MARKER = 0x45564231 /* "EVB1" */,
-    COUNT_SHARDS = 16
+    COUNT_SHARDS = 16,
+    MAX_SHARD_PAGES = 1023
 };
 
-/* One segment of bits. */
 static inline bool kind_fits_redis(const struct kind *kind)
 {
-    return kind_max_segments(kind) == 1 && kind->layout->locate;
+    return kind->layout->locate && !kind->built;
 }
 
-static inline int64_t placement_room(const struct placement *placement, uint64_t count)
+static inline bool is_segmented(const struct placement *placement)
 {
-    return kind_room(&(struct shape_list){kind_of(&placement->params), placement->params,
-                                          .count = 1, .shapes = {placement->shape},
-                                          .loads = {count}},
-                     0);
+    return kind_max_segments(kind_of(&placement->params)) > 1;
+}
+
+static inline size_t trailer_bytes(const struct placement *placement)
+{
+    return is_segmented(placement) ? sizeof(struct trailer) : offsetof(struct trailer, load);
 }
 
 /* With a new id. `replaced` may be NULL. */
 int placement_new(const struct params *params, const struct shape *shape,
                   const struct placement *replaced, struct placement *placement);
 
-/* 0, EVB_DAMAGED or EVB_NEWER_FORMAT. */
+/* After a change to its fields. */
+void placement_seal(struct placement *placement);
+
+/* Reads the first 112 bytes. 0, EVB_DAMAGED or EVB_NEWER_FORMAT. */
 int placement_parse(const void *bytes, size_t size, struct placement *placement);
+
+/* Where a rename moves its shards: to other keys in the same slots. */
+struct placement placement_moved(const struct placement *placement);
+
+/* The part of its id that renames keep. */
+uint64_t placement_identity(const struct placement *placement);
+
+static inline bool placement_continues(const struct placement *one, const struct placement *other)
+{
+    return placement_identity(one) == placement_identity(other);
+}
 
 uint64_t shard_count(const struct placement *placement);
 struct key shard_key(const struct placement *placement, uint64_t shard);

@@ -15,27 +15,37 @@ enum {
 };
 
 static const char *const PREFIXES[FIELD_COUNT] = {
-    "filter:", "mark:", "synced:", "unclean:", "owner:", "beat:", "spare:"};
+    "filter:", "mark:", "synced:", "unclean:", "owner:", "beat:", "spare:", "moving:"};
 
 /*
  * A server that is out of memory lets a script go on once it has written, and lets it delete.
- * So HDEL comes first, or a full server could not drop a filter.
+ * So HDEL comes first, or a full server could not drop a filter. The first argument is where the
+ * guards end. One of 112 bytes is a head, and the segments after it do not count.
  */
 static const char CHANGE_SCRIPT[] =
-    "if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end "
-    "for i = 3, #ARGV, 2 do "
+    "for i = 2, tonumber(ARGV[1]), 2 do "
+    "local value = redis.call('HGET', KEYS[1], ARGV[i]) or '' "
+    "if #ARGV[i + 1] == 112 then value = value:sub(1, 112) end "
+    "if value ~= ARGV[i + 1] then return 0 end end "
+    "for i = ARGV[1] + 1, #ARGV, 2 do "
     "redis.call('HDEL', KEYS[1], ARGV[i]) "
     "if ARGV[i + 1] ~= '' then redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end "
     "end return 1";
 
 struct setting text_setting(enum field field, const char *text)
 {
-    return (struct setting){field, text, strlen(text)};
+    return (struct setting){field, text, strlen(text), NULL};
 }
 
-struct setting placement_setting(enum field field, const struct placement *placement)
+struct setting listing_setting(enum field field, const struct listing *listing)
 {
-    return (struct setting){field, placement, placement ? sizeof *placement : 0};
+    return (struct setting){field, listing, listing && listing->count ? listing_bytes(listing) : 0,
+                            NULL};
+}
+
+struct setting head_guard(const struct placement *head)
+{
+    return (struct setting){FIELD_FILTER, head, sizeof *head, NULL};
 }
 
 struct setting mark_setting(struct value *value, const char *mark)
@@ -50,14 +60,9 @@ struct setting number_setting(struct value *value, enum field field, uint64_t nu
     return text_setting(field, value->bytes);
 }
 
-static bool holds(const struct value *value, const void *bytes, size_t size)
+bool same_value(const struct value *one, const struct value *other)
 {
-    return value->size == size && memcmp(value->bytes, bytes, size) == 0;
-}
-
-bool holds_placement(const struct value *value, const struct placement *placement)
-{
-    return holds(value, placement, sizeof *placement);
+    return one->size == other->size && memcmp(one->bytes, other->bytes, one->size) == 0;
 }
 
 const char *record_mark(const struct record *record)
@@ -110,7 +115,7 @@ int registry_read(struct client *client, const char *name, struct record *record
     return read_from(client, CATALOG, name, record);
 }
 
-int registry_read_copy(struct client *client, const char *name, struct value *copy)
+static int read_copy(struct client *client, const char *name, struct value *copy)
 {
     copy->size = 0;
     for (size_t hash = FIRST_COPY; hash < HASHES && !copy->size; hash++) {
@@ -128,21 +133,21 @@ static int require_not_lost(struct client *client, const char *name, struct reco
 {
     struct value before;
     struct value after;
-    int code = registry_read_copy(client, name, &before);
+    int code = read_copy(client, name, &before);
     if (code || !before.size)
         return code;
     code = registry_read(client, name, record);
     if (code || record->fields[FIELD_FILTER].size)
         return code;
-    code = registry_read_copy(client, name, &after);
-    if (code || !holds(&after, before.bytes, before.size))
+    code = read_copy(client, name, &after);
+    if (code || !same_value(&after, &before))
         return code;
     return fail(EVB_DAMAGED,
                 "its catalog entry was evicted, flushed or lost; drop it to start anew");
 }
 
 int registry_find(struct client *client, const char *name, struct record *record,
-                  struct placement *placement)
+                  struct listing *listing)
 {
     const struct value *entry = &record->fields[FIELD_FILTER];
     int code = registry_read(client, name, record);
@@ -152,10 +157,44 @@ int registry_find(struct client *client, const char *name, struct record *record
         return code;
     if (!entry->size)
         return fail(EVB_NOT_FOUND, "no such filter in %s", client->url->shown);
-    code = placement_parse(entry->bytes, entry->size, placement);
+    code = listing_parse(entry->bytes, entry->size, listing);
     if (!code && record_mark(record) && require_mark(record_mark(record)))
         return fail(EVB_DAMAGED, "its mark is damaged");
     return code;
+}
+
+int registry_remains(struct client *client, const char *name, struct value *remains)
+{
+    struct record record;
+    struct listing listing;
+    remains->size = 0;
+    int code = registry_find(client, name, &record, &listing);
+    if (code == EVB_DAMAGED)
+        return read_copy(client, name, remains);
+    if (!code)
+        *remains = record.fields[FIELD_FILTER];
+    return code;
+}
+
+unsigned registry_node(const struct client *client)
+{
+    return client->map[hash_key_of(CATALOG).slot];
+}
+
+static int read_time(void *now_ms, const redisReply *reply)
+{
+    if (reply->elements != 2 || !reply->element[0]->str || !reply->element[1]->str)
+        return fail_reply("TIME");
+    *(uint64_t *)now_ms = strtoull(reply->element[0]->str, NULL, 10) * 1000 +
+                          strtoull(reply->element[1]->str, NULL, 10) / 1000;
+    return 0;
+}
+
+int registry_time(struct client *client, uint64_t *now_ms)
+{
+    struct wire command = {0};
+    wire_words(&command, "TIME");
+    return pipeline_one(client, READS, hash_key_of(CATALOG).slot, &command, read_time, now_ms);
 }
 
 static int read_changed(void *context, const redisReply *reply)
@@ -166,21 +205,24 @@ static int read_changed(void *context, const redisReply *reply)
 
 static void put_setting(struct wire *command, const char *name, struct setting setting)
 {
-    put_name(command, setting.field, name);
+    put_name(command, setting.field, setting.name ? setting.name : name);
     wire_bytes(command, setting.bytes, setting.size);
 }
 
-static int change_in(struct client *client, size_t hash, const char *name, struct setting guard,
+static int change_in(struct client *client, size_t hash, const char *name,
+                     const struct setting *guards, size_t guard_count,
                      const struct setting *settings, size_t count)
 {
     struct key key = hash_key_of(hash);
     struct wire command = {0};
-    wire_command(&command, 6 + 2 * count);
+    wire_command(&command, 5 + 2 * (guard_count + count));
     wire_text(&command, "EVAL");
     wire_text(&command, CHANGE_SCRIPT);
     wire_number(&command, 1);
     wire_text(&command, key.text);
-    put_setting(&command, name, guard);
+    wire_number(&command, 1 + 2 * guard_count);
+    for (size_t i = 0; i < guard_count; i++)
+        put_setting(&command, name, guards[i]);
     for (size_t i = 0; i < count; i++)
         put_setting(&command, name, settings[i]);
     return pipeline_one(client, WRITES, key.slot, &command, read_changed, NULL);
@@ -189,17 +231,21 @@ static int change_in(struct client *client, size_t hash, const char *name, struc
 int registry_change(struct client *client, const char *name, struct setting guard,
                     const struct setting *settings, size_t count)
 {
-    return change_in(client, CATALOG, name, guard, settings, count);
+    return change_in(client, CATALOG, name, &guard, 1, settings, count);
 }
 
-int registry_write_copies(struct client *client, const char *name,
-                          const struct placement *placement)
+int registry_change_if_all(struct client *client, const char *name, const struct setting *guards,
+                           size_t guard_count, const struct setting *settings, size_t count)
 {
-    struct setting always = text_setting(FIELD_OWNER, ""); /* copies have no owners */
-    struct setting copy = placement_setting(FIELD_FILTER, placement);
+    return change_in(client, CATALOG, name, guards, guard_count, settings, count);
+}
+
+int registry_write_copies(struct client *client, const char *name, const struct listing *listing)
+{
+    struct setting copy = listing_setting(FIELD_FILTER, listing);
     int code = 0;
     for (size_t hash = FIRST_COPY; !code && hash < HASHES; hash++)
-        code = change_in(client, hash, name, always, &copy, 1);
+        code = change_in(client, hash, name, NULL, 0, &copy, 1);
     return code;
 }
 

@@ -1,30 +1,33 @@
 /*
  * The catalog on the server: one hash with a few fields for each name. Two more hashes, a third of
- * the slots away, repeat each filter's placement. They are there to tell a filter that was lost
+ * the slots away, repeat each filter's entry. They are there to tell a filter that was lost
  * with the catalog from one that never was, which a client would quietly create afresh.
  */
 #ifndef EVB_REDIS_REGISTRY_H
 #define EVB_REDIS_REGISTRY_H
 
 #include "redis/net/client.h"
-#include "redis/store/placement.h"
+#include "redis/store/listing.h"
 
 enum field {
-    FIELD_FILTER,  /* the placement that the name stands for */
+    FIELD_FILTER,  /* the listing that the name stands for */
     FIELD_MARK,    /* "=" and the mark */
     FIELD_SYNCED,  /* milliseconds since 1970 */
     FIELD_UNCLEAN, /* "1" */
-    FIELD_OWNER,   /* see lease.h for these three */
+    FIELD_OWNER,   /* see lease.h for these four */
     FIELD_BEAT,
     FIELD_SPARE,
+    FIELD_MOVING,
     FIELD_COUNT
 };
 
 /* A field's value, followed by a NUL. An empty one is not stored. */
 struct value {
     size_t size;
-    char bytes[EVB_MAX_MARK + 2];
+    char bytes[sizeof(struct listing) + 2];
 };
+
+_Static_assert(sizeof(struct listing) > EVB_MAX_MARK, "a value holds a mark");
 
 struct record {
     struct value fields[FIELD_COUNT];
@@ -34,12 +37,16 @@ struct setting {
     enum field field;
     const void *bytes;
     size_t size;
+    const char *name; /* NULL for the name that is being changed */
 };
 
 struct setting text_setting(enum field field, const char *text);
-struct setting placement_setting(enum field field,
-                                 const struct placement *placement); /* NULL deletes */
-bool holds_placement(const struct value *value, const struct placement *placement);
+/* NULL, or one with no segments, deletes. */
+struct setting listing_setting(enum field field, const struct listing *listing);
+/* A guard that holds while the name has this filter, whatever its segments. */
+struct setting head_guard(const struct placement *head);
+
+bool same_value(const struct value *one, const struct value *other);
 
 /* Formats into `value`, which the setting then points to. A NULL mark deletes. */
 struct setting mark_setting(struct value *value, const char *mark);
@@ -52,16 +59,24 @@ int registry_read(struct client *client, const char *name, struct record *record
 
 /* Also EVB_NOT_FOUND, EVB_NEWER_FORMAT, and EVB_DAMAGED for an entry that is damaged or lost. */
 int registry_find(struct client *client, const char *name, struct record *record,
-                  struct placement *placement);
+                  struct listing *listing);
+
+/* Whatever is known of the filter that has the name, even if it is damaged or lost. */
+int registry_remains(struct client *client, const char *name, struct value *remains);
+
+/* The index of the node that is taken for the catalog's master, and its time since 1970. */
+unsigned registry_node(const struct client *client);
+int registry_time(struct client *client, uint64_t *now_ms);
 
 /* All at once if the guard's field has the guard's value, else EVB_BUSY. Works with memory full. */
 int registry_change(struct client *client, const char *name, struct setting guard,
                     const struct setting *settings, size_t count);
 
+int registry_change_if_all(struct client *client, const char *name, const struct setting *guards,
+                           size_t guard_count, const struct setting *settings, size_t count);
+
 /* Copies are written after a filter is published, and deleted (NULL) before it is withdrawn. */
-int registry_write_copies(struct client *client, const char *name,
-                          const struct placement *placement);
-int registry_read_copy(struct client *client, const char *name, struct value *copy);
+int registry_write_copies(struct client *client, const char *name, const struct listing *listing);
 
 struct names {
     char **names;

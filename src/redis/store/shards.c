@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -74,7 +75,8 @@ static unsigned write_allocate(void *context, size_t index, struct wire *command
     uint64_t shard = run->first + index;
     unsigned slot = start_command(command, "SETRANGE", run->placement, shard, 2);
     wire_number(command, shard_bytes(run->placement, shard));
-    wire_bytes(command, &(struct trailer){.marker = htobe32(SHARD_MARKER)}, sizeof(struct trailer));
+    wire_bytes(command, &(struct trailer){.marker = htobe32(SHARD_MARKER)},
+               trailer_bytes(run->placement));
     return slot;
 }
 
@@ -88,9 +90,10 @@ static unsigned write_set(void *context, size_t index, struct wire *command)
     const struct shard_run *run = context;
     uint64_t shard = run->first + index;
     size_t bytes = shard_bytes(run->placement, shard);
-    struct trailer trailer = {htobe32(SHARD_MARKER), 0, htobe64(shard ? 0 : run->keys)};
+    struct trailer trailer = {htobe32(SHARD_MARKER), 0, htobe64(shard ? 0 : run->keys), 0};
     unsigned slot = start_command(command, "SET", run->placement, shard, 1);
-    wire_joined(command, run->pages + offset_in(run, index), bytes, &trailer, sizeof trailer);
+    wire_joined(command, run->pages + offset_in(run, index), bytes, &trailer,
+                trailer_bytes(run->placement));
     return slot;
 }
 
@@ -110,6 +113,54 @@ int shards_delete(struct client *client, struct shard_run *run)
     return pipeline_run(client, &(struct batch){run->count, WRITES, write_delete, NULL, run});
 }
 
+/* Runs with the shard's key, its key in `to` if there is one, the marker's bit and its value. */
+struct shard_script {
+    const char *text;
+    const struct shard_run *run;
+    const struct placement *to;
+};
+
+#define READ_MARKER "tostring(redis.call('BITFIELD_RO', KEYS[1], 'GET', 'u32', ARGV[1])[1])"
+
+static unsigned write_script(void *context, size_t index, struct wire *command)
+{
+    const struct shard_script *script = context;
+    uint64_t shard = script->run->first + index;
+    struct key key = shard_key(script->run->placement, shard);
+    size_t keys = script->to ? 2 : 1;
+    wire_command(command, 5 + keys);
+    wire_text(command, "EVAL");
+    wire_text(command, script->text);
+    wire_number(command, keys);
+    wire_text(command, key.text);
+    if (script->to)
+        wire_text(command, shard_key(script->to, shard).text);
+    wire_number(command, 8 * shard_bytes(script->run->placement, shard));
+    wire_number(command, SHARD_MARKER);
+    return key.slot;
+}
+
+static int run_script(struct client *client, struct shard_script script)
+{
+    return pipeline_run(client,
+                        &(struct batch){script.run->count, WRITES, write_script, NULL, &script});
+}
+
+int shards_move(struct client *client, struct shard_run *run, const struct placement *to)
+{
+    static const char MOVE[] =
+        "if " READ_MARKER " == ARGV[2] then redis.call('RENAME', KEYS[1], KEYS[2]) end";
+    return run_script(client, (struct shard_script){MOVE, run, to});
+}
+
+int shards_delete_remade(struct client *client, const struct placement *placement)
+{
+    static const char DELETE[] =
+        "if " READ_MARKER " ~= ARGV[2] then redis.call('DEL', KEYS[1]) end";
+    struct shard_run run = {placement, .count = shard_count(placement)};
+    return run_script(client, (struct shard_script){DELETE, &run, NULL});
+}
+
 static unsigned write_get(void *context, size_t index, struct wire *command)
 {
     const struct shard_run *run = context;
@@ -121,7 +172,7 @@ static int read_get(void *context, size_t index, const redisReply *reply)
     const struct shard_run *run = context;
     size_t bytes = shard_bytes(run->placement, run->first + index);
     uint32_t marker = htobe32(SHARD_MARKER);
-    if (reply->len != bytes + sizeof(struct trailer) ||
+    if (reply->len != bytes + trailer_bytes(run->placement) ||
         memcmp(reply->str + bytes, &marker, sizeof marker) != 0)
         return fail_shard(run->placement, run->first + index);
     memcpy(run->pages + offset_in(run, index), reply->str, bytes);
@@ -181,9 +232,10 @@ static int sum_counts(struct client *client, struct tally tally, size_t shards, 
     return code;
 }
 
-int shards_survey(struct client *client, const struct placement *placement, uint64_t *count)
+int shards_survey(struct client *client, const struct placement *placement)
 {
-    return sum_counts(client, (struct tally){placement, false, 0}, shard_count(placement), count);
+    return sum_counts(client, (struct tally){placement, false, 0}, shard_count(placement),
+                      &(uint64_t){0});
 }
 
 int shards_count(struct client *client, const struct placement *placement, uint64_t *count)
@@ -192,33 +244,58 @@ int shards_count(struct client *client, const struct placement *placement, uint6
 }
 
 static unsigned put_increment(struct wire *command, const struct placement *placement,
-                              uint64_t shard, const char *type, size_t field, uint64_t amount)
+                              uint64_t shard, const char *type, size_t field, int64_t amount)
 {
+    char text[24];
+    (void)snprintf(text, sizeof text, "%" PRId64, amount);
     unsigned slot = start_bitfield(command, WRITES, placement, shard, 4);
     put_field(command, "INCRBY", type, shard_bytes(placement, shard) + field);
-    wire_number(command, amount);
+    wire_text(command, text);
     return slot;
 }
 
 struct increment {
     const struct placement *placement;
     uint64_t shard;
+    int64_t result;
 };
 
 static int read_increment(void *context, const redisReply *reply)
 {
-    const struct increment *increment = context;
-    return bitfield_sound(reply, 1) ? 0 : fail_shard(increment->placement, increment->shard);
+    struct increment *increment = context;
+    if (!bitfield_sound(reply, 1))
+        return fail_shard(increment->placement, increment->shard);
+    increment->result = reply->element[1]->integer;
+    return 0;
 }
 
 int shards_count_in(struct client *client, const struct placement *placement, uint64_t stripe,
                     uint64_t keys)
 {
-    struct increment increment = {placement, stripe_shard(placement, stripe)};
+    struct increment increment = {placement, stripe_shard(placement, stripe), 0};
     struct wire command = {0};
     unsigned slot = put_increment(&command, placement, increment.shard, "i64",
-                                  offsetof(struct trailer, count), keys);
+                                  offsetof(struct trailer, count), (int64_t)keys);
     return pipeline_one(client, WRITES_ONCE, slot, &command, read_increment, &increment);
+}
+
+/* Taking room twice only wastes it, but giving it back twice would overfill the segment. */
+int shards_add_load(struct client *client, const struct placement *placement, int64_t keys,
+                    uint64_t *load)
+{
+    struct increment increment = {placement, 0, 0};
+    struct wire command = {0};
+    size_t field = offsetof(struct trailer, load);
+    unsigned slot = keys ? put_increment(&command, placement, 0, "i64", field, keys)
+                         : start_bitfield(&command, READS, placement, 0, 3);
+    if (!keys)
+        put_field(&command, "GET", "i64", shard_bytes(placement, 0) + field);
+    enum effect effect = !keys ? READS : keys > 0 ? WRITES : WRITES_ONCE;
+    int code = pipeline_one(client, effect, slot, &command, read_increment, &increment);
+    /* A failover can lose what was taken and keep what was given back. */
+    int64_t least = keys > 0 ? keys : 0;
+    *load = (uint64_t)(increment.result > least ? increment.result : least);
+    return code;
 }
 
 static unsigned write_touch(void *context, size_t index, struct wire *command)

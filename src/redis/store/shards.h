@@ -5,14 +5,14 @@
 #include "redis/net/pipeline.h"
 #include "redis/store/placement.h"
 
-/* Consecutive shards of a filter. */
+/* Consecutive shards of a segment. */
 struct shard_run {
     const struct placement *placement;
     uint64_t first;
     uint64_t count;
     /* For reading and writing: their pages, one shard after another. */
     char *pages;
-    uint64_t keys; /* for writing: the filter's count, which goes in its first shard */
+    uint64_t keys; /* for writing: the segment's count, which goes in its first shard */
 };
 
 /* How many bytes of pages to hold at once, and how many to have the servers allocate or free. */
@@ -29,17 +29,27 @@ int shards_allocate(struct client *client, struct shard_run *run);
 int shards_write(struct client *client, struct shard_run *run);
 int shards_delete(struct client *client, struct shard_run *run);
 
-/* Passes all of a filter's pages, in order and a run at a time, to `visit`. */
+/* Gives each shard that is there the key that it has in `to`. It can be repeated. */
+int shards_move(struct client *client, struct shard_run *run, const struct placement *to);
+
+/* Deletes only the strings that writes have made in the place of deleted shards. */
+int shards_delete_remade(struct client *client, const struct placement *placement);
+
+/* Passes all of a segment's pages, in order and a run at a time, to `visit`. */
 int shards_read(struct client *client, const struct placement *placement,
                 int (*visit)(void *context, const void *pages, size_t bytes), void *context);
 
-/* Checks that every shard is there, and gives the filter's count. */
-int shards_survey(struct client *client, const struct placement *placement, uint64_t *count);
+/* Checks that every shard is there. */
+int shards_survey(struct client *client, const struct placement *placement);
 
-/* The count alone, from its few stripes. */
+/* The segment's count, from its few stripes. */
 int shards_count(struct client *client, const struct placement *placement, uint64_t *count);
 int shards_count_in(struct client *client, const struct placement *placement, uint64_t stripe,
                     uint64_t keys);
+
+/* Changes the load, and gives what it is then. With 0 it only reads. */
+int shards_add_load(struct client *client, const struct placement *placement, int64_t keys,
+                    uint64_t *load);
 
 /* Checks every shard and changes its trailer, so that a WAIT covers all earlier writes to it. */
 int shards_touch(struct client *client, const struct placement *placement);

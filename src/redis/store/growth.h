@@ -1,0 +1,13 @@
+/* The next segment of a growing or expiring filter. */
+#ifndef EVB_REDIS_GROWTH_H
+#define EVB_REDIS_GROWTH_H
+
+#include "redis/store/sighting.h"
+
+/*
+ * Makes it, and deletes the segments that it ends. Returns 0 once the entry is no longer the one
+ * that was seen, whoever changed it.
+ */
+int growth_append(struct client *client, const struct sighting *seen);
+
+#endif

@@ -1,0 +1,136 @@
+/*
+ * A writer of release 1.0 that finds its name gone deletes the shards that it knows. So the shards
+ * of a filter that 1.0 can open first move to other keys. Its users wait meanwhile, and if this
+ * process dies, the next to take the lease moves them back.
+ */
+#include "redis/store/rename.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "format/versions.h"
+#include "redis/store/lease.h"
+#include "redis/store/masters.h"
+#include "redis/store/shards.h"
+#include "redis/store/sighting.h"
+
+struct renaming {
+    struct lease from;
+    struct lease to;
+    struct sighting source;
+    struct listing renamed;
+    struct value replaced;
+    bool moves;
+};
+
+/* A damaged filter must not take a good one's place. */
+static int read_source(struct client *client, const char *name, struct sighting *source)
+{
+    (void)snprintf(source->name, sizeof source->name, "%s", name);
+    int code = registry_find(client, name, &source->record, &source->listing);
+    if (!code)
+        code = sighting_renew(client, source);
+    return in_filter(code ? code : sighting_visit(client, source, shards_survey), name);
+}
+
+static int fail_taken(const struct client *client, const char *name)
+{
+    return in_filter(fail(EVB_EXISTS, "it already exists in %s", client->url->shown), name);
+}
+
+static int announce_move(struct client *client, void *context)
+{
+    (void)client;
+    struct setting moving = text_setting(FIELD_MOVING, "1");
+    return lease_change(&((struct renaming *)context)->from, &moving, 1);
+}
+
+static int move_shards(struct client *client, struct renaming *renaming)
+{
+    int code = masters_replicate(client, announce_move, renaming);
+    if (!code)
+        code = lease_move(&renaming->from, &renaming->source.listing.head, &renaming->renamed.head);
+    return code ? code : lease_replicate(&renaming->from, &renaming->renamed);
+}
+
+static struct setting under(const struct lease *lease, struct setting setting)
+{
+    setting.name = lease->name;
+    return setting;
+}
+
+static struct setting carried(const struct renaming *renaming, enum field field)
+{
+    const struct value *value = &renaming->source.record.fields[field];
+    return (struct setting){field, value->bytes, value->size, renaming->to.name};
+}
+
+static int publish(struct client *client, void *context)
+{
+    struct renaming *renaming = context;
+    const struct lease *to = &renaming->to;
+    struct setting guards[] = {lease_guard(&renaming->from), under(to, lease_guard(to))};
+    struct setting settings[] = {
+        under(to, listing_setting(FIELD_FILTER, &renaming->renamed)),
+        {FIELD_SPARE, renaming->replaced.bytes, renaming->replaced.size, to->name},
+        carried(renaming, FIELD_MARK),
+        carried(renaming, FIELD_UNCLEAN),
+        carried(renaming, FIELD_SYNCED),
+        listing_setting(FIELD_SPARE, renaming->moves ? &renaming->source.listing : NULL),
+        text_setting(FIELD_FILTER, ""),
+        text_setting(FIELD_MARK, ""),
+        text_setting(FIELD_UNCLEAN, ""),
+        text_setting(FIELD_SYNCED, ""),
+        text_setting(FIELD_MOVING, ""),
+    };
+    int code = registry_write_copies(client, renaming->from.name, NULL);
+    if (!code)
+        code = registry_change_if_all(client, renaming->from.name, guards, 2, settings,
+                                      sizeof settings / sizeof *settings);
+    return code ? code : registry_write_copies(client, to->name, &renaming->renamed);
+}
+
+static int rename_leased(struct client *client, struct renaming *renaming, unsigned flags)
+{
+    const char *new_name = renaming->to.name;
+    int code = read_source(client, renaming->from.name, &renaming->source);
+    if (code)
+        return code;
+    code = registry_remains(client, new_name, &renaming->replaced);
+    if (code != EVB_NOT_FOUND && (code || !(flags & EVB_REPLACE)))
+        return code ? in_filter(code, new_name) : fail_taken(client, new_name);
+    struct placement replaced;
+    struct placement *head = &renaming->renamed.head;
+    renaming->renamed = renaming->source.listing;
+    renaming->moves = head->version < EXTENSIBLE_VERSION;
+    if (renaming->moves) {
+        struct placement moved = placement_moved(head);
+        renaming->renamed = listing_of(&moved);
+    }
+    if (!placement_parse(renaming->replaced.bytes, renaming->replaced.size, &replaced))
+        head->lineage = replaced.lineage;
+    placement_seal(head);
+    code = renaming->moves ? move_shards(client, renaming) : 0;
+    return in_filter(code ? code : masters_replicate(client, publish, renaming),
+                     renaming->from.name);
+}
+
+int rename_remote(struct client *client, const char *old_name, const char *new_name, unsigned flags)
+{
+    struct renaming renaming = {0};
+    int order = strcmp(old_name, new_name);
+    if (!order) {
+        int code = read_source(client, old_name, &renaming.source);
+        return code || flags & EVB_REPLACE ? code : fail_taken(client, new_name);
+    }
+    /* In one order, so that two renames do not wait for each other. */
+    struct lease *first = order < 0 ? &renaming.from : &renaming.to;
+    struct lease *second = order < 0 ? &renaming.to : &renaming.from;
+    int code = lease_take(first, client, order < 0 ? old_name : new_name, NULL);
+    if (code)
+        return in_filter(code, first->name);
+    if (!(code = in_filter(lease_take(second, client, order < 0 ? new_name : old_name, NULL),
+                           old_name)))
+        code = lease_end(second, NULL, rename_leased(client, &renaming, flags));
+    return lease_end(first, NULL, code);
+}

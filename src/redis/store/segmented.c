@@ -1,0 +1,283 @@
+/*
+ * The rule of a local filter, with the entry in the place of its revision. A key is checked in the
+ * older segments and written to the newest; then the entry is read again. If it has later segments,
+ * a key that has won so far does the same over those only. If the filter was replaced, all start
+ * over. Segments are told apart by their ids, as a failover can take the entry back.
+ */
+#include "redis/store/segmented.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "redis/store/bitfield.h"
+#include "redis/store/growth.h"
+#include "redis/store/shards.h"
+
+enum {
+    MOST_KEYS = 8192, /* between two reads of the entry */
+    SPARE_BATCHES = 4 /* with room for fewer, repeats must not hold any, even for a moment */
+};
+
+enum key_state {
+    NEW_SO_FAR,
+    NOT_NEW,
+    RENEWED, /* not new, but it goes into the newest segment to live longer */
+};
+
+struct open_key {
+    size_t place;     /* in the caller's arrays */
+    uint64_t through; /* the id of the last segment that it is done with, or 0 */
+    enum key_state state;
+};
+
+struct work {
+    struct client *client;
+    struct sighting *seen;
+    const evb_key *keys;
+    bool *answers;
+    _Atomic uint64_t *room_left;
+    struct placement head;      /* of the filter that the open keys are in */
+    unsigned requests;          /* for a next segment */
+    uint64_t asked_ms;          /* when it made the last one */
+    struct saved_error failure; /* after it, only keys that have begun go on */
+    size_t open;
+    struct open_key *open_keys;
+    /* Some of them, packed for one batch of commands. */
+    size_t chosen;
+    struct open_key **chosen_keys;
+    evb_key *chosen_bytes;
+    bool *results;
+};
+
+static struct placement newest_of(const struct work *work)
+{
+    return listing_segment(&work->seen->listing, work->seen->listing.count - 1);
+}
+
+static void start_over_if_replaced(struct work *work)
+{
+    if (placement_continues(&work->head, &work->seen->listing.head))
+        return;
+    work->head = work->seen->listing.head;
+    for (size_t i = 0; i < work->open; i++)
+        work->open_keys[i] = (struct open_key){work->open_keys[i].place, 0, NEW_SO_FAR};
+}
+
+/* The keys yet to go through this segment: those that may be new or, for writing, all that need
+ * bits. */
+static size_t choose(struct work *work, uint64_t index, bool writing)
+{
+    work->chosen = 0;
+    for (struct open_key *key = work->open_keys; key < work->open_keys + work->open; key++) {
+        if ((writing ? key->state == NOT_NEW : key->state != NEW_SO_FAR) ||
+            (key->through && listing_find(&work->seen->listing, key->through) >= (int)index))
+            continue;
+        work->chosen_keys[work->chosen] = key;
+        work->chosen_bytes[work->chosen++] = work->keys[key->place];
+    }
+    return work->chosen;
+}
+
+static int look_in(struct work *work, uint64_t index, enum key_state if_present)
+{
+    if (!sighting_answers(work->seen, index) || !choose(work, index, false))
+        return 0;
+    struct placement segment = listing_segment(&work->seen->listing, index);
+    int code =
+        bitfield_check(work->client, &segment, work->chosen_bytes, work->chosen, work->results);
+    for (size_t i = 0; !code && i < work->chosen; i++)
+        if (work->results[i])
+            work->chosen_keys[i]->state = if_present;
+    return code;
+}
+
+/* One pass would find every add that finished before the call. The second finds most others. */
+static int check_open_keys(struct work *work)
+{
+    int code = 0;
+    for (unsigned pass = 0; !code && pass < 2;) {
+        start_over_if_replaced(work);
+        for (uint64_t index = work->seen->listing.count; !code && index-- > 0;)
+            code = look_in(work, index, NOT_NEW);
+        if (code == EVB_DAMAGED) {
+            code = sighting_explain_damage(work->client, work->seen, false);
+            continue;
+        }
+        bool any_absent = false;
+        uint64_t newest = newest_of(work).id;
+        for (struct open_key *key = work->open_keys; key < work->open_keys + work->open; key++) {
+            key->through = newest;
+            any_absent |= !(work->answers[key->place] = key->state == NOT_NEW);
+        }
+        pass += any_absent ? 1 : 2;
+        if (!code && pass == 1)
+            code = sighting_renew(work->client, work->seen);
+    }
+    return code;
+}
+
+/* The second segment that it asks for must do, even if making each outlasts its step. */
+static bool needs_next_step(const struct work *work)
+{
+    struct shape_list list = listing_shapes(&work->seen->listing);
+    return kind_has_ttl(list.kind) && !work->failure.code &&
+           list.kind->step_is_over(&list, work->seen->now_ms) &&
+           (work->requests < 2 || list.kind->step_is_over(&list, work->asked_ms));
+}
+
+static int reserve(struct work *work, const struct placement *newest, size_t *granted)
+{
+    uint64_t load = 0;
+    int code = shards_add_load(work->client, newest, (int64_t)work->chosen, &load);
+    uint64_t before = load - work->chosen;
+    uint64_t left = before < newest->shape.room ? newest->shape.room - before : 0;
+    *granted = left < work->chosen ? left : work->chosen;
+    *work->room_left = left - *granted;
+    return code;
+}
+
+static enum key_state state_of_repeat(const struct work *work)
+{
+    return work->head.params.flags & EVB_REFRESH ? RENEWED : NOT_NEW;
+}
+
+/* Writes the chosen keys, or those that there is room for. `full` if that is none. */
+static int write_chosen(struct work *work, bool reserves, bool *full)
+{
+    struct placement newest = newest_of(work);
+    size_t granted = work->chosen;
+    int code = reserves ? reserve(work, &newest, &granted) : 0;
+    if (code)
+        return code;
+    *full = !granted;
+    uint64_t placed = 0;
+    memset(work->results, 0, granted);
+    if (granted)
+        code = bitfield_write(work->client, &newest, work->chosen_bytes, granted, work->results,
+                              &placed);
+    for (size_t i = 0; i < granted; i++) {
+        struct open_key *key = work->chosen_keys[i];
+        if (!code || work->results[i])
+            key->through = newest.id;
+        if (!code && !work->results[i] && key->state == NEW_SO_FAR)
+            key->state = state_of_repeat(work);
+    }
+    /* If this fails, some room stays unused or is used twice: no reason to fail the adds. */
+    int64_t change = (int64_t)placed - (int64_t)(reserves ? work->chosen : 0);
+    if (!code && change && is_segmented(&newest) &&
+        shards_add_load(work->client, &newest, change, &(uint64_t){0}) == EVB_DAMAGED)
+        return EVB_DAMAGED;
+    return code;
+}
+
+static int check_and_write(struct work *work)
+{
+    uint64_t newest = work->seen->listing.count - 1;
+    bool reserves = kind_of(&work->head.params)->reserves_room && !work->failure.code;
+    bool ends = needs_next_step(work);
+    bool looks_in_newest = ends || (reserves && *work->room_left < SPARE_BATCHES * work->open);
+    int code = looks_in_newest ? look_in(work, newest, ends ? state_of_repeat(work) : NOT_NEW) : 0;
+    for (uint64_t index = newest; !code && index-- > 0;)
+        code = look_in(work, index, state_of_repeat(work));
+    if (code || !choose(work, newest, true))
+        return code;
+    if (!ends && ((code = write_chosen(work, reserves, &ends)) || !ends || !looks_in_newest))
+        return code;
+    work->requests++;
+    work->asked_ms = work->seen->now_ms;
+    return growth_append(work->client, work->seen);
+}
+
+/* Closes the keys that are through with the entry, which was read after their writes. */
+static int finish_keys(struct work *work)
+{
+    struct placement newest = newest_of(work);
+    size_t kept = 0;
+    uint64_t winners = 0;
+    for (size_t i = 0; i < work->open; i++) {
+        struct open_key key = work->open_keys[i];
+        if (key.state != NOT_NEW && key.through != newest.id) {
+            if (key.through || !work->failure.code)
+                work->open_keys[kept++] = key;
+        } else if (key.state == NEW_SO_FAR) {
+            winners++;
+            if (work->answers)
+                work->answers[key.place] = true;
+        }
+    }
+    work->open = kept;
+    /* Every answer is known by now, so a count that falls short is no reason to fail. */
+    int code =
+        winners ? shards_count_in(work->client, &newest, winners % stripe_count(&newest), winners)
+                : 0;
+    return code == EVB_DAMAGED ? sighting_explain_damage(work->client, work->seen, true) : 0;
+}
+
+/* A key that has won so far but cannot finish is told nothing, since another may win it. */
+static int fail_unfinished(const struct work *work, int code)
+{
+    for (size_t i = 0; code == EVB_UNAVAILABLE && i < work->open; i++)
+        if (work->open_keys[i].through)
+            return fail(EVB_OUTCOME_UNKNOWN, "it is unknown whether some adds were new: %s",
+                        last_error());
+    return code;
+}
+
+static int add_open_keys(struct work *work)
+{
+    work->requests = 0;
+    while (work->open) {
+        start_over_if_replaced(work);
+        int code = check_and_write(work);
+        if (code == EVB_DAMAGED)
+            code = sighting_explain_damage(work->client, work->seen, true);
+        if (code && (work->failure.code || code == EVB_DROPPED))
+            return fail_unfinished(work, code);
+        if (code)
+            work->failure = save_error(code);
+        if ((code = sighting_renew(work->client, work->seen)))
+            return fail_unfinished(work, code);
+        start_over_if_replaced(work);
+        if ((code = finish_keys(work)))
+            return code;
+    }
+    return restore_error(&work->failure);
+}
+
+static int in_parts(struct work *work, size_t count, int (*run)(struct work *work))
+{
+    size_t most = count < MOST_KEYS ? count : MOST_KEYS;
+    work->open_keys = malloc(most * sizeof *work->open_keys);
+    work->chosen_keys = malloc(most * sizeof(struct open_key *));
+    work->chosen_bytes = malloc(most * sizeof *work->chosen_bytes);
+    work->results = malloc(most);
+    int code = work->open_keys && work->chosen_keys && work->chosen_bytes && work->results
+                   ? sighting_renew(work->client, work->seen)
+                   : fail_memory();
+    for (size_t done = 0; !code && done < count; done += most) {
+        work->head = work->seen->listing.head;
+        work->open = count - done < most ? count - done : most;
+        for (size_t i = 0; i < work->open; i++)
+            work->open_keys[i] = (struct open_key){done + i, 0, NEW_SO_FAR};
+        code = run(work);
+    }
+    free(work->open_keys);
+    free((void *)work->chosen_keys);
+    free(work->chosen_bytes);
+    free(work->results);
+    return code;
+}
+
+int segmented_add(struct client *client, struct sighting *seen, const evb_key *keys, size_t count,
+                  bool *is_new, _Atomic uint64_t *room_left)
+{
+    struct work work = {client, seen, keys, is_new, .room_left = room_left};
+    return in_parts(&work, count, add_open_keys);
+}
+
+int segmented_check(struct client *client, struct sighting *seen, const evb_key *keys, size_t count,
+                    bool *present)
+{
+    struct work work = {client, seen, keys, .answers = present};
+    return in_parts(&work, count, check_open_keys);
+}
