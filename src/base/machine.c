@@ -69,10 +69,11 @@ uint64_t machine_cliff_bytes(void)
 
 int machine_boot(uint64_t *boot)
 {
-    static const char path[] = "/proc/sys/kernel/random/boot_id";
     char text[64];
-    if (!sys_read_text(path, text, sizeof text))
-        return fail(EVB_IO, "cannot read %s, which tells a crash from a power cut", path);
-    *boot = checksum(text, strlen(text)) | 1;
-    return 0;
+    errno = 0;
+    *boot = sys_read_text(BOOT_ID_PATH, text, sizeof text) ? checksum(text, strlen(text)) | 1 : 0;
+    /* A sandbox leaves the file out, forbids it or empties it. Other failures may pass. */
+    if (*boot || !errno || errno == ENOENT || errno == EACCES || errno == EPERM)
+        return 0;
+    return fail(EVB_IO, "cannot read %s, which tells a crash from a power cut", BOOT_ID_PATH);
 }

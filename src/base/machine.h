@@ -10,7 +10,9 @@ uint64_t machine_memory_bytes(void);
 /* The size past which the kernel writes a file back as fast as scattered adds dirty it. */
 uint64_t machine_cliff_bytes(void);
 
-/* An odd number that changes at every boot, and is the same in every container. */
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+
+/* An odd number that changes at every boot, and is the same in every container. 0 if hidden. */
 int machine_boot(uint64_t *boot);
 
 #endif

@@ -23,6 +23,7 @@ enum {
 static watcher_fn *watcher;
 static bool synchronous[MAX_DESCRIPTORS];
 static unsigned boot;
+static int boot_error;
 static uint64_t random_state;
 
 static struct {
@@ -75,6 +76,11 @@ const char *end_fault(void)
 void reboot_machine(void)
 {
     boot++;
+}
+
+void hide_boot_id(int error)
+{
+    boot_error = error;
 }
 
 void seed_randomness(uint64_t seed)
@@ -177,6 +183,10 @@ DIR *opendir(const char *path)
 
 static int open_boot_id(void)
 {
+    if (boot_error) {
+        errno = boot_error;
+        return -1;
+    }
     int fd = memfd_create("boot_id", MFD_CLOEXEC);
     char text[] = {(char)('a' + boot % 26), (char)('a' + boot / 26 % 26)};
     SYS(REAL(pwrite)(fd, text, sizeof text, 0));
@@ -191,7 +201,7 @@ int open(const char *path, int flags, ...)
     va_end(arguments);
     if (REFUSED(flags & O_CREAT ? NAMES : LOOKS))
         return -1;
-    if (boot && strcmp(path, "/proc/sys/kernel/random/boot_id") == 0)
+    if ((boot || boot_error) && strcmp(path, "/proc/sys/kernel/random/boot_id") == 0)
         return open_boot_id();
     int fd = REAL(open)(path, flags & ~O_SYNC, mode);
     if (fd >= 0 && fd < MAX_DESCRIPTORS)

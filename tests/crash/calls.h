@@ -47,6 +47,9 @@ const char *end_fault(void);
 /* Changes the boot id, for this process and the workers that it starts later. */
 void reboot_machine(void);
 
+/* Makes opening the boot id fail with this errno; 0 shows it again. */
+void hide_boot_id(int error);
+
 /* Makes statx() take a copy for the open file `original`, as a reboot keeps a file's identity. */
 void disguise_file(const char *path, int original);
 

@@ -102,6 +102,52 @@ START_TEST(copies_of_an_unclean_filter_are_unclean)
 }
 END_TEST
 
+START_TEST(a_hidden_boot_id_allows_checks_and_refuses_adds)
+{
+    OK(evb_close(filled("seen", _i, KEYS)));
+    evb_filter *filter = NULL;
+    OK(evb_open(the_store, "seen", 0, &filter));
+    OK(evb_add(filter, "apple", 5, NULL));
+    OK(evb_close(filter));
+
+    hide_boot_id(ENOENT);
+    ck_assert(!is_unclean());
+    bool found = false;
+    OK(evb_open(the_store, "seen", 0, &filter));
+    OK(evb_check(filter, "apple", 5, &found));
+    ck_assert(found);
+    FAILS(evb_add(filter, "pear", 4, NULL), EVB_IO, "ProcSubset");
+    OK(evb_sync(filter));
+    OK(evb_close(filter));
+    hide_boot_id(0);
+    ck_assert(!is_unclean());
+}
+END_TEST
+
+START_TEST(a_hidden_boot_id_does_not_hide_a_power_cut)
+{
+    cut_power_under_a_writer(_i);
+    hide_boot_id(EACCES);
+    ck_assert(is_unclean());
+    evb_filter *filter = NULL;
+    OK(evb_open(the_store, "seen", 0, &filter));
+    FAILS(evb_sync_mark(filter, "second", EVB_RECOVERED), EVB_IO, "hidden");
+    OK(evb_close(filter));
+    hide_boot_id(0);
+    ck_assert(is_unclean());
+}
+END_TEST
+
+START_TEST(a_lack_of_descriptors_is_not_taken_for_a_hidden_boot_id)
+{
+    the_filter = filled("seen", EVB_FIXED, KEYS);
+    evb_info *info = NULL;
+    hide_boot_id(EMFILE);
+    FAILS(evb_describe(the_filter, 0, &info), EVB_IO, "cannot read");
+    hide_boot_id(0);
+}
+END_TEST
+
 START_TEST(a_failed_sync_is_reported_and_remembered)
 {
     the_filter = filled("seen", _i, KEYS);
@@ -162,6 +208,9 @@ Suite *test_suite(void)
     add_test_of_each_kind(tests, only_recovered_clears_the_flag);
     add_test_of_each_kind(tests, the_mark_of_an_unclean_filter_stays_where_to_replay_from);
     add_test_of_each_kind(tests, copies_of_an_unclean_filter_are_unclean);
+    add_test_of_each_kind(tests, a_hidden_boot_id_allows_checks_and_refuses_adds);
+    add_test_of_each_kind(tests, a_hidden_boot_id_does_not_hide_a_power_cut);
+    tcase_add_test(tests, a_lack_of_descriptors_is_not_taken_for_a_hidden_boot_id);
     add_test_of_each_kind(tests, a_failed_sync_is_reported_and_remembered);
     add_test_of_each_kind(tests,
                           a_failed_sync_is_remembered_when_the_catalog_cannot_be_written_either);

@@ -24,10 +24,26 @@ int view_health(const struct view *view, struct health *health)
     return code;
 }
 
+int writer_health(const struct view *view, struct health *health)
+{
+    int code = view_health(view, health);
+    if (!code && !health->boot)
+        return fail(EVB_IO,
+                    "a writer must read %s to tell a crash from a power cut, but it is hidden, as "
+                    "by systemd's ProcSubset=pid",
+                    BOOT_ID_PATH);
+    return code;
+}
+
 int require_clean(const struct view *view)
 {
     struct health health;
     int code = view_health(view, &health);
+    if (!code && health.interrupted && !health.boot)
+        return fail(EVB_UNCLEAN,
+                    "it may be unclean: it has unsynced adds, and %s, which tells whether the "
+                    "machine has restarted since, is hidden",
+                    BOOT_ID_PATH);
     if (!code && health.unclean)
         return fail(EVB_UNCLEAN, "it is unclean: adds made after its last sync may be missing");
     return code;
@@ -76,7 +92,7 @@ int commit_update(struct catalog *catalog, const struct entry *entry)
 int begin_writing(const char *directory, struct view *view)
 {
     struct health health;
-    int code = view_health(view, &health);
+    int code = writer_health(view, &health);
     if (code)
         return code;
     if (view->entry.writer_boot == health.boot && view->labelled) {

@@ -9,7 +9,7 @@
 #include "local/handle/view.h"
 
 struct health {
-    uint64_t boot;
+    uint64_t boot;    /* 0 if hidden: then any writer may be from another boot */
     bool interrupted; /* written in another boot, and no writer has counted its keys since */
     bool sync_failed;
     bool unclean;
@@ -17,6 +17,8 @@ struct health {
 
 bool headers_say_sync_failed(const struct view *view);
 int view_health(const struct view *view, struct health *health);
+/* For a writer, which could not record its boot, nor tell another writer's, if that is hidden. */
+int writer_health(const struct view *view, struct health *health);
 int require_clean(const struct view *view);
 
 /* Not where a key counts more than once, or takes room without counting. */

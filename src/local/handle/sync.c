@@ -71,7 +71,7 @@ static int sync_view(const char *directory, const struct view *view, const char 
                      bool recovered)
 {
     struct health health;
-    int code = view_health(view, &health);
+    int code = mark || recovered ? writer_health(view, &health) : view_health(view, &health);
     if (code)
         return code;
     recovered &= health.unclean;
@@ -155,7 +155,7 @@ static int sync_if_last_writer(struct filter *filter)
     int code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
     if (!code)
         code = view_health(view, &health);
-    if (!code && view->entry.writer_boot == health.boot)
+    if (!code && health.boot && view->entry.writer_boot == health.boot)
         code = has_writers(filter->directory, view->entry.files.id, &busy);
     if (!code && !busy)
         code = flush_and_remember(filter->directory, view);

@@ -112,20 +112,21 @@ static int open_image(struct catalog *catalog, struct file_state *state)
 }
 
 /* Never 0, which is what a missing note reads as. */
-static uint64_t trust_stamp(const struct catalog *catalog, const struct file_state *state)
+static uint64_t trust_stamp(const struct catalog *catalog, const struct file_state *state,
+                            uint64_t boot)
 {
-    uint64_t boot = 0;
-    (void)machine_boot(&boot);
     return XXH3_64bits_withSeed(state, sizeof *state, boot ^ catalog_last_commit(&catalog->image)) |
            2;
 }
 
 static int check_unless_trusted(struct catalog *catalog, const struct file_state *state)
 {
-    uint64_t stamp = trust_stamp(catalog, state);
+    uint64_t boot = 0;
+    (void)machine_boot(&boot); /* without it, a note may be from before a power cut */
+    uint64_t stamp = trust_stamp(catalog, state, boot);
     uint64_t trusted = atomic_load(&trusted_state);
-    if (trusted == stamp ||
-        (trusted != TRUST_NOTHING && sys_get_note(&catalog->lock.file, TRUST_NOTE) == stamp)) {
+    if (trusted == stamp || (boot && trusted != TRUST_NOTHING &&
+                             sys_get_note(&catalog->lock.file, TRUST_NOTE) == stamp)) {
         catalog->part_checks_left = PART_CHECKS;
         return 0;
     }
@@ -371,7 +372,9 @@ static void trust_own_commit(const struct catalog *catalog)
     struct file_state state;
     if (sys_file_state(&file, &state))
         return;
-    uint64_t stamp = trust_stamp(catalog, &state);
+    uint64_t boot = 0;
+    (void)machine_boot(&boot);
+    uint64_t stamp = trust_stamp(catalog, &state, boot);
     atomic_store(&trusted_state, stamp);
     sys_set_note(&catalog->lock.file, TRUST_NOTE, stamp);
 }
