@@ -1,0 +1,83 @@
+# Prometheus alert rules for the gauges of `everbloom metrics`. Name this file in rule_files.
+# The remedies are in full under "Monitoring" in operations.md.
+#
+# A mirror's samples have the label `mirror`. They repeat their source's counts, so most rules
+# leave them out.
+groups:
+  - name: everbloom
+    rules:
+      # With several machines, copy this rule for each, with its `instance` in the selector.
+      - alert: EverbloomNoFilters
+        expr: absent(everbloom_readable)
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: The store is empty or missing, or its metrics are not collected.
+          description: Check its path and mount, and restore it before writers make new filters.
+
+      - alert: EverbloomUnreadable
+        expr: everbloom_readable == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Filter {{ $labels.filter }} is damaged or may not be read.
+          description: "`everbloom info` gives the cause."
+
+      # A mirror's copy is unclean whenever its source has a writer.
+      - alert: EverbloomUnclean
+        expr: everbloom_unclean{mirror=""} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: Filter {{ $labels.filter }} may lack keys that were added after its last sync.
+          description: Replay from its mark, then run `everbloom sync --recovered`.
+
+      # A static filter is built exactly full, and a growing one goes on past its first capacity.
+      - alert: EverbloomNearCapacity
+        expr: everbloom_keys{mirror=""} / everbloom_capacity_keys >= 0.9 < 1
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: Filter {{ $labels.filter }} is nearly full.
+          description: If it is fixed, run `everbloom grow` now. One that grows needs nothing.
+
+      - alert: EverbloomOverCapacity
+        expr: everbloom_over_capacity{mirror=""} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Filter {{ $labels.filter }} holds more keys than it was sized for.
+          description: If it is fixed, run `everbloom grow`. Otherwise replace it with a larger one.
+
+      - alert: EverbloomErrorRateHigh
+        expr: everbloom_error_rate{mirror=""} > 2 * everbloom_target_error_rate
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Filter {{ $labels.filter }} gives over twice the false positives asked for.
+          description: Replace it with a larger one, filled from the keys.
+
+      # When `everbloom info` advises it too. A static filter's capacity is the size of its list.
+      - alert: EverbloomRebuildDue
+        expr: >-
+          everbloom_added_keys{mirror=""} >= 10000
+          and everbloom_added_keys >= everbloom_capacity_keys / 50
+        labels:
+          severity: info
+        annotations:
+          summary: Static filter {{ $labels.filter }} has had many adds since its build.
+          description: Build it again, with those keys in the list.
+
+      # Raise the hour if passes, or runs of `everbloom metrics`, are further apart.
+      - alert: EverbloomMirrorStale
+        expr: time() - min without (filter) (everbloom_last_sync_timestamp_seconds{mirror!=""}) > 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: The last pass into {{ $labels.mirror }} was over an hour ago.
+          description: Run `everbloom mirror` by hand, and read its error.
