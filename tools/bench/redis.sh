@@ -1,6 +1,7 @@
 #!/bin/bash
 # The rate of `everbloom add` and `check` on Redis, against redis-benchmark sending the same
-# command to the same servers, and the spread of shards. Starts its own servers on loopback.
+# command to the same servers, and the spread of shards; then growing filters against a fixed one.
+# Starts its own servers on loopback.
 #
 # usage: redis.sh EVERBLOOM [MASTERS [KEYS]]     MASTERS is 1 (no cluster), or 3 or more
 set -euo pipefail
@@ -124,3 +125,26 @@ echo '| a second | our keys | commands of redis-benchmark | ratio |'
 echo '| --- | ---: | ---: | ---: |'
 compare add --no-sync
 compare check --count
+
+# kind_rates NAME: the median rates of adds, hits and misses, each round on keys of its own.
+kind_rates() {
+    local adds=() hits=() misses=()
+    for ((round = 0; round < rounds; round++)); do
+        misses+=("$(our_rate check --count --absent "$1" "$scratch/keys$round")")
+        adds+=("$(our_rate add --no-sync "$1" "$scratch/keys$round")")
+        hits+=("$(our_rate check --count "$1" "$scratch/keys$round")")
+    done
+    echo "$(median "${adds[@]}") $(median "${hits[@]}") $(median "${misses[@]}")"
+}
+
+# Each holds as many keys at the end, and the last is in its third segment throughout.
+"$everbloom" create fixed --capacity $((keys * 5)) >&2
+"$everbloom" create one --kind growing --capacity $((keys * 5)) >&2
+"$everbloom" create three --kind growing --capacity $((keys / 4)) 2>/dev/null
+for name in fixed one three; do seq $((keys * 3 / 2)) | "$everbloom" add "$name"; done
+printf '\n| time as a multiple of a fixed filter | add | hit | miss |\n| --- | ---: | ---: | ---: |\n'
+fixed=$(kind_rates fixed)
+for name in one three; do
+    echo "$name $fixed $(kind_rates "$name")" |
+        awk '{ printf "| growing, segments: %s | %.2f | %.2f | %.2f |\n", $1, $2 / $5, $3 / $6, $4 / $7 }'
+done
