@@ -42,7 +42,7 @@ extern "C" {
 #define EVB_API __attribute__((visibility("default")))
 #endif
 
-#define EVB_VERSION "1.0.0"
+#define EVB_VERSION "1.1.0"
 
 /* Limits. Names and marks are UTF-8 without control characters. */
 #define EVB_MAX_NAME 255  /* bytes; a name is never used as a path */
@@ -85,7 +85,7 @@ typedef struct {
     size_t size;
 } evb_key;
 
-/** The release of the library in use, such as "1.0.0". */
+/** The release of the library in use, such as "1.1.0". */
 EVB_API const char *evb_version(void);
 
 /** A short fixed text for an error code. */
