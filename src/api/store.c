@@ -26,12 +26,15 @@ static int open_location(const char *location, evb_store **store)
         return local_store_open(location, store);
     size_t scheme = strspn(location, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ+-");
     if (!scheme || strncmp(location + scheme, "://", 3) != 0)
-        return fail(EVB_INVALID,
-                    "the store's location has a colon but does not start with "
-                    "redis://; if it is a directory, put ./ before it or give its full path");
-    if (strncmp(location, "redis://", 8) != 0)
-        return fail(EVB_UNSUPPORTED, "a store is a directory or redis://; %.*s:// is not supported",
-                    (int)scheme, location);
+        return fail(EVB_INVALID, "the store's location has a colon but does not start with "
+                                 "redis://, rediss:// or unix://; if it is a directory, put ./ "
+                                 "before it or give its full path");
+    if (strncmp(location, "redis:", 6) != 0 && strncmp(location, "rediss:", 7) != 0 &&
+        strncmp(location, "unix:", 5) != 0)
+        return fail(
+            EVB_UNSUPPORTED,
+            "a store is a directory, redis://, rediss:// or unix://; %.*s:// is not supported",
+            (int)scheme, location);
 #ifdef EVB_WITH_REDIS
     return redis_store_open(location, store);
 #else

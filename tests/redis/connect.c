@@ -79,7 +79,8 @@ static const struct {
     {":secret%00@127.0.0.1:", "", EVB_INVALID, "escape"},
     {"127.0.0.1:", "?password=secret", EVB_INVALID, "options"},
     {"127.0.0.1:", "/secret", EVB_INVALID, "after its host"},
-    {"127.0.0.1:", "/3", EVB_UNSUPPORTED, "database"},
+    {"127.0.0.1:", "/3secret", EVB_INVALID, "database"},
+    {"127.0.0.1:", "/4294967296", EVB_INVALID, "database"},
 };
 
 START_TEST(a_bad_url_is_refused_and_never_quoted)

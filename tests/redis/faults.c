@@ -182,7 +182,7 @@ START_TEST(adds_wait_for_a_server_that_is_loading)
 {
     ask(server, "CONFIG SET key-load-delay 50000 loading-process-events-interval-bytes 1024");
     ask(server, "CONFIG SET rdbcompression no");
-    redisContext *loader = redisConnect("127.0.0.1", server->port);
+    redisContext *loader = redisConnect("127.0.0.1", server->admin_port);
     redisAppendCommand(loader, "DEBUG RELOAD");
     redisBufferWrite(loader, NULL);
     AWAIT(info_value(server, "\nloading:"));

@@ -18,6 +18,8 @@ enum {
 static struct server servers[MAX_SERVERS];
 static int server_count;
 static redisReply *last_reply;
+static bool with_tls;
+static const char *more_config = "";
 
 static const char *program(void)
 {
@@ -43,6 +45,39 @@ static int free_port(void)
     return port;
 }
 
+void make_certificate(const char *name, const char *hosts)
+{
+    char subject[64], names[256], key[64], certificate[64];
+    (void)snprintf(subject, sizeof subject, "/O=%s", name);
+    (void)snprintf(names, sizeof names, "subjectAltName=%s", hosts);
+    (void)snprintf(key, sizeof key, "%s.key", name);
+    (void)snprintf(certificate, sizeof certificate, "%s.crt", name);
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        execlp("openssl", "openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt",
+               "ec_paramgen_curve:P-256", "-subj", subject, "-addext", names, "-keyout",
+               scratch_path(key).text, "-out", scratch_path(certificate).text, NULL);
+        _exit(NOT_RUN);
+    }
+    int status = 0;
+    REQUIRE(child > 0 && waitpid(child, &status, 0) == child && status == 0, "openssl failed");
+}
+
+void use_tls(void)
+{
+    if (with_tls)
+        return;
+    with_tls = true;
+    make_certificate("server", "IP:127.0.0.1");
+    setenv("EVERBLOOM_REDIS_CA", scratch_path("server.crt").text, 1);
+}
+
+void use_config(const char *lines)
+{
+    more_config = lines;
+}
+
 /* Nodes never suspect each other, however slow the machine: the tests say when to fail over. */
 static void write_config(const struct server *server, const char *path)
 {
@@ -51,12 +86,19 @@ static void write_config(const struct server *server, const char *path)
     (void)fprintf(file,
                   "bind 127.0.0.1\nport %1$d\ndir \"%2$s\"\ndbfilename %1$d.rdb\nlogfile %1$d.log\n"
                   "save \"\"\nrepl-diskless-sync-delay 0\nhz 100\nenable-debug-command local\n",
-                  server->port, scratch_path("").text);
+                  server->admin_port, scratch_path("").text);
+    if (server->port != server->admin_port)
+        (void)fprintf(file,
+                      "tls-port %d\ntls-cert-file server.crt\ntls-key-file server.key\n"
+                      "tls-ca-cert-file server.crt\ntls-auth-clients no\ntls-replication yes\n"
+                      "tls-cluster yes\n",
+                      server->port);
     if (server->bus_port)
         (void)fprintf(file,
                       "cluster-enabled yes\ncluster-port %1$d\ncluster-config-file %1$d.nodes\n"
                       "cluster-node-timeout 600000\ncluster-allow-replica-migration no\n",
                       server->bus_port);
+    (void)fprintf(file, "%s\n", more_config);
     SYS(fclose(file));
 }
 
@@ -73,7 +115,7 @@ static bool launch(struct server *server)
     }
     /* Its log, not its port, says that it is up: whatever listens there may not be ours. */
     char log_name[32];
-    (void)snprintf(log_name, sizeof log_name, "%d.log", server->port);
+    (void)snprintf(log_name, sizeof log_name, "%d.log", server->admin_port);
     for (bool ready = false; !ready; usleep(2000)) {
         if (waitpid(server->pid, NULL, WNOHANG))
             return false;
@@ -83,8 +125,9 @@ static bool launch(struct server *server)
         close(fd);
     }
     SYS(unlink(scratch_path(log_name).text));
-    server->admin = redisConnect("127.0.0.1", server->port);
-    (void)snprintf(server->url, sizeof server->url, "redis://127.0.0.1:%d", server->port);
+    server->admin = redisConnect("127.0.0.1", server->admin_port);
+    (void)snprintf(server->url, sizeof server->url, "%s://127.0.0.1:%d",
+                   server->port == server->admin_port ? "redis" : "rediss", server->port);
     return true;
 }
 
@@ -92,10 +135,15 @@ static struct server *start(bool in_cluster)
 {
     REQUIRE(server_count < MAX_SERVERS, "too many servers");
     struct server *server = &servers[server_count++];
+    if (getenv("REDIS_TLS"))
+        use_tls();
     int tries = 0;
     do {
         REQUIRE(tries++ < START_TRIES, "%s does not start", program());
         *server = (struct server){.port = free_port(), .bus_port = in_cluster ? free_port() : 0};
+        server->admin_port = server->port;
+        while (with_tls && server->admin_port == server->port)
+            server->admin_port = free_port();
     } while (!launch(server));
     return server;
 }
@@ -125,6 +173,9 @@ static void stop_servers(void)
 {
     while (server_count)
         kill_server(&servers[--server_count]);
+    with_tls = false;
+    more_config = "";
+    unsetenv("EVERBLOOM_REDIS_CA");
     unsetenv("EVERBLOOM_REDIS_TIMEOUT");
     unsetenv("EVERBLOOM_REDIS_PASSWORD");
 }

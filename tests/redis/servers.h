@@ -1,6 +1,7 @@
 /*
  * Real servers on loopback, each the child of one test and gone when it ends. $REDIS_SERVER names
- * the program, redis-server by default. Every call here must succeed.
+ * the program, redis-server by default. With $REDIS_TLS set, every test starts with use_tls().
+ * Every call here must succeed.
  */
 #ifndef TEST_SERVERS_H
 #define TEST_SERVERS_H
@@ -20,13 +21,26 @@ enum {
 struct server {
     pid_t pid; /* 0 once killed */
     int port;
-    int bus_port; /* 0 outside a cluster */
+    int admin_port; /* never has TLS */
+    int bus_port;   /* 0 outside a cluster */
     char url[64];
     redisContext *admin;
 };
 
 /* NULL, with the case marked as skipped, if there is no server to run. */
 TCase *add_server_case(Suite *suite, const char *name);
+
+/*
+ * The servers that this test starts from now on speak TLS at their `port`, to each other too, and
+ * their `url` is rediss://. The library trusts their certificate, "server", which is for 127.0.0.1.
+ */
+void use_tls(void);
+/* Lines for their configuration. */
+void use_config(const char *lines);
+
+/* Writes NAME.crt, self-signed, and NAME.key with scratch_path(). `hosts` is like "DNS:a,IP:::1".
+ */
+void make_certificate(const char *name, const char *hosts);
 
 struct server *start_server(void);
 struct server *start_replica_of(struct server *master);

@@ -30,8 +30,9 @@ class Finding(NamedTuple):
 
 
 class Store:
-    """Named filters in a directory, which the first of them makes, or at a redis:// URL.
+    """Named filters in a directory, which the first of them makes, or on Redis.
 
+    A Redis URL starts with redis://, rediss:// (TLS) or unix://.
     With no location it is $EVERBLOOM_STORE, else `everbloom` under the XDG data directory.
     """
 
@@ -39,7 +40,7 @@ class Store:
         given = None if location is None else os.fsencode(location)
         self._handle, self._location = _core.open_store(given, _core.READ_ONLY if read_only else 0)
         self._read_only = read_only
-        self._remote = self._location.startswith("redis://")
+        self._remote = not os.path.isabs(self._location)
         # Unlike the location, this keeps the password, for a pickled handle to connect with.
         self._address = self._location
         if self._remote:

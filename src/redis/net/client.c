@@ -32,13 +32,25 @@ static int find_node(struct client *client, const struct address *address, size_
     return 0;
 }
 
+/* A cluster that prefers host names says this for a node that has none. */
+static bool is_unknown(const char *host, size_t length)
+{
+    return length == 1 && host[0] == '?';
+}
+
 /* A server that gives no host means the one that we reached it on. */
 static int find_named(struct client *client, const struct node *sender, const char *host,
                       size_t host_length, long long port, size_t *index)
 {
+    /* The map has such a node's IP address, so a retry will find it. */
+    if (is_unknown(host, host_length))
+        return fail_at(
+            sender, EVB_UNAVAILABLE,
+            "the server named a node as \"?\"; give each node a cluster-announce-hostname");
     if (host_length >= HOST_BYTES || port < 1 || port > UINT16_MAX)
         return fail_at(sender, EVB_IO, "the server named a node without a valid address");
-    struct address address = sender->address;
+    struct address address =
+        is_socket_path(&sender->address) ? (struct address){.host = "localhost"} : sender->address;
     address.port = (int)port;
     if (host_length) {
         memcpy(address.host, host, host_length);
@@ -92,7 +104,20 @@ int client_patience_ms(const struct client *client)
     return client->url->limit_ms / 3;
 }
 
-/* A range is its first and last slot, its master, then its replicas; a node is host, port, ... */
+/* A node is its endpoint, port and id, and from Redis 7 on a map of its other addresses. */
+static const redisReply *host_of(const redisReply *named)
+{
+    const redisReply *host = named->element[0];
+    if (!is_unknown(host->str, host->len) || named->elements < 4)
+        return host;
+    const redisReply *others = named->element[3];
+    for (size_t i = 0; i + 1 < others->elements; i += 2)
+        if (others->element[i]->str && strcmp(others->element[i]->str, "ip") == 0)
+            return others->element[i + 1];
+    return host;
+}
+
+/* A range is its first and last slot, its master, then its replicas. */
 static void learn_range(struct client *client, const struct node *sender, const redisReply *range)
 {
     if (range->elements < 3 || range->element[0]->integer < 0 ||
@@ -102,9 +127,10 @@ static void learn_range(struct client *client, const struct node *sender, const 
     size_t index = 0;
     for (size_t i = range->elements - 1; i >= 2; i--) {
         const redisReply *named = range->element[i];
-        if (named->elements < 2 ||
-            find_named(client, sender, named->element[0]->str, named->element[0]->len,
-                       named->element[1]->integer, &index))
+        const redisReply *host = named->elements < 2 ? NULL : host_of(named);
+        bool found = host && !find_named(client, sender, host->str, host->len,
+                                         named->element[1]->integer, &index);
+        if (!found && i == 2)
             return;
     }
     client->nodes[index]->replicas = (unsigned)range->elements - 3;
@@ -140,7 +166,7 @@ void client_update_map(struct client *client)
     for (int open = 1; open >= 0; open--) {
         for (size_t left = client->node_count; left && steady_ms() < deadline; left--) {
             struct node *node = client->nodes[client->asked++ % client->node_count];
-            if ((node->context != NULL) == open && learn_map(client, node))
+            if (node_is_open(node) == open && learn_map(client, node))
                 return;
         }
     }

@@ -1,10 +1,11 @@
 #include "redis/net/node.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
+#include <unistd.h>
+
+#include "redis/net/tls.h"
 
 /* hiredis moves its whole buffer down as it parses, so larger reads are slower. */
 enum {
@@ -12,11 +13,22 @@ enum {
     KEPT_OUT_BYTES = 1 << 20
 };
 
+/* Redis 6.2 says "ERR Error running script (call to f_...): @user_script:1: ... -READONLY ...". */
+static const char *unwrapped(const char *error)
+{
+    static const char wrapper[] = "ERR Error running script";
+    const char *inner =
+        strncmp(error, wrapper, sizeof wrapper - 1) == 0 ? strstr(error, ": -") : NULL;
+    return inner ? inner + 3 : error;
+}
+
 bool is_refusal(const redisReply *reply, const char *kind)
 {
+    if (reply->type != REDIS_REPLY_ERROR)
+        return false;
+    const char *error = unwrapped(reply->str);
     size_t length = strlen(kind);
-    return reply->type == REDIS_REPLY_ERROR && strncmp(reply->str, kind, length) == 0 &&
-           (reply->str[length] == ' ' || !reply->str[length]);
+    return strncmp(error, kind, length) == 0 && (error[length] == ' ' || !error[length]);
 }
 
 int node_refused(const struct node *node, const redisReply *reply)
@@ -25,12 +37,19 @@ int node_refused(const struct node *node, const redisReply *reply)
         const char *kind;
         int code;
     } refusals[] = {
-        {"TRYAGAIN", EVB_UNAVAILABLE}, {"CLUSTERDOWN", EVB_UNAVAILABLE},
-        {"LOADING", EVB_UNAVAILABLE},  {"MASTERDOWN", EVB_UNAVAILABLE},
-        {"BUSY", EVB_UNAVAILABLE},     {"NOREPLICAS", EVB_UNAVAILABLE},
-        {"READONLY", EVB_UNAVAILABLE}, {"UNBLOCKED", EVB_UNAVAILABLE},
-        {"OOM", EVB_NO_SPACE},         {"NOPERM", EVB_READ_ONLY},
-        {"NOAUTH", EVB_READ_ONLY},     {"WRONGTYPE", EVB_DAMAGED},
+        {"TRYAGAIN", EVB_UNAVAILABLE},
+        {"CLUSTERDOWN", EVB_UNAVAILABLE},
+        {"LOADING", EVB_UNAVAILABLE},
+        {"MASTERDOWN", EVB_UNAVAILABLE},
+        {"BUSY", EVB_UNAVAILABLE},
+        {"NOREPLICAS", EVB_UNAVAILABLE},
+        {"READONLY", EVB_UNAVAILABLE},
+        {"UNBLOCKED", EVB_UNAVAILABLE},
+        {"OOM", EVB_NO_SPACE},
+        {"NOPERM", EVB_READ_ONLY},
+        {"NOAUTH", EVB_READ_ONLY},
+        {"WRONGTYPE", EVB_DAMAGED},
+        {"ERR unknown command", EVB_UNSUPPORTED},
     };
     int code = EVB_IO;
     for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++)
@@ -42,8 +61,13 @@ int node_refused(const struct node *node, const redisReply *reply)
 /* Only closes the descriptor, so a forked child may do this to its parent's connection. */
 void node_close(struct node *node)
 {
-    redisFree(node->context);
-    node->context = NULL;
+    if (node_is_open(node)) {
+        tls_free(node->tls);
+        (void)close(node->fd);
+        redisReaderFree(node->reader);
+    }
+    node->reader = NULL;
+    node->tls = NULL;
     wire_free(&node->out);
     node->out_sent = 0;
     node->awaits_role = false;
@@ -51,37 +75,47 @@ void node_close(struct node *node)
         node->writes = WRITES_CUT_OFF;
 }
 
+/* For a send or a receive that gave -1. */
+static int unless_blocked(const struct node *node, const char *action)
+{
+    if (errno == EAGAIN)
+        return 0;
+    return fail_at(node, EVB_UNAVAILABLE, "cannot %s: %s", action,
+                   node->tls ? tls_problem(node->tls) : strerror(errno));
+}
+
 int node_send(struct node *node)
 {
     if (node->out.failed)
         return fail_memory();
-    if (!node->out.size)
-        return 0;
-    ssize_t put = send(node->context->fd, node->out.bytes + node->out_sent,
-                       node->out.size - node->out_sent, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (put < 0)
-        return errno == EAGAIN ? 0 : fail_at(node, EVB_UNAVAILABLE, "cannot send: %m");
-    node->sent += (uint64_t)put;
-    node->out_sent += (size_t)put;
-    if (node->out_sent == node->out.size) {
-        node->out_sent = node->out.size = 0;
-        if (node->out.capacity > KEPT_OUT_BYTES)
-            wire_free(&node->out);
+    while (node->out_sent < node->out.size) {
+        const char *bytes = node->out.bytes + node->out_sent;
+        size_t size = node->out.size - node->out_sent;
+        ssize_t put = node->tls ? tls_send(node->tls, bytes, size)
+                                : send(node->fd, bytes, size, MSG_NOSIGNAL);
+        if (put < 0)
+            return unless_blocked(node, "send");
+        node->sent += (uint64_t)put;
+        node->out_sent += (size_t)put;
     }
+    node->out_sent = node->out.size = 0;
+    if (node->out.capacity > KEPT_OUT_BYTES)
+        wire_free(&node->out);
     return 0;
 }
 
 int node_receive(struct node *node, redisReply **reply)
 {
-    redisReader *reader = node->context->reader;
+    redisReader *reader = node->reader;
     *reply = NULL;
     while (redisReaderGetReply(reader, (void **)reply) == REDIS_OK) {
         if (*reply)
             return 0;
         char bytes[READ_BYTES];
-        ssize_t got = recv(node->context->fd, bytes, sizeof bytes, MSG_DONTWAIT);
+        ssize_t got = node->tls ? tls_receive(node->tls, bytes, sizeof bytes)
+                                : recv(node->fd, bytes, sizeof bytes, 0);
         if (got < 0)
-            return errno == EAGAIN ? 0 : fail_at(node, EVB_UNAVAILABLE, "cannot receive: %m");
+            return unless_blocked(node, "receive");
         if (got == 0)
             return fail_at(node, EVB_UNAVAILABLE, "the server closed the connection");
         redisReaderFeed(reader, bytes, (size_t)got);
@@ -96,9 +130,8 @@ short node_events(const struct node *node)
     return node->out.size ? POLLIN | POLLOUT : POLLIN;
 }
 
-static int exchange(struct node *node, int wait_ms, redisReply **reply)
+static int exchange(struct node *node, int64_t deadline, redisReply **reply)
 {
-    int64_t deadline = steady_ms() + wait_ms;
     for (;;) {
         int code = node_send(node);
         if (!code)
@@ -112,14 +145,14 @@ static int exchange(struct node *node, int wait_ms, redisReply **reply)
             node_close(node);
             return code;
         }
-        poll(&(struct pollfd){node->context->fd, node_events(node), 0}, 1, (int)left);
+        poll(&(struct pollfd){node->fd, node_events(node), 0}, 1, (int)left);
     }
 }
 
 int node_call(struct node *node, int wait_ms, redisReply **reply)
 {
     *reply = NULL;
-    int code = exchange(node, wait_ms, reply);
+    int code = exchange(node, steady_ms() + wait_ms, reply);
     if (!code && (*reply)->type == REDIS_REPLY_ERROR) {
         code = node_refused(node, *reply);
         freeReplyObject(*reply);
@@ -147,7 +180,7 @@ static int require_master(const struct node *node, const redisReply *hello)
 /* By HELLO, which every ACL user may send, unlike ROLE and INFO. */
 void node_ask_role(struct node *node)
 {
-    node->awaits_role = node->context && !node->in_cluster;
+    node->awaits_role = node_is_open(node) && !node->in_cluster;
     if (node->awaits_role)
         wire_words(&node->out, "HELLO", "2");
 }
@@ -179,7 +212,7 @@ static int judge_hello(struct node *node, const struct url *url, const redisRepl
     return require_master(node, hello);
 }
 
-static int log_in(struct node *node, const struct url *url, int wait_ms)
+static int log_in(struct node *node, const struct url *url, int64_t deadline)
 {
     if (url->user || url->password)
         wire_words(&node->out, "HELLO", "2", "AUTH", url->user ? url->user : "default",
@@ -187,10 +220,52 @@ static int log_in(struct node *node, const struct url *url, int wait_ms)
     else
         wire_words(&node->out, "HELLO", "2");
     redisReply *hello = NULL;
-    int code = exchange(node, wait_ms, &hello);
+    int code = exchange(node, deadline, &hello);
     if (!code)
         code = judge_hello(node, url, hello);
+    else if (!url->trust && !is_socket_path(&node->address) && steady_ms() < deadline)
+        code = fail(code, "%s; a TLS port needs rediss://", last_error());
     freeReplyObject(hello);
+    return code;
+}
+
+static int select_database(struct node *node, int database, int64_t deadline)
+{
+    wire_command(&node->out, 2);
+    wire_text(&node->out, "SELECT");
+    wire_number(&node->out, (uint64_t)database);
+    redisReply *reply = NULL;
+    int code = exchange(node, deadline, &reply);
+    if (!code && is_refusal(reply, "ERR"))
+        code = fail_at(node, EVB_UNSUPPORTED, "cannot use database %d: %s", database, reply->str);
+    else if (!code && reply->type == REDIS_REPLY_ERROR)
+        code = node_refused(node, reply);
+    freeReplyObject(reply);
+    return code;
+}
+
+struct opening {
+    struct node *node;
+    const struct url *url;
+};
+
+static int greet(void *context, int fd, int64_t deadline)
+{
+    struct node *node = ((struct opening *)context)->node;
+    const struct url *url = ((struct opening *)context)->url;
+    node->fd = fd;
+    node->reader = redisReaderCreate();
+    if (!node->reader) {
+        (void)close(fd);
+        return fail_memory();
+    }
+    int code = url->trust ? tls_start(url->trust, &node->address, fd, deadline, &node->tls) : 0;
+    if (!code)
+        code = log_in(node, url, deadline);
+    if (!code && url->database)
+        code = select_database(node, url->database, deadline);
+    if (code)
+        node_close(node);
     return code;
 }
 
@@ -198,30 +273,13 @@ static int log_in(struct node *node, const struct url *url, int wait_ms)
 static bool still_open(const struct node *node)
 {
     char byte = 0;
-    return recv(node->context->fd, &byte, 1, MSG_DONTWAIT | MSG_PEEK) < 0 && errno == EAGAIN;
+    return recv(node->fd, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;
 }
 
 int node_open(struct node *node, const struct url *url, int wait_ms)
 {
-    if (node->context && still_open(node))
+    if (node_is_open(node) && still_open(node))
         return 0;
-    struct timeval wait = {wait_ms / 1000, wait_ms % 1000 * 1000L};
-    do {
-        node_close(node);
-        errno = 0;
-        node->context = redisConnectWithTimeout(node->address.host, node->address.port, wait);
-    } while (node->context && node->context->err && errno == EINTR);
-    if (!node->context)
-        return fail_memory();
-    int code = 0;
-    if (node->context->err) {
-        code = fail_at(node, EVB_UNAVAILABLE, "cannot connect: %s", node->context->errstr);
-    } else {
-        fcntl(node->context->fd, F_SETFD, FD_CLOEXEC);
-        redisEnableKeepAlive(node->context);
-        code = log_in(node, url, wait_ms);
-    }
-    if (code)
-        node_close(node);
-    return code;
+    node_close(node);
+    return dial(&node->address, wait_ms, greet, &(struct opening){node, url});
 }

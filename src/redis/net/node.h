@@ -1,6 +1,6 @@
 /*
- * One connection to one server. hiredis connects and parses; the bytes go through our own send(),
- * because hiredis's write() would raise SIGPIPE in the host program.
+ * One connection to one server. hiredis only parses: its write() would raise SIGPIPE in the host
+ * program, it tries one address of a host, and its usual builds have no TLS.
  *
  * EVB_UNAVAILABLE from these functions means that trying again may help.
  */
@@ -10,7 +10,7 @@
 #include <hiredis.h>
 
 #include "base/error.h"
-#include "base/sys.h"
+#include "redis/net/dial.h"
 #include "redis/net/url.h"
 #include "redis/net/wire.h"
 
@@ -25,7 +25,9 @@ struct job;
 
 struct node {
     struct address address;
-    redisContext *context; /* NULL while closed */
+    redisReader *reader; /* NULL while closed */
+    int fd;
+    struct tls *tls; /* NULL without TLS */
     bool in_cluster;
     bool awaits_role;  /* the next reply is for node_take_role() */
     unsigned replicas; /* those that the cluster takes to be alive */
@@ -41,8 +43,12 @@ struct node {
     unsigned queued;
 };
 
-#define fail_at(node, code, format, ...)                                                           \
-    fail(code, "%s:%d: " format, (node)->address.host, (node)->address.port, ##__VA_ARGS__)
+#define fail_at(node, ...) fail_at_address(&(node)->address, __VA_ARGS__)
+
+static inline bool node_is_open(const struct node *node)
+{
+    return node->reader;
+}
 
 /* Connects and logs in, unless the connection is open and the server has not hung up. */
 int node_open(struct node *node, const struct url *url, int wait_ms);
@@ -66,15 +72,10 @@ short node_events(const struct node *node);
 /* Sends the one command in `out` and waits for a reply that is no error. */
 int node_call(struct node *node, int wait_ms, redisReply **reply);
 
-/* Whether the reply is an error whose first word is `kind`. */
+/* Whether the reply is an error whose first words are `kind`, also if a script met it. */
 bool is_refusal(const redisReply *reply, const char *kind);
 
 /* The code and message for an error reply. */
 int node_refused(const struct node *node, const redisReply *reply);
-
-static inline int64_t steady_ms(void)
-{
-    return (int64_t)sys_steady_ms();
-}
 
 #endif

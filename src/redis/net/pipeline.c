@@ -127,7 +127,7 @@ static void send_job(struct run *run, struct job *job)
         if (run->batch->effect == READS) /* a replica refuses writes, unless it was set not to */
             node_ask_role(node);
     }
-    if (!node->context)
+    if (!node_is_open(node))
         return;
     if (job->asking)
         wire_words(&node->out, "ASKING");
@@ -145,8 +145,7 @@ static bool awaits_replies(struct client *client)
     bool any = false;
     for (size_t i = 0; i < client->node_count; i++) {
         const struct node *node = client->nodes[i];
-        client->polls[i] =
-            (struct pollfd){node->first ? node->context->fd : -1, node_events(node), 0};
+        client->polls[i] = (struct pollfd){node->first ? node->fd : -1, node_events(node), 0};
         any |= node->first != NULL;
     }
     return any;

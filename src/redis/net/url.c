@@ -1,11 +1,14 @@
 #include "redis/net/url.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/un.h>
 
 #include "base/error.h"
+#include "redis/net/tls.h"
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
@@ -19,8 +22,7 @@ enum {
 
 static int malformed(const char *problem)
 {
-    return fail(EVB_INVALID,
-                "the store's URL %s; write [[user]:password@]host[:port] after redis://", problem);
+    return fail(EVB_INVALID, "the store's URL %s", problem);
 }
 
 /* Leaves `decoded` NULL for an empty text. */
@@ -45,8 +47,37 @@ static int percent_decode(const char *text, const char *end, char **decoded)
     return 0;
 }
 
-static int parse_address(const char *text, struct address *address)
+static int parse_database(const char *text, int *database)
 {
+    long long number = strtoll(text, NULL, 10);
+    if (!*text || text[strspn(text, DIGITS)] || number > INT_MAX)
+        return malformed("has no valid database number");
+    *database = (int)number;
+    return 0;
+}
+
+static int parse_socket(const char *text, struct url *url)
+{
+    if (*text != '/')
+        return malformed("has no absolute path");
+    const char *query = text + strcspn(text, "?");
+    char *path = NULL;
+    int code = percent_decode(text, query, &path);
+    if (!code && strlen(path) >= sizeof((struct sockaddr_un){0}.sun_path))
+        code = malformed("has a path too long for a socket");
+    if (!code)
+        memcpy(url->address.host, path, strlen(path));
+    free(path);
+    if (code || !*query)
+        return code;
+    return strncmp(query, "?db=", 4) == 0 && !strchr(query, '&')
+               ? parse_database(query + 4, &url->database)
+               : malformed("takes no options but db");
+}
+
+static int parse_host(const char *text, struct url *url)
+{
+    struct address *address = &url->address;
     bool bracketed = *text == '[';
     text += bracketed;
     size_t length = strspn(text, bracketed ? NAME_CHARACTERS ":%" : NAME_CHARACTERS);
@@ -64,11 +95,13 @@ static int parse_address(const char *text, struct address *address)
         address->port = (int)port;
         text += digits;
     }
-    if (!*text || strcmp(text, "/") == 0 || strcmp(text, "/0") == 0)
+    if (!*text || strcmp(text, "/") == 0)
         return 0;
-    if (*text == '/' && !text[1 + strspn(text + 1, DIGITS)])
-        return fail(EVB_UNSUPPORTED, "the store's URL names a database; only 0 is supported");
-    return malformed(strchr(text, '?') ? "takes no options" : "goes on after its host and port");
+    if (strchr(text, '?'))
+        return malformed("takes no options");
+    if (*text == '/' && isdigit((unsigned char)text[1]))
+        return parse_database(text + 1, &url->database);
+    return malformed("goes on after its host and port");
 }
 
 static int read_environment(struct url *url)
@@ -90,33 +123,64 @@ static int read_environment(struct url *url)
     return 0;
 }
 
+/* An @ in a path is escaped, or whoever hides passwords would take what is before it for one. */
+static void show_socket(FILE *out, const struct url *url)
+{
+    for (const char *at = url->address.host; *at; at++)
+        (void)fprintf(out, strchr("%?@", *at) ? "%%%02X" : "%c", *at);
+    if (url->database)
+        (void)fprintf(out, "?db=%d", url->database);
+}
+
+static void show_host(FILE *out, const struct url *url)
+{
+    const struct address *address = &url->address;
+    (void)fprintf(out, strchr(address->host, ':') ? "[%s]:%d" : "%s:%d", address->host,
+                  address->port);
+    if (url->database)
+        (void)fprintf(out, "/%d", url->database);
+}
+
+/* The first `kept` bytes of the text are its scheme and user. */
+static int show(const char *text, ptrdiff_t kept, struct url *url)
+{
+    size_t size = 0;
+    FILE *out = open_memstream(&url->shown, &size);
+    if (!out)
+        return fail_memory();
+    (void)fprintf(out, "%.*s%s", (int)kept, text, url->user ? ":@" : "");
+    (is_socket_path(&url->address) ? show_socket : show_host)(out, url);
+    bool failed = ferror(out);
+    return fclose(out) != 0 || failed || !url->shown ? fail_memory() : 0;
+}
+
 int url_parse(const char *text, struct url *url)
 {
     *url = (struct url){0};
-    text += strlen("redis://");
+    bool is_socket = strncmp(text, "unix:", 5) == 0;
+    const char *rest = strstr(text, "://") + 3;
     /* The last @ ends the password, so one pasted without escapes may hold @, / and colons. */
-    const char *at = strrchr(text, '@');
-    const char *colon = at ? memchr(text, ':', (size_t)(at - text)) : NULL;
-    int code = parse_address(at ? at + 1 : text, &url->address);
+    const char *at = is_socket && *rest == '/' ? NULL : strrchr(rest, '@');
+    const char *colon = at ? memchr(rest, ':', (size_t)(at - rest)) : NULL;
+    int code = (is_socket ? parse_socket : parse_host)(at ? at + 1 : rest, url);
     if (!code && colon)
-        code = percent_decode(text, colon, &url->user);
+        code = percent_decode(rest, colon, &url->user);
     if (!code && at) /* a lone word is a password, as redis-cli reads it */
-        code = percent_decode(colon ? colon + 1 : text, at, &url->password);
+        code = percent_decode(colon ? colon + 1 : rest, at, &url->password);
+    if (code == EVB_INVALID)
+        return fail(code, "%s; write [[user]:password@]%s after %.*s", last_error(),
+                    is_socket ? "/path[?db=number]" : "host[:port][/database]", (int)(rest - text),
+                    text);
     if (!code)
         code = read_environment(url);
-    if (code)
-        return code;
-    bool ipv6 = strchr(url->address.host, ':');
-    if (asprintf(&url->shown, "redis://%.*s%s%s%s%s:%d", url->user ? (int)(colon - text) : 0, text,
-                 url->user ? ":@" : "", ipv6 ? "[" : "", url->address.host, ipv6 ? "]" : "",
-                 url->address.port) >= 0)
-        return 0;
-    url->shown = NULL;
-    return fail_memory();
+    if (!code && strncmp(text, "rediss:", 7) == 0)
+        code = trust_load(&url->trust);
+    return code ? code : show(text, (url->user ? colon : rest) - text, url);
 }
 
 void url_free(struct url *url)
 {
+    trust_free(url->trust);
     free(url->user);
     free(url->password);
     free(url->shown);

@@ -62,6 +62,15 @@ int masters_have_room(struct client *client, const struct placement *placement)
     return code;
 }
 
+/* connected_slaves also counts backups and other readers of a snapshot, which WAIT never will. */
+static uint64_t online_replicas(const redisReply *info)
+{
+    uint64_t count = 0;
+    for (const char *at = info->str; at && (at = strstr(at, ",state=online")); at++)
+        count++;
+    return count;
+}
+
 /*
  * The cluster may promote a replica that has lost its link, and has not always heard of a new one,
  * so the larger of its number and the master's own is the one to wait for.
@@ -72,14 +81,24 @@ static int count_replicas(struct client *client, struct node *node, uint64_t *re
     int code = ask_info(client, node, "replication", &info);
     if (code)
         return code;
-    uint64_t connected = info_number(info, "\nconnected_slaves:");
-    *replicas = connected > node->replicas ? connected : node->replicas;
+    uint64_t online = online_replicas(info);
+    *replicas = online > node->replicas ? online : node->replicas;
     bool master = info->str && strstr(info->str, "\nrole:master");
     freeReplyObject(info);
     if (master)
         return 0;
     node_close(node);
     return fail_at(node, EVB_UNAVAILABLE, "the server is no longer a master");
+}
+
+/* A master that has just been demoted refuses WAIT too, and only that is worth another try. */
+static int explain_refusal(struct client *client, struct node *node)
+{
+    struct saved_error refusal = save_error(EVB_UNSUPPORTED);
+    uint64_t replicas = 0;
+    int code = count_replicas(client, node, &replicas);
+    return code ? code
+                : fail(refusal.code, "a server with replicas must offer WAIT: %s", refusal.text);
 }
 
 /* Waits a short while only, as the number of replicas may change. */
@@ -98,10 +117,10 @@ static int wait_once(struct client *client, struct node *node)
     if (!code && reply->integer < (long long)replicas)
         code = fail_at(node, EVB_UNAVAILABLE, "only %lld of %" PRIu64 " replicas have caught up",
                        reply->integer, replicas);
-    else if (code == EVB_IO) /* as from a master that has just been demoted */
-        node_close(node);
+    else if ((code == EVB_IO || code == EVB_UNSUPPORTED) && node_is_open(node))
+        code = explain_refusal(client, node);
     freeReplyObject(reply);
-    return code && !node->context ? EVB_UNAVAILABLE : code;
+    return code && !node_is_open(node) ? EVB_UNAVAILABLE : code;
 }
 
 /* Nodes that have caught up are not asked again. `cut_off` means that only a new write can tell. */
