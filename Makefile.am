@@ -24,6 +24,7 @@ include src/redis/local.am
 include tools/everbloom/local.am
 include tools/serve/local.am
 include tools/bench/local.am
+include tools/package/local.am
 include tests/local.am
 include tests/crash/local.am
 include tests/pause/local.am
