@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <time.h>
@@ -15,6 +16,11 @@
 #include <linux/magic.h>
 
 #include "base/error.h"
+
+#ifndef STATX_BTIME /* musl before 1.2.5 */
+#include <linux/stat.h>
+#define statx(...) syscall(SYS_statx, __VA_ARGS__)
+#endif
 
 #define RETRY(result, call)                                                                        \
     do                                                                                             \

@@ -252,6 +252,10 @@ enum status parse_arguments(int argc, char **argv, struct request *request)
     opterr = 0;
     while (optind < argc) {
         const char *typed = argv[optind];
+        if (strcmp(typed, "-") == 0) { /* musl's getopt would end the options here */
+            request->operands[request->operand_count++] = argv[optind++];
+            continue;
+        }
         /* The leading dash lets options follow operands, even under POSIXLY_CORRECT. */
         int code = getopt_long(argc, argv, "-hz", longs, NULL);
         if (code == -1)

@@ -13,12 +13,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "list.h"
 #include "resp/buffer.h"
 #include "settings.h"
 
 struct known {
     struct deadline deadline;
-    LIST_ENTRY(known) others;
+    struct link others;
 };
 
 struct path {
@@ -27,7 +28,7 @@ struct path {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *by_name;
-static LIST_HEAD(, known) all = LIST_HEAD_INITIALIZER(all);
+static struct list all = EMPTY_LIST(all);
 static atomic_bool any;
 static int64_t earliest_ms; /* no deadline is before it */
 
@@ -65,13 +66,13 @@ static bool remember(const struct deadline *deadline)
     struct known *known = node ? *node : NULL;
     if (known) {
         (void)tdelete(known, &by_name, compare_names);
-        LIST_REMOVE(known, others);
+        list_remove(&known->others);
     }
     if (deadline->at_ms && (known || (known = malloc(sizeof *known))))
         known->deadline = *deadline;
     bool kept = deadline->at_ms && known && tsearch(known, &by_name, compare_names);
     if (kept)
-        LIST_INSERT_HEAD(&all, known, others);
+        list_append(&all, &known->others, known);
     else
         free(known);
     any = by_name != NULL;
@@ -201,7 +202,7 @@ size_t deadlines_due(struct deadline **due)
     pthread_mutex_lock(&mutex);
     if (earliest_ms <= now) {
         earliest_ms = INT64_MAX;
-        for (struct known *known = LIST_FIRST(&all); known; known = LIST_NEXT(known, others)) {
+        for (struct known *known = list_first(&all); known; known = list_next(&known->others)) {
             if (known->deadline.at_ms <= now)
                 buffer_add(&found, &known->deadline, sizeof known->deadline);
             if (known->deadline.at_ms < earliest_ms)

@@ -22,7 +22,7 @@ enum {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *by_name;
 /* The least recent first. A retired handle stays until it is synced, for SAVE to find. */
-static TAILQ_HEAD(, handle) by_use = TAILQ_HEAD_INITIALIZER(by_use);
+static struct list by_use = EMPTY_LIST(by_use);
 static size_t handle_count; /* these two count what is in the tree */
 static size_t segment_count;
 static struct handle *left[MOST_LEFT_TO_SYNC];
@@ -101,7 +101,7 @@ static enum status release(struct handle *handle, bool in_sync)
     pthread_mutex_lock(&mutex);
     last = --handle->users == 0;
     if (last)
-        TAILQ_REMOVE(&by_use, handle, by_use);
+        list_remove(&handle->by_use);
     for (size_t i = 0; last && i < left_count; i++)
         if (left[i] == handle)
             left[i] = left[--left_count];
@@ -126,8 +126,8 @@ static struct handle *use_open(const char *name)
     struct handle *handle = node ? *node : NULL;
     if (handle) {
         handle->users++;
-        TAILQ_REMOVE(&by_use, handle, by_use);
-        TAILQ_INSERT_TAIL(&by_use, handle, by_use);
+        list_remove(&handle->by_use);
+        list_append(&by_use, &handle->by_use, handle);
     }
     pthread_mutex_unlock(&mutex);
     return handle;
@@ -139,8 +139,8 @@ static void close_surplus(void)
         struct handle *oldest = NULL;
         pthread_mutex_lock(&mutex);
         if (handle_count > settings.max_handles || segment_count > MOST_SEGMENTS) {
-            for (oldest = TAILQ_FIRST(&by_use); oldest->retired;)
-                oldest = TAILQ_NEXT(oldest, by_use);
+            for (oldest = list_first(&by_use); oldest->retired;)
+                oldest = list_next(&oldest->by_use);
             oldest->users++;
             retire_locked(oldest);
         }
@@ -219,7 +219,7 @@ static int open_new(const char *name, struct handle **opened)
     handle->users = 1;
     handle_count += !handle->retired;
     segment_count += handle->retired ? 0 : handle->segments;
-    TAILQ_INSERT_TAIL(&by_use, handle, by_use);
+    list_append(&by_use, &handle->by_use, handle);
     pthread_mutex_unlock(&mutex);
     close_surplus();
     *opened = handle;
@@ -270,11 +270,11 @@ static enum status sync_each(bool closes)
     size_t count = 0;
     struct handle *handle = NULL;
     pthread_mutex_lock(&mutex);
-    for (handle = TAILQ_FIRST(&by_use); handle; handle = TAILQ_NEXT(handle, by_use))
+    for (handle = list_first(&by_use); handle; handle = list_next(&handle->by_use))
         count++;
     struct handle **all = calloc(count + 1, sizeof(struct handle *));
     count = 0;
-    for (handle = TAILQ_FIRST(&by_use); all && handle; handle = TAILQ_NEXT(handle, by_use)) {
+    for (handle = list_first(&by_use); all && handle; handle = list_next(&handle->by_use)) {
         handle->users++;
         all[count++] = handle;
     }

@@ -4,9 +4,9 @@
 
 #include <everbloom.h>
 #include <stdatomic.h>
-#include <sys/queue.h>
 
 #include "common/message.h"
+#include "list.h"
 
 /* A client's word as a C string; empty, which no filter is called, if it cannot be a name. */
 struct name {
@@ -32,7 +32,7 @@ struct handle {
     unsigned users;
     bool left_to_sync; /* retired and large, so the next sync closes it */
     bool retired;      /* out of the tree; its last user closes it */
-    TAILQ_ENTRY(handle) by_use;
+    struct link by_use;
 };
 
 /* The filter that has the name now, to be released. A name that is not valid is EVB_NOT_FOUND. */

@@ -5,11 +5,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "list.h"
 #include "net/connection.h"
 #include "settings.h"
 
@@ -31,12 +31,12 @@ struct client {
     struct wishes waiting_on; /* the events that are added */
     bool queued;
     bool in_turn;
-    STAILQ_ENTRY(client) next_ready;
+    struct link in_ready;
 };
 
 /* The leader's alone. */
 static struct event_base *base;
-static STAILQ_HEAD(, client) ready = STAILQ_HEAD_INITIALIZER(ready);
+static struct list ready = EMPTY_LIST(ready);
 
 /* Odd during a turn. Whoever makes it even again is the leader. */
 static atomic_uintptr_t turn;
@@ -87,7 +87,7 @@ static void on_event(evutil_socket_t fd, short what, void *context)
         wait_for(client, (struct wishes){0});
     } else if (!client->queued) {
         client->queued = true;
-        STAILQ_INSERT_TAIL(&ready, client, next_ready);
+        list_append(&ready, &client->in_ready, client);
     }
 }
 
@@ -138,9 +138,9 @@ static bool give_turn(struct client *client)
 static void *lead(void *long_turn)
 {
     for (bool leads = !long_turn || take_lead((uintptr_t)long_turn); leads && !stopping;) {
-        struct client *client = STAILQ_FIRST(&ready);
+        struct client *client = list_first(&ready);
         if (client) {
-            STAILQ_REMOVE_HEAD(&ready, next_ready);
+            list_remove(&client->in_ready);
             leads = give_turn(client);
         } else {
             (void)event_base_loop(base, EVLOOP_ONCE);
