@@ -5,6 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/*
+ * Read with memcpy. xxHash 0.8.3 would cast pointers, so that GCC may hash a struct before it has
+ * stored the fields.
+ */
+#define XXH_FORCE_MEMORY_ACCESS 0
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
