@@ -208,10 +208,12 @@ EVB_API int evb_plan(const evb_options *options, evb_info **info);
 /**
  * Open a store. A directory need not exist: the first filter makes it.
  *
- * @param location  A directory, or redis://[[user]:password@]host[:port]. NULL
- *                  means $EVERBLOOM_STORE, else `everbloom` under the XDG
- *                  data directory. A directory with a colon in its first
- *                  part needs ./ before it.
+ * @param location  A directory, redis://[[user]:password@]host[:port][/db],
+ *                  the same with rediss:// for TLS, or
+ *                  unix://[[user]:password@]/path[?db=N]. NULL means
+ *                  $EVERBLOOM_STORE, else `everbloom` under the XDG data
+ *                  directory. A directory with a colon in its first part
+ *                  needs ./ before it.
  * @param flags     0 or EVB_OPEN_READ_ONLY.
  */
 EVB_API int evb_store_open(const char *location, unsigned flags, evb_store **store);
@@ -230,6 +232,9 @@ EVB_API int evb_store_format(evb_store *store, unsigned *version);
 
 /** Whether evb_mirror() wrote the store, and nothing else has changed it since. */
 EVB_API int evb_store_is_mirror(evb_store *store, bool *is_mirror);
+
+/** Whether a Redis master says that it has an allkeys- policy, which can evict parts of filters. */
+EVB_API int evb_store_may_evict(evb_store *store, bool *may_evict);
 
 /**
  * Make a filter, with all its disk space. It appears whole or not at all, and

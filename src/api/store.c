@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "local/local.h"
 #include "redis/store/backend.h"
+#ifdef EVB_WITH_REDIS
+#include "redis/store/masters.h"
+#endif
 
 #define OPEN_FLAGS                                                                                 \
     (EVB_OPEN_READ_ONLY | EVB_OPEN_CLEAN | EVB_OPEN_NO_SYNC | EVB_OPEN_PLAIN_C |                   \
@@ -106,6 +109,20 @@ int evb_store_is_mirror(evb_store *store, bool *is_mirror)
     int code = read_facts(store, is_mirror, &facts);
     if (is_mirror)
         *is_mirror = !code && facts.is_mirror;
+    return code;
+}
+
+int evb_store_may_evict(evb_store *store, bool *may_evict)
+{
+    int code = require_result(may_evict);
+    if (code)
+        return code;
+    *may_evict = false;
+    code = check_store(store, true, "read the eviction policy", READING);
+#ifdef EVB_WITH_REDIS
+    if (!code && store->location[0] != '/')
+        code = masters_may_evict(store->state, may_evict);
+#endif
     return code;
 }
 

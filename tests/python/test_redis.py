@@ -1,9 +1,14 @@
 import multiprocessing
 import os
 import pickle
+import re
 import runpy
 import signal
+import socket
+import subprocess
+import tempfile
 import threading
+import time
 
 import pytest
 
@@ -24,6 +29,38 @@ def server(top, tmp_path):
 @pytest.fixture
 def url(server):
     return f"redis://:{PASSWORD}@127.0.0.1:{server.connection_pool.connection_kwargs['port']}"
+
+
+@pytest.fixture
+def tls_url(server, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /O=test".split()
+    files = "-keyout", key, "-out", certificate
+    subprocess.run(["openssl", *request, "-addext=subjectAltName=IP:127.0.0.1", *files], check=True)
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    server.config_set("tls-cert-file", str(certificate), "tls-key-file", str(key))
+    server.config_set("tls-auth-clients", "no", "tls-port", port)
+    monkeypatch.setenv("EVERBLOOM_REDIS_CA", str(certificate))
+    return f"rediss://:{PASSWORD}@127.0.0.1:{port}/2"
+
+
+@pytest.fixture
+def unix_url():
+    with tempfile.TemporaryDirectory() as directory:  # a socket's path must be short
+        path = f"{directory}/socket"
+        options = "--port", "0", "--unixsocket", path, "--save", "", "--requirepass", PASSWORD
+        with subprocess.Popen(["redis-server", *options], stdout=subprocess.PIPE) as server:
+            try:
+                assert any(b"ready to accept" in line.lower() for line in server.stdout)
+                yield f"unix://:{PASSWORD}@{path}?db=2"
+            finally:
+                server.terminate()
+
+
+@pytest.fixture(params=["url", "tls_url", "unix_url"])
+def any_url(request):
+    return request.getfixturevalue(request.param)
 
 
 def add_three(shared):
@@ -63,9 +100,46 @@ def test_the_tool_warns_of_each_new_fast_filter(url, run):
     assert store.format_version == 1 and store.open("b").info().fast and "k" in store.open("b")
 
 
+def test_the_tool_warns_of_an_eviction_policy(url, server, run, tmp_path):
+    def warnings(*arguments):
+        done = run(os.environ["EVERBLOOM"], *arguments, EVERBLOOM_STORE=url)
+        return done.stderr.count(b"allkeys-")
+
+    server.config_set("maxmemory-policy", "volatile-lru")
+    assert warnings("create", "a", "--capacity", "1000") == 0
+    server.config_set("maxmemory-policy", "allkeys-lru")
+    assert warnings("create", "b", "--capacity", "1000") == 1
+    assert [warnings("add", "c", "--create", "--key", "k") for _ in range(2)] == [1, 0]
+    assert warnings("export", "a", tmp_path / "export") == 0
+    assert warnings("import", "d", tmp_path / "export") == 1
+
+
+def test_metrics_claim_only_what_redis_knows(any_url, run):
+    store = everbloom.Store(any_url)
+    began = time.time()
+    with store.create("seen", 1000, 1e-6) as seen:
+        add_three(seen)
+        size = seen.info().bytes
+    text = run(os.environ["EVERBLOOM"], "--store", any_url, "metrics").stdout.decode()
+    found = re.findall(r'^everbloom_(\w+){filter="seen"} (.*)$', text, re.MULTILINE)
+    gauges = {name: float(value) for name, value in found}
+    assert began - 1 < gauges.pop("last_sync_timestamp_seconds") <= time.time()
+    assert gauges.pop("error_rate") < 1e-6
+    assert gauges == {  # and no "unclean", as a failover would go unseen
+        "readable": 1,
+        "keys": 3,
+        "capacity_keys": 1000,
+        "over_capacity": 0,
+        "size_bytes": size,
+        "target_error_rate": 1e-6,
+        "added_keys": 0,
+        "allowed_keys": 0,
+    }
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_a_pickled_handle_connects_again(url, method):
-    seen = everbloom.Store(url).create("seen", 1000)
+def test_a_pickled_handle_connects_again(any_url, method):
+    seen = everbloom.Store(any_url).create("seen", 1000)
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert pool.map(add_three, [seen, seen]) == [[True] * 3, [False] * 3]
     assert "a" in seen
@@ -78,11 +152,12 @@ def test_a_url_from_the_environment_travels_in_the_pickle(url, monkeypatch, tmp_
     assert pickle.loads(pickled).add("a")
 
 
-def test_the_password_is_never_shown(url, server):
+def test_the_password_is_never_shown(any_url):
+    url = any_url
     store = everbloom.Store(url)
     seen = store.create("seen", 1000)
     shown = [store, store.location, seen, seen.info()]
-    for bad in url, url.replace(PASSWORD, PASSWORD + "x"), url + "x", "rediss" + url[5:]:
+    for bad in url, url.replace(PASSWORD, PASSWORD + "x"), url + "x", "x" + url:
         with pytest.raises(everbloom.Error) as raised:
             everbloom.Store(bad).open("missing")
         shown.append(raised.value)

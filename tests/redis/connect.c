@@ -101,7 +101,9 @@ START_TEST(a_bad_url_is_refused_and_never_quoted)
 END_TEST
 
 #define HELLO "*2\r\n+role\r\n+master\r\n"
-#define NO_ENTRY "*7\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n"
+/* How Redis 6.2 passes on an error that a script met. */
+#define IN_SCRIPT "-ERR Error running script (call to f_0): @user_script:1: @user_script: 1: "
+#define NO_ENTRY "*8\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n$-1\r\n"
 
 /* The replies for each round trip of connecting and opening a filter. */
 static const struct {
@@ -116,6 +118,8 @@ static const struct {
     {{"-ERR unknown command `HELLO`, with args `secret`\r\n"}, EVB_UNSUPPORTED, "6.2"},
     {{"-ERR secret\r\n"}, EVB_IO, "refused"},
     {{"HTTP/1.1 400 Bad Request\r\n"}, EVB_IO, "protocol"},
+    {{HELLO, HELLO IN_SCRIPT "-OOM command not allowed\r\n"}, EVB_NO_SPACE, "OOM"},
+    {{HELLO, HELLO IN_SCRIPT "-NOREPLICAS Not enough\r\n", HELLO ":1\r\n"}, EVB_IO, "no sense"},
     {{HELLO, HELLO ":1\r\n"}, EVB_IO, "no sense"},
     {{HELLO, HELLO "-MOVED\r\n"}, EVB_IO, "MOVED"},
     {{HELLO, HELLO "-MOVED 16384 :0\r\n"}, EVB_IO, "MOVED"},

@@ -306,6 +306,41 @@ START_TEST(a_sync_whose_connection_breaks_does_not_pass)
 }
 END_TEST
 
+/* The snapshot takes minutes, and all that time the backup counts among the connected_slaves. */
+START_TEST(a_sync_does_not_wait_for_a_backup)
+{
+    start_replica_of(server);
+    ask(server, "CONFIG SET rdb-key-save-delay 900000");
+    ask(server, "EVAL %s 0", "for i = 1, 500 do redis.call('SET', i, i) end");
+    redisContext *backup = redisConnect("127.0.0.1", server->admin_port);
+    freeReplyObject(redisCommand(backup, "REPLCONF rdb-only 1"));
+    redisAppendCommand(backup, "SYNC");
+    redisBufferWrite(backup, NULL);
+    AWAIT(info_value(server, "connected_slaves:") == 2);
+    evb_filter *impatient = open_impatient();
+    int code = evb_sync(impatient);
+    ck_assert_int_eq(info_value(server, "connected_slaves:"), 2);
+    redisFree(backup);
+    AWAIT(!info_value(server, "rdb_bgsave_in_progress:")); /* its child must not outlive us */
+    OK(code);
+    ck_assert_int_gt(info_value(server, "cmdstat_wait:calls="), 0);
+    OK(evb_close(impatient));
+}
+END_TEST
+
+START_TEST(a_server_without_wait_is_refused_at_once)
+{
+    OK(evb_sync(filter));
+    ask(server, "SAVE");
+    use_config("rename-command WAIT \"\"");
+    restart_server(server);
+    OK(evb_sync(filter));
+    start_replica_of(server);
+    FAILS(evb_sync(filter), EVB_UNSUPPORTED, "must offer WAIT");
+    ck_assert_int_eq(info_value(server, "errorstat_ERR:count="), 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("redis faults");
@@ -328,5 +363,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_demoted_master_answers_no_read_on_an_open_connection, 0,
                         KINDS_OF_READ);
     tcase_add_test(tests, a_reader_stops_at_a_failover_and_goes_on_after_the_failback);
+
+    tests = add_server_case(suite, "waiting");
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_test(tests, a_sync_does_not_wait_for_a_backup);
+    tcase_add_test(tests, a_server_without_wait_is_refused_at_once);
     return suite;
 }

@@ -73,8 +73,8 @@ const struct option_spec option_specs[OPTION_IDS] = {
                         .expected = "a size of 1K or more, such as 64M"},
     [OPT_MAX_FILTER] = {.name = "max-filter", .value = "SIZE", .help = "a filter that a client makes or loads (8G)",
                         .expected = "a size, such as 512M or 8G"},
-    [OPT_STORE] = {.name = "store", .value = "DIR", .help = "a directory or redis://HOST:PORT",
-                   .expected = "a directory or redis://HOST:PORT"},
+    [OPT_STORE] = {.name = "store", .value = "DIR", .help = "a directory, or a redis://, rediss:// or unix:// URL",
+                   .expected = "a directory, or a redis://, rediss:// or unix:// URL"},
     [OPT_HELP] = {.name = "help", .letter = 'h', .help = "show help"},
     [OPT_VERSION] = {.name = "version", .help = "show the version"},
 };

@@ -10,7 +10,6 @@ import re
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from scrapy import Request, Spider, signals
@@ -20,8 +19,8 @@ from scrapy.exceptions import CloseSpider
 from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.reactor import CallLaterOnce
 
-from ._errors import Error, FullError, InvalidError, NotFoundError, UnsupportedError
-from ._filter import Filter, Info
+from ._errors import Error, FullError, InvalidError, NotFoundError
+from ._filter import Filter
 from ._store import Store
 
 __all__ = ["FAILED", "DupeFilter"]
@@ -82,18 +81,6 @@ def _open(settings: Any, name: str) -> Filter:
         )
 
 
-def _clear(store: Store, info: Info) -> None:
-    with suppress(UnsupportedError):
-        return store.clear(info.name)
-    # Redis cannot clear. Unlike a drop, an import leaves the other crawlers' handles working.
-    with TemporaryDirectory() as directory, Store(f"{directory}/store") as scratch:
-        options = "kind", "compact", "fast", "ignore_case", "seed"
-        same = {option: getattr(info, option) for option in options}
-        with scratch.create("empty", info.capacity, info.error_rate, **same) as empty:
-            empty.export(f"{directory}/export")
-        store.import_(info.name, f"{directory}/export", replace=True)
-
-
 def _set_exit_status(sender: Crawler) -> None:
     """Scrapy's commands exit with 1 if a crawler ends with no spider, whatever its reason was."""
     sender.spider = None
@@ -149,7 +136,7 @@ class DupeFilter(RFPDupeFilter):
         """Forget every request. scrapy-redis calls this whenever it empties its queue."""
         try:
             with Store(self.seen._address[0]) as store:
-                _clear(store, self.seen.info())
+                store.clear(self.seen.info().name)
         except Error as error:
             self._fail(error)
 

@@ -62,7 +62,40 @@ int masters_have_room(struct client *client, const struct placement *placement)
     return code;
 }
 
-/* connected_slaves also counts backups and other readers of a snapshot, which WAIT never will. */
+static bool master_may_evict(struct client *client, struct node *node)
+{
+    redisReply *info = NULL;
+    bool evicts = !node_open(node, client->url, client_patience_ms(client)) &&
+                  !ask_info(client, node, "memory", &info) && info->str &&
+                  strstr(info->str, "\nmaxmemory_policy:allkeys-");
+    freeReplyObject(info);
+    return evicts;
+}
+
+static bool serves_a_slot(const struct client *client, size_t node)
+{
+    for (unsigned slot = 0; slot < SLOTS; slot++)
+        if (client->map[slot] == node)
+            return true;
+    return false;
+}
+
+int masters_may_evict(struct pool *pool, bool *may_evict)
+{
+    struct client *client = NULL;
+    int code = pool_borrow(pool, &client);
+    if (code)
+        return code;
+    client->map_stale = true;
+    client_update_map(client);
+    *may_evict = false;
+    for (size_t i = 0; !*may_evict && i < client->node_count; i++)
+        *may_evict = serves_a_slot(client, i) && master_may_evict(client, client->nodes[i]);
+    pool_return(pool, client);
+    return 0;
+}
+
+/* connected_slaves also counts backups and slot migrations, which WAIT never will. */
 static uint64_t online_replicas(const redisReply *info)
 {
     uint64_t count = 0;

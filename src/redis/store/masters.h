@@ -1,8 +1,8 @@
-/* What we ask of the servers themselves rather than of keys: room, and replication. */
+/* What we ask of the servers themselves rather than of keys: room, eviction, and replication. */
 #ifndef EVB_REDIS_MASTERS_H
 #define EVB_REDIS_MASTERS_H
 
-#include "redis/net/client.h"
+#include "redis/net/pool.h"
 #include "redis/store/placement.h"
 
 /*
@@ -10,6 +10,9 @@
  * evict other people's keys, or have the kernel kill a server that has no limit.
  */
 int masters_have_room(struct client *client, const struct placement *placement);
+
+/* Whether a master says that its policy evicts keys that have no expiry time. */
+int masters_may_evict(struct pool *pool, bool *may_evict);
 
 /*
  * Calls `write`, then waits until every replica of each master that it wrote to has caught up.

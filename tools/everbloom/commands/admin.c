@@ -9,7 +9,7 @@ enum status run_create(const struct request *request)
 {
     struct filter filter = {.name = request->operands[0]};
     unsigned flags = EVB_OPEN_READ_ONLY | (given(request, OPT_IF_MISSING) ? EVB_IF_MISSING : 0);
-    int code = evb_create(request->store, filter.name, &request->sizing, flags, &filter.handle);
+    int code = create_filter(request, filter.name, flags, &filter.handle);
     if (status_of(code) || adopt_filter(request, &filter))
         return STATUS_ERROR;
     note_cliff(filter.info);

@@ -158,6 +158,8 @@ enum status run_import(const struct request *request)
     evb_info *old = replaces ? peek_filter(request->store, name) : NULL;
     int code = evb_import(request->store, name, fd, replaces ? EVB_REPLACE : 0);
     (void)close(fd);
+    if (!code)
+        warn_of_eviction(request->store);
     evb_info *next = old && !code ? peek_filter(request->store, name) : NULL;
     warn_of_replacement(name, old, next);
     evb_info_free(old);

@@ -8,16 +8,33 @@ static bool creates_with_sizing(const struct request *request)
     return given(request, OPT_CREATE) && request->given & SIZING_OPTIONS;
 }
 
+void warn_of_eviction(evb_store *store)
+{
+    bool may_evict = false;
+    if (!evb_store_may_evict(store, &may_evict) && may_evict)
+        say("warning: a server has an allkeys- eviction policy, so when full it deletes parts of "
+            "filters, which then fail; set maxmemory-policy to noeviction");
+}
+
+int create_filter(const struct request *request, const char *name, unsigned flags,
+                  evb_filter **handle)
+{
+    int code = evb_create(request->store, name, &request->sizing, flags, handle);
+    if (!code)
+        warn_of_eviction(request->store);
+    return code;
+}
+
 static int open_or_create(const struct request *request, const char *name, unsigned flags,
                           evb_filter **handle)
 {
     if (creates_with_sizing(request))
-        return evb_create(request->store, name, &request->sizing, flags | EVB_IF_MISSING, handle);
+        return create_filter(request, name, flags | EVB_IF_MISSING, handle);
     int code = evb_open(request->store, name, flags, handle);
     if (code != EVB_NOT_FOUND || !given(request, OPT_CREATE))
         return code;
     /* With no sizing any filter will do, also one that a rival makes first. */
-    code = evb_create(request->store, name, &request->sizing, flags, handle);
+    code = create_filter(request, name, flags, handle);
     return code == EVB_EXISTS ? evb_open(request->store, name, flags, handle) : code;
 }
 

@@ -21,6 +21,11 @@ enum status adopt_filter(const struct request *request, struct filter *filter);
 /* Returns `status`, or an error if closing failed. A filter that is not open is ignored. */
 enum status close_filter(struct filter *filter, enum status status);
 
+/* evb_create() with the request's sizing, and a warning if the store may evict the filter. */
+int create_filter(const struct request *request, const char *name, unsigned flags,
+                  evb_filter **handle);
+void warn_of_eviction(evb_store *store);
+
 void note_cliff(const evb_info *info);
 
 /* Warns of what the users of `old` lose now that `next` has its name. Either may be NULL. */

@@ -151,7 +151,7 @@ static struct gauge gauge_of(const struct entry *entry, size_t index)
          (double)info->capacity},
         {"over_capacity", "1 if it holds more keys than its error rate was promised for.",
          info->over_capacity},
-        {"size_bytes", "Size of its files.", (double)info->bytes},
+        {"size_bytes", "Size of its files, or of its shards on Redis.", (double)info->bytes},
         {"error_rate", "False-positive rate now, worked out from the count.",
          info->current_error_rate},
         {"target_error_rate", "False-positive rate that was asked for.", info->error_rate},
@@ -205,11 +205,15 @@ static void print_sample(const char *filter, struct store_label store, struct ga
     printf("} %.15g\n", gauge.value);
 }
 
+/* Nothing records the adds that a failover lost, so on Redis a filter is never known to be clean.
+ */
+static bool is_known(const struct request *request, struct gauge gauge)
+{
+    return is_local(request->store) || gauge.value > 0 || strcmp(gauge.name, "unclean") != 0;
+}
+
 enum status run_metrics(const struct request *request)
 {
-    /* It could not tell the truth about syncs and lost adds there. */
-    if (evb_store_location(request->store)[0] != '/')
-        return fail("cannot print metrics: a Redis store does not support that; use 'list --json'");
     struct listing listing = {0};
     enum status status = take_listing(request, &listing);
     if (!status && !listing.count)
@@ -219,9 +223,12 @@ enum status run_metrics(const struct request *request)
         struct gauge gauge = gauge_of(&(struct entry){0}, index);
         printf("# HELP everbloom_%s %s\n", gauge.name, gauge.help);
         printf("# TYPE everbloom_%s gauge\n", gauge.name);
-        for (size_t i = 0; i < listing.count; i++)
-            if (listing.entries[i].readable || index == 0)
-                print_sample(listing.entries[i].name, store, gauge_of(&listing.entries[i], index));
+        for (size_t i = 0; i < listing.count; i++) {
+            const struct entry *entry = &listing.entries[i];
+            gauge = gauge_of(entry, index);
+            if ((entry->readable || index == 0) && is_known(request, gauge))
+                print_sample(entry->name, store, gauge);
+        }
     }
     free(listing.entries);
     return status;
