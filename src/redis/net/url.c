@@ -63,10 +63,11 @@ static int parse_socket(const char *text, struct url *url)
     const char *query = text + strcspn(text, "?");
     char *path = NULL;
     int code = percent_decode(text, query, &path);
-    if (!code && strlen(path) >= sizeof((struct sockaddr_un){0}.sun_path))
+    size_t length = path ? strlen(path) : 0;
+    if (!code && length >= sizeof((struct sockaddr_un){0}.sun_path))
         code = malformed("has a path too long for a socket");
-    if (!code)
-        memcpy(url->address.host, path, strlen(path));
+    if (!code && length)
+        memcpy(url->address.host, path, length);
     free(path);
     if (code || !*query)
         return code;
