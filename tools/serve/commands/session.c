@@ -3,8 +3,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "commands/batch.h"
-#include "commands/table.h"
 #include "settings.h"
 
 /* Whoever has not given the password cannot make us hold much. */
@@ -31,6 +29,11 @@ uint64_t commands_ever(void)
     return command_count;
 }
 
+void commands_count_in(uint64_t commands)
+{
+    command_count += commands;
+}
+
 void session_open(struct session *session)
 {
     *session = (struct session){.id = ++last_id, .authenticated = !settings.password};
@@ -49,135 +52,12 @@ void session_close(struct session *session)
     open_count--;
 }
 
-static size_t limit_for(const struct session *session, uint64_t limit)
+size_t session_limit(const struct session *session, uint64_t limit)
 {
     return session->authenticated || limit < MAX_STRANGER_BYTES ? limit : MAX_STRANGER_BYTES;
 }
 
 bool session_overflows(const struct session *session)
 {
-    return buffer_size(&session->out.buffer) > limit_for(session, settings.options.max_output);
-}
-
-static void run(struct session *session, const struct command *command, struct words_in words)
-{
-    if (!(command->flags & GATHERS))
-        batch_finish(session);
-    command->run(session, words);
-}
-
-static void run_transaction(struct session *session)
-{
-    struct buffer *requests = &session->transaction.requests.buffer;
-    put_array(&session->out, session->transaction.count);
-    for (size_t at = 0; at < requests->end && !session_overflows(session);) {
-        struct parsed request =
-            parse_request(&session->parser, requests->bytes + at, requests->end - at, SIZE_MAX);
-        if (!request.size) {
-            session->out.buffer.failed = true;
-            break;
-        }
-        run(session, find_command(request.words.at[0]), request.words);
-        at += request.size;
-    }
-    batch_finish(session);
-}
-
-static void begin_or_end_transaction(struct session *session, struct words_in words)
-{
-    struct transaction *transaction = &session->transaction;
-    bool runs = is_word(words.at[0], "exec");
-    if (is_word(words.at[0], "multi")) {
-        if (transaction->open)
-            put_error(&session->out, "ERR MULTI calls can not be nested");
-        else
-            put_status(&session->out, "OK");
-        transaction->open = true;
-        return;
-    }
-    if (!transaction->open)
-        put_error(&session->out, "ERR %s without MULTI", runs ? "EXEC" : "DISCARD");
-    else if (!runs)
-        put_status(&session->out, "OK");
-    else if (transaction->refused)
-        put_error(&session->out, "EXECABORT Transaction discarded because of previous errors.");
-    else
-        run_transaction(session);
-    free(transaction->requests.buffer.bytes);
-    *transaction = (struct transaction){0};
-}
-
-static void queue(struct session *session, struct words_in words)
-{
-    struct transaction *transaction = &session->transaction;
-    struct buffer *requests = &transaction->requests.buffer;
-    if (requests->end <= settings.options.max_request) {
-        put_array(&transaction->requests, words.count);
-        for (size_t i = 0; i < words.count; i++)
-            put_bytes(&transaction->requests, words.at[i].data, words.at[i].size);
-        transaction->count++;
-    }
-    if (requests->end > settings.options.max_request || requests->failed) {
-        transaction->refused = true;
-        put_error(&session->out, "ERR the transaction is too large; see --max-request");
-    } else {
-        put_status(&session->out, "QUEUED");
-    }
-}
-
-static void refuse(struct session *session, const struct command *command, struct words_in words)
-{
-    batch_finish(session);
-    session->transaction.refused = session->transaction.open;
-    /* A web page can make a browser send a request here, with commands in its body. */
-    if (is_word(words.at[0], "post") || is_word(words.at[0], "host:"))
-        session->ended = true;
-    else if (!command)
-        refuse_unknown(&session->out, words);
-    else if (!takes_count(command, words.count))
-        refuse_count(&session->out, command->name);
-    else
-        put_error(&session->out, "NOAUTH Authentication required.");
-}
-
-static void take(struct session *session, struct words_in words)
-{
-    const struct command *command = find_command(words.at[0]);
-    if (!command || !takes_count(command, words.count) ||
-        !(session->authenticated || command->flags & FOR_STRANGERS)) {
-        refuse(session, command, words);
-    } else if (!command->run) {
-        batch_finish(session);
-        begin_or_end_transaction(session, words);
-    } else if (session->transaction.open && !(command->flags & NEVER_QUEUED)) {
-        queue(session, words);
-    } else {
-        run(session, command, words);
-    }
-}
-
-void session_run(struct session *session, struct buffer *input)
-{
-    size_t used = 0;
-    uint64_t commands = 0;
-    struct parsed request = {0};
-    while (!session->ended && !session_overflows(session)) {
-        request = parse_request(&session->parser, input->bytes + input->start + used,
-                                buffer_size(input) - used,
-                                limit_for(session, settings.options.max_request));
-        if (!request.size)
-            break;
-        if (request.words.count)
-            take(session, request.words);
-        used += request.size;
-        commands++;
-    }
-    batch_finish(session);
-    if (request.problem) {
-        put_error(&session->out, "ERR Protocol error: %s", request.problem);
-        session->ended = true;
-    }
-    buffer_empty(&session->parser.words);
-    buffer_use(input, used);
-    command_count += commands;
+    return buffer_size(&session->out.buffer) > session_limit(session, settings.options.max_output);
 }

@@ -35,8 +35,8 @@ struct session {
 void session_open(struct session *session);
 void session_close(struct session *session);
 
-/* Runs the whole requests in `input`, and takes them out. */
-void session_run(struct session *session, struct buffer *input);
+/* A limit on bytes, lowered while the password has not been given. */
+size_t session_limit(const struct session *session, uint64_t limit);
 
 /* Whether it has more unread replies than it may. */
 bool session_overflows(const struct session *session);
@@ -44,5 +44,6 @@ bool session_overflows(const struct session *session);
 uint64_t sessions_open(void);
 uint64_t sessions_ever(void);
 uint64_t commands_ever(void);
+void commands_count_in(uint64_t commands);
 
 #endif

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "commands/dispatch.h"
 #include "common/units.h"
 #include "settings.h"
 
@@ -95,7 +96,7 @@ struct wishes connection_serve(struct connection *connection)
     enum outcome received = connection->input_ended ? ENDED : receive(connection);
     connection->input_ended = received == ENDED;
     if (received == MOVED && !session->ended)
-        session_run(session, &connection->input);
+        dispatch_requests(session, &connection->input);
     if (session->out.buffer.failed || session_overflows(session)) {
         say("closing a connection with %s of replies that it has not read; see --max-output",
             readable_bytes(buffer_size(&session->out.buffer)).text);
