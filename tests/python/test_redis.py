@@ -180,3 +180,10 @@ def test_waiting_for_the_server_releases_the_gil(url, server):
     wake.start()
     assert seen.add("a")
     wake.join()
+
+
+def test_the_store_tells_of_an_eviction_policy(url, server):
+    store = everbloom.Store(url)
+    assert not store.may_evict
+    server.config_set("maxmemory-policy", "allkeys-lru")
+    assert store.may_evict

@@ -56,6 +56,11 @@ class Store:
         """What a program needs to use the store at all: 1, as release 1.0 has, or more."""
         return _core.store_format(self._open_handle())
 
+    @property
+    def may_evict(self) -> bool:
+        """Whether a Redis master has an allkeys- policy, which can evict parts of filters."""
+        return _core.store_may_evict(self._open_handle())
+
     def create(
         self,
         name: str,

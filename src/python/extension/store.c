@@ -55,6 +55,18 @@ static PyObject *store_format(PyObject *Py_UNUSED(module), PyObject *capsule)
     return succeeded(code) ? PyLong_FromUnsignedLong(version) : NULL;
 }
 
+static PyObject *store_may_evict(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    evb_store *store;
+    if (!as_store(capsule, (void *)&store))
+        return NULL;
+    bool may_evict;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_store_may_evict(store, &may_evict);
+    PyEval_RestoreThread(thread);
+    return succeeded(code) ? PyBool_FromLong(may_evict) : NULL;
+}
+
 struct listing {
     PyThreadState *thread;
     PyObject *on_filter;
@@ -183,6 +195,7 @@ static PyObject *check_batch(PyObject *Py_UNUSED(module), PyObject *iterable)
 
 PyMethodDef store_functions[] = {
     {"open_store", open_store, METH_VARARGS, NULL},
+    {"store_may_evict", store_may_evict, METH_O, NULL},
     {"store_format", store_format, METH_O, NULL},
     {"list_filters", list, METH_VARARGS, NULL},
     {"drop", drop, METH_VARARGS, NULL},
