@@ -78,14 +78,15 @@ static int run(struct client *client, struct lookup *lookup, size_t count)
 }
 
 int bitfield_add(struct client *client, const struct placement *placement, const evb_key *keys,
-                 size_t count, bool *is_new)
+                 size_t count, bool *is_new, uint64_t *uncounted)
 {
     struct lookup lookup = {placement, .effect = WRITES_ONCE, .keys = keys, .answers = is_new};
     int code = run(client, &lookup, count);
-    if (code || !lookup.won)
+    *uncounted += lookup.won;
+    if (code || !*uncounted)
         return code;
     code = shards_count_in(client, placement, shard_at(&lookup, 0) % stripe_count(placement),
-                           lookup.won);
+                           *uncounted);
     /* Every answer is known by now, so a count that falls short is no reason to fail. */
     return code == EVB_DAMAGED ? code : 0;
 }

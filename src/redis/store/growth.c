@@ -54,9 +54,8 @@ static int change(struct client *client, const struct sighting *seen, bool appen
         code = make_segment(client, seen, &growth);
     else
         end_oldest(&growth, &seen->listing, 1);
-    code = code ? lease_end(&growth.lease, &growth.made, code)
+    return code ? lease_end(&growth.lease, &growth.made, code)
                 : lease_end(&growth.lease, NULL, masters_replicate(client, publish, &growth));
-    return code == EVB_BUSY ? 0 : code; /* another process took over */
 }
 
 int growth_append(struct client *client, const struct sighting *seen)

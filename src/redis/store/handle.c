@@ -37,6 +37,8 @@ struct call {
     size_t count;
     bool *answers;
     _Atomic uint64_t *room_left;
+    uint64_t uncounted; /* keys won in the filter of this identity, before a rename came between */
+    uint64_t identity;
     bool explains_damage; /* so EVB_DAMAGED is the truth */
     unsigned flags;
     const char *mark;
@@ -140,7 +142,11 @@ static int add_keys(struct client *client, struct sighting *seen, struct call *c
     call->explains_damage = is_segmented(&seen->listing.head);
     if (call->explains_damage)
         return segmented_add(client, seen, call->keys, call->count, call->answers, call->room_left);
-    return bitfield_add(client, &seen->listing.head, call->keys, call->count, call->answers);
+    const struct placement *head = &seen->listing.head;
+    if (call->identity != placement_identity(head))
+        call->uncounted = 0;
+    call->identity = placement_identity(head);
+    return bitfield_add(client, head, call->keys, call->count, call->answers, &call->uncounted);
 }
 
 int remote_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)

@@ -71,9 +71,11 @@ static int touch_made(struct client *client, void *context)
         struct placement segment = listing_segment(touch->made, i);
         code = shards_touch(client, &segment);
     }
-    if (code == EVB_DAMAGED)
-        return fail(EVB_NO_SPACE, "the server could not keep it: %s", last_error());
-    return code;
+    if (code != EVB_DAMAGED)
+        return code;
+    struct saved_error damage = save_error(code);
+    code = lease_beat(touch->lease); /* it may have been taken over only just now */
+    return code ? code : fail(EVB_NO_SPACE, "the server could not keep it: %s", damage.text);
 }
 
 int lease_replicate(struct lease *lease, const struct listing *made)
@@ -106,25 +108,41 @@ static int delete_spare(struct lease *lease, const struct value *spare)
     return code ? code : delete_shards(lease, &listing);
 }
 
-static int move_back(struct lease *lease, const struct value *entry)
+struct move {
+    struct lease *lease;
+    struct placement from;
+    struct placement to;
+};
+
+static int make_move(struct client *client, void *context)
 {
-    struct placement head;
-    if (placement_parse(entry->bytes, entry->size, &head))
-        return 0;
-    struct placement moved = placement_moved(&head);
-    return lease_move(lease, &moved, &head);
+    (void)client;
+    const struct move *move = context;
+    return lease_move(move->lease, &move->from, &move->to);
+}
+
+/* Release 1.0 knows of no move, so it may have dropped or replaced the filter since. */
+static int move_back(struct lease *lease, const struct value *moving, const struct value *entry)
+{
+    struct move move = {.lease = lease};
+    if (placement_parse(moving->bytes, moving->size, &move.from) ||
+        placement_parse(entry->bytes, entry->size, &move.to) ||
+        !placement_continues(&move.from, &move.to))
+        return delete_spare(lease, moving);
+    int code = masters_replicate(lease->client, make_move, &move);
+    return code ? code : shards_delete_remade(lease->client, &move.from);
 }
 
 /* Settles what this owner or an earlier one has left half done. */
 static int settle(struct lease *lease, const struct record *record)
 {
     const struct value *spare = &record->fields[FIELD_SPARE];
-    bool moving = record->fields[FIELD_MOVING].size;
-    int code = moving ? move_back(lease, &record->fields[FIELD_FILTER]) : 0;
+    const struct value *moving = &record->fields[FIELD_MOVING];
+    int code = moving->size ? move_back(lease, moving, &record->fields[FIELD_FILTER]) : 0;
     if (!code && spare->size)
         code = delete_spare(lease, spare);
     struct setting settled[] = {text_setting(FIELD_SPARE, ""), text_setting(FIELD_MOVING, "")};
-    return code || !(moving || spare->size) ? code : lease_change(lease, settled, 2);
+    return code || !(moving->size || spare->size) ? code : lease_change(lease, settled, 2);
 }
 
 static bool has_other_entry(const struct record *record, const struct value *entry)

@@ -70,12 +70,14 @@ int placement_parse(const void *bytes, size_t size, struct placement *placement)
     return fail(EVB_DAMAGED, "its catalog entry is damaged");
 }
 
-struct placement placement_moved(const struct placement *placement)
+int placement_moved(const struct placement *placement, struct placement *moved)
 {
-    struct placement moved = *placement;
-    moved.id += UINT64_C(1) << KEPT_ID_BITS;
-    placement_seal(&moved);
-    return moved;
+    uint64_t random = 0;
+    int code = sys_random(&random);
+    *moved = *placement;
+    moved->id += (1 + random % (UINT64_MAX >> KEPT_ID_BITS)) << KEPT_ID_BITS;
+    placement_seal(moved);
+    return code;
 }
 
 uint64_t placement_identity(const struct placement *placement)

@@ -63,8 +63,8 @@ void placement_seal(struct placement *placement);
 /* Reads the first 112 bytes. 0, EVB_DAMAGED or EVB_NEWER_FORMAT. */
 int placement_parse(const void *bytes, size_t size, struct placement *placement);
 
-/* Where a rename moves its shards: to other keys in the same slots. */
-struct placement placement_moved(const struct placement *placement);
+/* Where one try at a rename moves its shards: to keys of its own, in the same slots. */
+int placement_moved(const struct placement *placement, struct placement *moved);
 
 /* The part of its id that renames keep. */
 uint64_t placement_identity(const struct placement *placement);

@@ -21,6 +21,7 @@ struct renaming {
     struct listing renamed;
     struct value replaced;
     bool moves;
+    bool strayed; /* some shards may have moved after another process had moved the rest back */
 };
 
 /* A damaged filter must not take a good one's place. */
@@ -41,8 +42,9 @@ static int fail_taken(const struct client *client, const char *name)
 static int announce_move(struct client *client, void *context)
 {
     (void)client;
-    struct setting moving = text_setting(FIELD_MOVING, "1");
-    return lease_change(&((struct renaming *)context)->from, &moving, 1);
+    struct renaming *renaming = context;
+    struct setting moving = listing_setting(FIELD_MOVING, &renaming->renamed);
+    return lease_change(&renaming->from, &moving, 1);
 }
 
 static int move_shards(struct client *client, struct renaming *renaming)
@@ -50,7 +52,20 @@ static int move_shards(struct client *client, struct renaming *renaming)
     int code = masters_replicate(client, announce_move, renaming);
     if (!code)
         code = lease_move(&renaming->from, &renaming->source.listing.head, &renaming->renamed.head);
-    return code ? code : lease_replicate(&renaming->from, &renaming->renamed);
+    if (!code)
+        code = lease_replicate(&renaming->from, &renaming->renamed);
+    struct saved_error outcome = save_error(code);
+    renaming->strayed = code && lease_beat(&renaming->from) == EVB_BUSY;
+    return restore_error(&outcome);
+}
+
+/* Announces the move once more, for the end of a lease to undo. */
+static int return_strays(struct client *client, struct renaming *renaming, const char *name)
+{
+    int code = lease_take(&renaming->from, client, name, NULL);
+    if (!code)
+        code = lease_end(&renaming->from, NULL, announce_move(client, renaming));
+    return in_filter(code, name);
 }
 
 static struct setting under(const struct lease *lease, struct setting setting)
@@ -104,7 +119,9 @@ static int rename_leased(struct client *client, struct renaming *renaming, unsig
     renaming->renamed = renaming->source.listing;
     renaming->moves = head->version < EXTENSIBLE_VERSION;
     if (renaming->moves) {
-        struct placement moved = placement_moved(head);
+        struct placement moved;
+        if ((code = placement_moved(head, &moved)))
+            return code;
         renaming->renamed = listing_of(&moved);
     }
     if (!placement_parse(renaming->replaced.bytes, renaming->replaced.size, &replaced))
@@ -132,5 +149,7 @@ int rename_remote(struct client *client, const char *old_name, const char *new_n
     if (!(code = in_filter(lease_take(second, client, order < 0 ? new_name : old_name, NULL),
                            old_name)))
         code = lease_end(second, NULL, rename_leased(client, &renaming, flags));
-    return lease_end(first, NULL, code);
+    struct saved_error outcome = save_error(lease_end(first, NULL, code));
+    code = renaming.strayed ? return_strays(client, &renaming, old_name) : 0;
+    return code ? code : restore_error(&outcome);
 }

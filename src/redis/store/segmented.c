@@ -14,8 +14,9 @@
 #include "redis/store/shards.h"
 
 enum {
-    MOST_KEYS = 8192, /* between two reads of the entry */
-    SPARE_BATCHES = 4 /* with room for fewer, repeats must not hold any, even for a moment */
+    MOST_KEYS = 8192,   /* between two reads of the entry */
+    MOST_TAKEOVERS = 3, /* writers that wait for a slow replica would oust each other for ever */
+    SPARE_BATCHES = 4   /* with room for fewer, repeats must not hold any, even for a moment */
 };
 
 enum key_state {
@@ -38,7 +39,8 @@ struct work {
     _Atomic uint64_t *room_left;
     struct placement head;      /* of the filter that the open keys are in */
     unsigned requests;          /* for a next segment */
-    uint64_t asked_ms;          /* when it made the last one */
+    unsigned takeovers;         /* of those, by other writers */
+    uint64_t asked_ms;          /* when it made the last request */
     struct saved_error failure; /* after it, only keys that have begun go on */
     size_t open;
     struct open_key *open_keys;
@@ -185,7 +187,8 @@ static int check_and_write(struct work *work)
         return code;
     work->requests++;
     work->asked_ms = work->seen->now_ms;
-    return growth_append(work->client, work->seen);
+    code = growth_append(work->client, work->seen);
+    return code == EVB_BUSY && ++work->takeovers < MOST_TAKEOVERS ? 0 : code;
 }
 
 /* Closes the keys that are through with the entry, which was read after their writes. */
@@ -216,7 +219,11 @@ static int finish_keys(struct work *work)
 /* A key that has won so far but cannot finish is told nothing, since another may win it. */
 static int fail_unfinished(const struct work *work, int code)
 {
-    for (size_t i = 0; code == EVB_UNAVAILABLE && i < work->open; i++)
+    if (code == EVB_DROPPED || code == EVB_DAMAGED)
+        return code;
+    if (work->failure.code == EVB_OUTCOME_UNKNOWN)
+        return restore_error(&work->failure);
+    for (size_t i = 0; i < work->open; i++)
         if (work->open_keys[i].through)
             return fail(EVB_OUTCOME_UNKNOWN, "it is unknown whether some adds were new: %s",
                         last_error());
@@ -225,7 +232,7 @@ static int fail_unfinished(const struct work *work, int code)
 
 static int add_open_keys(struct work *work)
 {
-    work->requests = 0;
+    work->requests = work->takeovers = 0;
     while (work->open) {
         start_over_if_replaced(work);
         int code = check_and_write(work);

@@ -6,29 +6,48 @@
 #include "redis/store/lease.h"
 #include "redis/store/shards.h"
 
+enum {
+    MOST_SEARCHES = 8 /* as the name of a lost filter never has an entry */
+};
+
 static bool descends(const struct placement *later, const struct placement *known)
 {
     return later->lineage == known->lineage || placement_continues(later, known);
 }
 
 /* Only after a rename or a drop, so it may take a round trip for each filter. */
-static int search_other_names(struct client *client, struct sighting *seen, struct listing *found)
+static int search_names(struct client *client, struct sighting *seen, struct listing *found,
+                        bool *one_left)
 {
     struct names names;
     const struct value *entry = &seen->record.fields[FIELD_FILTER];
     int code = registry_names(client, &names);
     size_t index = 0;
-    for (; !code && index < names.count; index++)
-        if (!(code = registry_read(client, names.names[index], &seen->record)) &&
-            !listing_parse(entry->bytes, entry->size, found) &&
+    for (; !code && index < names.count; index++) {
+        if ((code = registry_read(client, names.names[index], &seen->record)))
+            break;
+        *one_left |= !entry->size;
+        if (!listing_parse(entry->bytes, entry->size, found) &&
             descends(&found->head, &seen->listing.head))
             break;
+    }
     if (!code && index == names.count)
         code = fail(EVB_DROPPED, "it was dropped, or the server was flushed");
     if (!code)
         (void)snprintf(seen->name, sizeof seen->name, "%s", names.names[index]);
     registry_free_names(&names);
     return code;
+}
+
+/* A filter that left its name during a search may be ours, renamed again. */
+static int search_other_names(struct client *client, struct sighting *seen, struct listing *found)
+{
+    for (unsigned searches = 1;; searches++) {
+        bool one_left = false;
+        int code = search_names(client, seen, found, &one_left);
+        if (code != EVB_DROPPED || !one_left || searches == MOST_SEARCHES)
+            return code;
+    }
 }
 
 static int read_entry(struct client *client, struct sighting *seen)
