@@ -236,4 +236,58 @@ test_one_redis() {
     refused fixed info fixed
 }
 
+# Only the new release has these commands on Redis, so this runs one way round.
+start_old_writer() {
+    [[ $EVERBLOOM == "${OLD:?}" ]] || skip "the writer must be of release 1.0"
+    start_redis
+    create_kind fixed
+    seq 1000 | everbloom add fixed
+    start dedup fixed
+    answers first
+}
+
+redis_keys() {
+    redis-cli -u "$EVERBLOOM_STORE" dbsize
+}
+
+# It deletes the shards that it knows when it finds its name gone.
+test_an_old_writer_cannot_harm_a_filter_renamed_on_redis() {
+    start_old_writer
+    local keys
+    keys=$(redis_keys)
+    other rename fixed moved
+    echo second >&3
+    exec 3>&-
+    finish 2
+    said dropped
+    equal "$(found moved 1 2000) $(redis_keys)" "1000 $keys"
+    expect 0 check moved --key first
+}
+
+test_an_old_writer_follows_a_clear_and_a_swap_on_redis() {
+    start_old_writer
+    other clear fixed
+    answers 1
+    seq 2 500 | other add fresh --create --capacity 1000 --error-rate 1e-12
+    other rename fresh fixed --replace
+    echo 2 >&3
+    answers 501
+    exec 3>&-
+    finish 0
+    printed 'first\n1\n501\n'
+    equal "$(found fixed 1 1000)" 500
+}
+
+test_an_old_writer_cannot_harm_a_growing_filter_on_redis() {
+    start_old_writer
+    seq 2000 | other add fresh --create --kind growing --capacity 100 --error-rate 1e-12
+    other rename fresh fixed --replace
+    echo second >&3
+    exec 3>&-
+    finish 2
+    said 'version 2'
+    refused 'version 2' drop fixed
+    equal "$(seq 3000 | other check fixed --count)" 2000
+}
+
 run_tests

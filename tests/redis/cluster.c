@@ -1,14 +1,14 @@
 /* Three masters: the spread of shards, redirects, resharding under load, and failover. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "servers.h"
+#include "hooks.h"
+#include "stored.h"
 
 enum {
     CLIENTS = 4,
-    BATCH = 250,
-    MAX_KEYS = 200000,
     SOME_KEYS = 2000
 };
 
@@ -114,6 +114,17 @@ static void require_use_in_mid_migration(evb_store *store)
     OK(evb_drop(store, "seen"));
 }
 
+static void require_rename_across_masters(evb_store *store)
+{
+    evb_filter *filter = create_seen(store, 100000);
+    add_some(0, filter);
+    OK(evb_rename(store, "seen", "other", 0));
+    ck_assert_uint_eq(find_range(filter, 0, SOME_KEYS), SOME_KEYS);
+    require_tidy(nodes, MASTERS);
+    OK(evb_close(filter));
+    OK(evb_drop(store, "other"));
+}
+
 /* One test, as a cluster takes seconds to form. Each step leaves it empty. */
 START_TEST(a_cluster_holds_filters_evenly_and_through_trouble)
 {
@@ -124,97 +135,183 @@ START_TEST(a_cluster_holds_filters_evenly_and_through_trouble)
     ck_assert_int_eq(total("errorstat_MOVED:count="), 0);
     require_lost_catalog_noticed(store);
     require_clusterdown_outlasted(store);
+    require_rename_across_masters(store);
     require_use_in_mid_migration(store);
     ck_assert_int_eq(total("db0:keys="), 0);
     evb_store_close(store);
 }
 END_TEST
 
-struct load {
-    evb_filter *filter;
-    _Atomic uint64_t allowed; /* batches that clients may start */
-    _Atomic bool last;
-    _Atomic uint64_t finished[CLIENTS];
-    _Atomic unsigned char wins[MAX_KEYS];
+enum {
+    MOVES = 8,
+    STEP = 3, /* rounds */
+    ROUNDS = 3 * STEP * MOVES,
+    MOST_BATCH = 60
 };
 
-/* Every client adds every key. */
+static const struct {
+    const char *name;
+    evb_kind kind;
+    unsigned flags;
+    uint64_t capacity;
+    uint64_t batch; /* keys a round */
+} FILTERS[] = {
+    {"fixed", EVB_FIXED, 0, 200000, MOST_BATCH},
+    {"growing", EVB_GROWING, 0, 100, MOST_BATCH},
+    {"expiring", EVB_EXPIRING, 0, 10000, 10},
+    {"refreshing", EVB_EXPIRING, EVB_REFRESH, 10000, 10},
+    {"automatic", EVB_EXPIRING, EVB_AUTO_CAPACITY, 100, 10},
+};
+
+struct load {
+    evb_filter *filters[LENGTH(FILTERS)];
+    _Atomic uint64_t allowed; /* rounds that clients may start */
+    _Atomic uint64_t finished[CLIENTS];
+    _Atomic unsigned char wins[LENGTH(FILTERS)][ROUNDS * MOST_BATCH];
+};
+
+static void add_batch(struct load *load, int which, uint64_t round, bool checks)
+{
+    uint64_t count = FILTERS[which].batch;
+    evb_key *keys = make_keys(DECIMAL_KEYS, round * count, count);
+    bool answers[MOST_BATCH];
+    OK(evb_add_many(load->filters[which], keys, count, answers));
+    for (size_t i = 0; i < count; i++)
+        load->wins[which][round * count + i] += answers[i];
+    if (checks) {
+        OK(evb_check_many(load->filters[which], keys, count, answers));
+        REQUIRE(count_true(answers, count) == count, "%s lacks a key", FILTERS[which].name);
+    }
+    free(keys);
+}
+
+/* Every client adds every key to every filter, and they take turns to check. */
 static void run_client(int index, void *context)
 {
     struct load *load = context;
-    for (uint64_t batch = 0;; load->finished[index] = ++batch) {
-        AWAIT(load->last || batch < load->allowed);
-        if (batch == load->allowed)
-            return;
-        evb_key *keys = make_keys(DECIMAL_KEYS, batch * BATCH, BATCH);
-        bool is_new[BATCH];
-        OK(evb_add_many(load->filter, keys, BATCH, is_new));
-        for (size_t i = 0; i < BATCH; i++)
-            load->wins[batch * BATCH + i] += is_new[i];
-        free(keys);
+    for (uint64_t round = 0; round < ROUNDS; load->finished[index] = ++round) {
+        AWAIT(round < load->allowed);
+        for (int which = 0; which < LENGTH(FILTERS); which++)
+            add_batch(load, which, round, round % CLIENTS == (uint64_t)index);
     }
 }
 
-/* Each move begins and ends while the clients have batches to run. */
-static uint64_t reshard_under_load(struct load *load)
+/* First the fixed filter's, which are sure to be used, then any; never in the catalog's slot. */
+static struct test_path shard_to_move(struct server *from, int move)
 {
-    enum {
-        MOVES = 12,
-        STEP = 4
-    };
+    uint64_t fixed = stored_filter(&nodes[0], "fixed").segments[0].id;
+    char pattern[64] = "everbloom:{*}:*:*";
+    if (move < MOVES / 2)
+        (void)snprintf(pattern, sizeof pattern, "everbloom:*:%016" PRIx64 ":*", fixed);
+    const redisReply *keys = ask(from, "KEYS %s", pattern);
+    struct test_path key;
+    size_t index = 0;
+    do {
+        REQUIRE(index < keys->elements, "the server has no shard");
+        (void)snprintf(key.text, sizeof key.text, "%s", keys->element[index++]->str);
+    } while (strncmp(key.text, CATALOG, strcspn(CATALOG, "}") + 1) == 0);
+    return key;
+}
+
+/*
+ * Each move begins and ends while the clients have batches to run, and so does each half a TTL. No
+ * client falls a TTL behind, or it would win keys again.
+ */
+static void reshard_under_load(struct load *load)
+{
     pid_t clients[CLIENTS];
     for (int i = 0; i < CLIENTS; i++)
         clients[i] = start_worker(run_client, i, load);
     for (int move = 0; move < MOVES; move++) {
         struct server *from = &nodes[move % 2];
         load->allowed += STEP;
-        long long slot = start_moving(any_shard(from).text, from, &nodes[2]);
+        long long slot = start_moving(shard_to_move(from, move).text, from, &nodes[2]);
         load->allowed += STEP;
-        await_progress(clients[0], &load->finished[0], load->allowed - 1);
+        for (int i = 0; i < CLIENTS; i++)
+            await_progress(clients[i], &load->finished[i], load->allowed - 1);
         load->allowed += STEP;
+        move_server_clock(DAY_MS / 2);
         finish_moving(slot, from, &nodes[2]);
     }
-    load->allowed += STEP;
-    load->last = true;
     for (int i = 0; i < CLIENTS; i++)
         await_worker(clients[i]);
-    return load->allowed * BATCH;
 }
 
-static void find_all(int keys, void *filter)
+/* With refresh, a renewal can reach a new segment before the winner, who then loses. */
+static void require_one_winner(const struct load *load, int which)
 {
-    REQUIRE(find_range(filter, 0, (uint64_t)keys) == (uint64_t)keys, "a synced key was lost");
+    uint64_t keys = ROUNDS * FILTERS[which].batch;
+    uint64_t won = 0;
+    for (uint64_t key = 0; key < keys; key++) {
+        int wins = load->wins[which][key];
+        REQUIRE(wins == 1 || (!wins && FILTERS[which].flags & EVB_REFRESH),
+                "key %d of %s had %d winners", (int)key, FILTERS[which].name, wins);
+        won += (uint64_t)wins;
+    }
+    ck_assert_uint_ge(won, keys / 2);
+    if (FILTERS[which].kind != EVB_EXPIRING)
+        ck_assert_uint_eq(count_of(load->filters[which]), keys);
 }
 
-START_TEST(resharding_and_failover_lose_no_synced_key)
+static void find_all(int index, void *context)
 {
+    (void)index;
+    const struct load *load = context;
+    for (int which = 0; which < LENGTH(FILTERS); which++) {
+        evb_filter *filter = load->filters[which];
+        uint64_t batch = FILTERS[which].batch;
+        bool expires = FILTERS[which].kind == EVB_EXPIRING;
+        uint64_t keys = (expires ? 3 * STEP : ROUNDS) * batch;
+        REQUIRE(find_range(filter, ROUNDS * batch - keys, keys) == keys, "%s lost a synced key",
+                FILTERS[which].name);
+        REQUIRE(!expires || !find_range(filter, 0, keys), "%s kept old keys", FILTERS[which].name);
+    }
+}
+
+/* Plain, then over TLS. */
+START_TEST(growth_time_steps_resharding_and_failover_lose_no_synced_key)
+{
+    if (_i)
+        use_tls();
     nodes = start_cluster(true);
+    move_server_clock(0);
     evb_store *store = connect_to(&nodes[0]);
     struct load *load = shared_memory(sizeof *load);
-    load->filter = create_seen(store, MAX_KEYS);
+    for (int which = 0; which < LENGTH(FILTERS); which++) {
+        evb_options options = sized(FILTERS[which].kind, FILTERS[which].capacity, 1e-9);
+        options.flags = FILTERS[which].flags;
+        load->filters[which] = create_filter(store, FILTERS[which].name, options);
+    }
 
-    uint64_t keys = reshard_under_load(load);
+    reshard_under_load(load);
     ck_assert_int_gt(total("errorstat_ASK:count="), 0);
     ck_assert_int_gt(total("errorstat_MOVED:count="), 0);
-    for (uint64_t key = 0; key < keys; key++)
-        REQUIRE(load->wins[key] == 1, "key %d had %d winners", (int)key, load->wins[key]);
-    ck_assert_uint_eq(info_of(load->filter, 0).count, keys);
+    for (int which = 0; which < LENGTH(FILTERS); which++) {
+        require_one_winner(load, which);
+        OK(evb_sync_mark(load->filters[which], "all", 0));
+    }
+    ck_assert_uint_ge(stored_filter(&nodes[0], "growing").count, 3);
+    require_tidy(nodes, MASTERS);
 
     /* The master that dies is the one in the URL, and has the catalog. */
-    OK(evb_sync_mark(load->filter, "all", 0));
     kill_server(&nodes[0]);
-    pid_t checker = start_worker(find_all, (int)keys, load->filter);
+    pid_t checker = start_worker(find_all, 0, load);
     ask(&nodes[MASTERS], "CLUSTER FAILOVER TAKEOVER");
     await_worker(checker);
 
-    ck_assert_uint_eq(add_range(load->filter, 0, keys + SOME_KEYS), SOME_KEYS);
-    OK(evb_sync(load->filter));
-    evb_info *info = NULL;
-    OK(evb_describe(load->filter, 0, &info));
-    ck_assert_pstr_eq(info->mark, "all");
-    evb_info_free(info);
-    OK(evb_close(load->filter));
+    move_server_clock(DAY_MS / 2);
+    for (int which = 0; which < LENGTH(FILTERS); which++) {
+        evb_filter *filter = load->filters[which];
+        ck_assert_uint_eq(add_range(filter, ROUNDS * FILTERS[which].batch - 10, 110), 100);
+        OK(evb_sync(filter));
+        evb_info *info = NULL;
+        OK(evb_describe(filter, 0, &info));
+        ck_assert_pstr_eq(info->mark, "all");
+        evb_info_free(info);
+        OK(evb_close(filter));
+    }
     evb_store_close(store);
+    end_hooks();
 }
 END_TEST
 
@@ -225,6 +322,6 @@ Suite *test_suite(void)
     if (!tests)
         return suite;
     tcase_add_test(tests, a_cluster_holds_filters_evenly_and_through_trouble);
-    tcase_add_test(tests, resharding_and_failover_lose_no_synced_key);
+    tcase_add_loop_test(tests, growth_time_steps_resharding_and_failover_lose_no_synced_key, 0, 2);
     return suite;
 }

@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "base/checksum.h"
-#include "servers.h"
+#include "hooks.h"
+#include "stored.h"
+#include "support/clock.h"
+#include "support/files.h"
 
 static struct server *server;
 static evb_store *store;
@@ -21,6 +24,7 @@ static void tear_down(void)
 {
     evb_store_close(store);
     evb_store_close(local);
+    end_hooks();
 }
 
 /* An export of a local filter with keys 0 to 999, in the file "export". */
@@ -61,13 +65,6 @@ static const struct {
     {10000000, 1e-4, 0}, /* more than is copied at once */
 };
 
-static struct test_path ask_catalog_key(void)
-{
-    struct test_path key;
-    (void)snprintf(key.text, sizeof key.text, "%s", ask(server, "KEYS *:catalog")->element[0]->str);
-    return key;
-}
-
 START_TEST(a_server_and_a_local_store_set_the_same_bits)
 {
     evb_options options = sized(EVB_FIXED, SIZINGS[_i].capacity, SIZINGS[_i].error_rate);
@@ -79,7 +76,7 @@ START_TEST(a_server_and_a_local_store_set_the_same_bits)
     OK(import_from(store, "seen", "export", 0));
     evb_filter *there = open_filter(store, "seen");
     require_equal_exports(here, there);
-    redisReply *entry = ask(server, "HGET %s filter:seen", ask_catalog_key().text);
+    redisReply *entry = ask(server, "HGET " CATALOG " filter:seen");
     ck_assert_int_eq(entry->str[VERSION_AT], options.flags & EVB_FAST ? 2 : 1);
 
     ck_assert_uint_eq(find_styled(there, URL_KEYS, 0, 3000), 3000);
@@ -97,6 +94,92 @@ START_TEST(a_server_and_a_local_store_set_the_same_bits)
 }
 END_TEST
 
+/* Both stores then have the time at which the samples were begun. */
+static void stop_clocks(void)
+{
+    stop_clock();
+    move_server_clock(clock_ms() - server_ms(server));
+}
+
+static void move_clocks(int64_t milliseconds)
+{
+    move_clock(milliseconds);
+    move_server_clock(milliseconds);
+}
+
+static evb_filter *copy_to(evb_store *target, const char *name, evb_filter *source)
+{
+    export_to(source, "export");
+    OK(import_from(target, name, "export", 0));
+    return open_filter(target, name);
+}
+
+/* The keys below `keys` are in `here`. A segment on the server is filled, and a later one made. */
+static void require_round_trip(evb_filter *here, uint64_t keys)
+{
+    enum {
+        FIRST = 10000,
+        MORE = 3000
+    };
+    evb_filter *there = copy_to(store, "seen", here);
+    ck_assert_uint_eq(find_range(there, 0, keys), keys);
+    ck_assert_uint_eq(count_of(there), count_of(here));
+    ck_assert_uint_eq(info_of(there, 0).old_part_count, info_of(here, 0).old_part_count);
+    ck_assert_double_eq(info_of(there, EVB_READ_BITS).fill, info_of(here, EVB_READ_BITS).fill);
+    uint64_t segments = stored_filter(server, "seen").count;
+    ck_assert_uint_ge(segments, 2);
+
+    move_clocks(DAY_MS / 2 + 1000);
+    ck_assert_uint_eq(add_range(there, keys - 100, 100), 0);
+    uint64_t won = 0;
+    uint64_t added = 0;
+    for (; stored_filter(server, "seen").count == segments; added += MORE)
+        won += add_range(there, FIRST + added, MORE);
+    evb_filter *back = copy_to(local, "back", there);
+    OK(evb_verify(local, "back", NULL, NULL));
+    ck_assert_uint_eq(find_range(back, keys - 100, 100), 100);
+    ck_assert_uint_eq(find_range(back, FIRST, added), added);
+    ck_assert_uint_eq(count_of(back), count_of(there));
+    ck_assert_uint_ge(count_of(back), won);
+    require_equal_exports(there, back);
+    require_tidy(server, 1);
+    OK(evb_close(back));
+    OK(evb_close(there));
+    OK(evb_close(here));
+}
+
+static const char *const SAMPLES[] = {"v1/growing.evb", "v1/expiring.evb", "v1/refreshing.evb",
+                                      "v2/grown.evb", "v2/auto.evb"};
+
+START_TEST(the_samples_with_segments_go_to_a_server_and_back)
+{
+    const char *top = getenv("top_srcdir");
+    REQUIRE(top, "run this test with make check");
+    stop_clocks();
+    move_clocks(DAY_MS / 2);
+    copy_file(path_under(path_under(top, "tests/samples").text, SAMPLES[_i]).text,
+              scratch_path("sample").text);
+    FAILS(import_from(store, "seen", "sample", 0), EVB_UNSUPPORTED, "allow-list");
+    OK(import_from(local, "seen", "sample", 0));
+    evb_filter *here = open_filter(local, "seen");
+    ck_assert(disallow_text(here, "7"));
+    require_round_trip(here, 1000);
+}
+END_TEST
+
+START_TEST(a_fast_filter_with_segments_goes_to_a_server_and_back)
+{
+    stop_clocks();
+    evb_options options = sized(_i ? EVB_EXPIRING : EVB_GROWING, _i ? 10000 : 100, 1e-4);
+    options.flags = EVB_FAST | EVB_RANDOM_SEED;
+    evb_filter *here = create_filter(local, "seen", options);
+    add_range(here, 0, 1000);
+    move_clocks(DAY_MS / 2);
+    add_range(here, 1000, 1000);
+    require_round_trip(here, 2000);
+}
+END_TEST
+
 START_TEST(an_export_that_would_lose_something_is_refused)
 {
     make_export(EVB_COUNTING, 1000);
@@ -111,11 +194,12 @@ START_TEST(an_export_that_would_lose_something_is_refused)
 }
 END_TEST
 
+/* The second has two segments. */
 START_TEST(a_damaged_export_leaves_nothing)
 {
-    make_export(EVB_FIXED, 100000);
+    make_export(_i ? EVB_GROWING : EVB_FIXED, _i ? 100 : 100000);
     int fd = open(scratch_path("export").text, O_WRONLY);
-    SYS(pwrite(fd, "damage", 6, 5000));
+    SYS(pwrite(fd, "damage", 6, 3000));
     FAILS(import_from(store, "seen", "export", 0), EVB_DAMAGED, "checksum");
     SYS(ftruncate(fd, lseek(fd, -1, SEEK_END)));
     FAILS(import_from(store, "seen", "export", 0), EVB_DAMAGED, "cut short");
@@ -191,8 +275,6 @@ START_TEST(handles_follow_a_replacement)
 }
 END_TEST
 
-#define CATALOG "everbloom:{21418}:catalog"
-
 START_TEST(an_unclean_filter_keeps_its_mark_until_recovered)
 {
     OK(evb_close(create_seen(store, 1000)));
@@ -247,6 +329,64 @@ START_TEST(format_1_is_read_for_ever)
 }
 END_TEST
 
+static const char FORMAT_2_ENTRY[] =
+    "\x45\x56\x42\x52\x45\x44\x49\x53\x02\x00\x00\x00\x01\x00\x00\x00"
+    "\x11\x11\x11\x11\x11\x11\x11\x11\x22\x22\x22\x22\x22\x22\x22\x22"
+    "\x04\x00\x00\x00\x00\x00\x00\x00\x88\x13\x00\x00\x00\x00\x00\x00"
+    "\x2d\x43\x1c\xeb\xe2\x36\x1a\x3f\x00\x5c\x26\x05\x00\x00\x00\x00"
+    "\x00\x00\x00\x00\x00\x00\x00\x00\x04\x00\x00\x00\x00\x00\x00\x00"
+    "\x02\x00\x06\x00\x01\x00\x00\x00\x88\x13\x00\x00\x00\x00\x00\x00"
+    "\x00\x68\xe5\xcf\x8b\x01\x00\x00\x91\x30\xe3\xfe\x58\x77\x22\x0f"
+    "\x34\xf9\xf2\xe8\x46\x50\x2b\x2d\x02\x00\x00\x00\x00\x00\x00\x00"
+    "\xef\xcd\xab\x89\x67\x45\x23\x01\x03\x00\x00\x00\x00\x00\x00\x00"
+    "\x04\x00\x00\x00\x00\x00\x00\x00\x02\x00\x06\x00\x01\x00\x00\x00"
+    "\x88\x13\x00\x00\x00\x00\x00\x00\x00\x68\xe5\xcf\x8b\x01\x00\x00"
+    "\x10\x32\x54\x76\x98\xba\xdc\xfe\x04\x00\x00\x00\x00\x00\x00\x00"
+    "\x04\x00\x00\x00\x00\x00\x00\x00\x02\x00\x06\x00\x01\x00\x00\x00"
+    "\x88\x13\x00\x00\x00\x00\x00\x00\x00\x96\x78\xd2\x8b\x01\x00\x00";
+
+/*
+ * It expires after a day. A segment from 1,700,000,000 s with shards as above, a count of 5 + 2 and
+ * a load of 7; and one from half a day later in one shard, with a count of 3 and a load of 8.
+ */
+START_TEST(format_2_is_read_for_ever)
+{
+    ask(server, "HSET " CATALOG " filter:old %b", FORMAT_2_ENTRY, sizeof FORMAT_2_ENTRY - 1);
+    const char *last = "everbloom:{69317}:fedcba9876543210:0";
+    ask(server, "SETRANGE everbloom:{105912}:0123456789abcdef:0 12288 %b",
+        "EVB1\0\0\0\0\0\0\0\0\0\0\0\5\0\0\0\0\0\0\0\7", (size_t)24);
+    ask(server, "SETRANGE everbloom:{13753}:0123456789abcdef:1 4096 %b",
+        "EVB1\0\0\0\0\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\0", (size_t)24);
+    ask(server, "SETRANGE %s 16384 %b", last, "EVB1\0\0\0\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0\10",
+        (size_t)24);
+    ask(server, "SETRANGE %s 12288 last-page", last);
+    stop_clocks();
+    move_clocks(DAY_MS);
+
+    evb_filter *filter = open_filter(store, "old");
+    evb_info info = info_of(filter, 0);
+    ck_assert(info.kind == EVB_EXPIRING && info.ttl_ms == DAY_MS && info.capacity == 5000);
+    ck_assert(info.m == 8 * 4096 * 8 && info.k == 12 && info.count == 10);
+    export_to(filter, "export");
+    size_t size = 0;
+    unsigned char *bytes = read_whole_file(scratch_path("export").text, &size);
+    ck_assert_mem_eq(bytes + size - 24 - 4096, "last-page", 9);
+    ck_assert_uint_eq(bytes[size - 24], 8 - 3); /* the renewed keys */
+    free(bytes);
+    move_clocks(DAY_MS / 2);
+    ck_assert_uint_eq(count_of(filter), 3);
+    OK(evb_close(filter));
+
+    char damaged[sizeof FORMAT_2_ENTRY];
+    memcpy(damaged, FORMAT_2_ENTRY, sizeof damaged);
+    ask(server, "HSET " CATALOG " filter:old %b", damaged, sizeof damaged - 1 - 48);
+    FAILS(evb_open(store, "old", 0, &filter), EVB_DAMAGED, "entry is damaged");
+    damaged[128] ^= 1;
+    ask(server, "HSET " CATALOG " filter:old %b", damaged, sizeof damaged - 1);
+    FAILS(evb_open(store, "old", 0, &filter), EVB_DAMAGED, "entry is damaged");
+}
+END_TEST
+
 /* With one byte changed, under a checksum that holds. */
 static void store_changed_entry(const char *entry, char version, size_t at, char value)
 {
@@ -290,13 +430,17 @@ Suite *test_suite(void)
         return suite;
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, a_server_and_a_local_store_set_the_same_bits, 0, LENGTH(SIZINGS));
+    tcase_add_loop_test(tests, the_samples_with_segments_go_to_a_server_and_back, 0,
+                        LENGTH(SAMPLES));
+    tcase_add_loop_test(tests, a_fast_filter_with_segments_goes_to_a_server_and_back, 0, 2);
     tcase_add_test(tests, an_export_that_would_lose_something_is_refused);
-    tcase_add_test(tests, a_damaged_export_leaves_nothing);
+    tcase_add_loop_test(tests, a_damaged_export_leaves_nothing, 0, 2);
     tcase_add_test(tests, a_killed_import_is_never_seen_and_drop_clears_it);
     tcase_add_test(tests, a_stalled_import_loses_its_name_and_harms_nothing);
     tcase_add_test(tests, handles_follow_a_replacement);
     tcase_add_test(tests, an_unclean_filter_keeps_its_mark_until_recovered);
     tcase_add_test(tests, format_1_is_read_for_ever);
+    tcase_add_test(tests, format_2_is_read_for_ever);
     tcase_add_test(tests, a_later_or_damaged_entry_is_refused);
     return suite;
 }
