@@ -145,7 +145,9 @@ END_TEST
 enum {
     MOVES = 8,
     STEP = 3, /* rounds */
-    ROUNDS = 3 * STEP * MOVES,
+    MOVE_ROUNDS = 3 * STEP,
+    ROUNDS = MOVES * MOVE_ROUNDS,
+    FIRST_EXPIRING = 2, /* of three */
     MOST_BATCH = 60
 };
 
@@ -167,6 +169,7 @@ struct load {
     evb_filter *filters[LENGTH(FILTERS)];
     _Atomic uint64_t allowed; /* rounds that clients may start */
     _Atomic uint64_t finished[CLIENTS];
+    _Atomic uint64_t steps; /* of time, which client 0 has turned */
     _Atomic unsigned char wins[LENGTH(FILTERS)][ROUNDS * MOST_BATCH];
 };
 
@@ -185,14 +188,29 @@ static void add_batch(struct load *load, int which, uint64_t round, bool checks)
     free(keys);
 }
 
+static struct load *the_load;
+
+/* Client 0 is about to write to one segment, and the others add the same keys to the next. */
+static void fall_a_step_behind(void)
+{
+    move_server_clock(DAY_MS / 2);
+    the_load->steps++;
+    for (int i = 1; i < CLIENTS; i++)
+        AWAIT(the_load->finished[i] > the_load->finished[0]);
+}
+
 /* Every client adds every key to every filter, and they take turns to check. */
 static void run_client(int index, void *context)
 {
-    struct load *load = context;
+    struct load *load = the_load = context;
     for (uint64_t round = 0; round < ROUNDS; load->finished[index] = ++round) {
-        AWAIT(round < load->allowed);
-        for (int which = 0; which < LENGTH(FILTERS); which++)
+        uint64_t steps = (round + 1) / MOVE_ROUNDS; /* by the end of this round */
+        AWAIT(round < load->allowed && (index == 0 || load->steps >= steps));
+        for (int which = 0; which < LENGTH(FILTERS); which++) {
+            if (load->steps < steps && which == FIRST_EXPIRING + (int)steps % 3)
+                when_at(BEFORE_WRITE, fall_a_step_behind);
             add_batch(load, which, round, round % CLIENTS == (uint64_t)index);
+        }
     }
 }
 
@@ -213,10 +231,7 @@ static struct test_path shard_to_move(struct server *from, int move)
     return key;
 }
 
-/*
- * Each move begins and ends while the clients have batches to run, and so does each half a TTL. No
- * client falls a TTL behind, or it would win keys again.
- */
+/* Each move begins and ends while the clients have batches to run. */
 static void reshard_under_load(struct load *load)
 {
     pid_t clients[CLIENTS];
@@ -230,7 +245,6 @@ static void reshard_under_load(struct load *load)
         for (int i = 0; i < CLIENTS; i++)
             await_progress(clients[i], &load->finished[i], load->allowed - 1);
         load->allowed += STEP;
-        move_server_clock(DAY_MS / 2);
         finish_moving(slot, from, &nodes[2]);
     }
     for (int i = 0; i < CLIENTS; i++)
@@ -261,7 +275,7 @@ static void find_all(int index, void *context)
         evb_filter *filter = load->filters[which];
         uint64_t batch = FILTERS[which].batch;
         bool expires = FILTERS[which].kind == EVB_EXPIRING;
-        uint64_t keys = (expires ? 3 * STEP : ROUNDS) * batch;
+        uint64_t keys = (expires ? MOVE_ROUNDS : ROUNDS) * batch;
         REQUIRE(find_range(filter, ROUNDS * batch - keys, keys) == keys, "%s lost a synced key",
                 FILTERS[which].name);
         REQUIRE(!expires || !find_range(filter, 0, keys), "%s kept old keys", FILTERS[which].name);
