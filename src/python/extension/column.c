@@ -132,14 +132,15 @@ bool open_column(PyObject *source, struct column *column)
 {
     const char *form;
     PyObject *details;
-    Py_ssize_t mask_size;
+    PyObject *mask;
     *column = (struct column){.owners = PyList_New(0)};
-    if (!column->owners ||
-        !PyArg_Parse(source, "(sOz#)", &form, &details, &column->mask, &mask_size))
+    if (!column->owners || !PyArg_Parse(source, "(sOO)", &form, &details, &mask))
+        return false;
+    if (mask != Py_None && !(column->mask = PyBytes_AsString(mask)))
         return false;
     bool ok = strcmp(form, "categorical") == 0 ? read_categorical(details, column)
                                                : read_values(form, details, column);
-    if (ok && column->mask && (size_t)mask_size != column->rows) {
+    if (ok && column->mask && (size_t)PyBytes_Size(mask) != column->rows) {
         PyErr_SetString(PyExc_ValueError, "the column and its mask differ in length");
         return false;
     }

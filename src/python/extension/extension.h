@@ -6,7 +6,7 @@
 #ifndef EVB_PYTHON_EXTENSION_H
 #define EVB_PYTHON_EXTENSION_H
 
-#define PY_SSIZE_T_CLEAN
+/* Use no '#' in a format: built with the headers of 3.13 or later, it fails on an older Python. */
 #define Py_LIMITED_API 0x030A0000
 #include <Python.h>
 
