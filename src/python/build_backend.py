@@ -3,15 +3,19 @@
 Everything is built in a temporary directory, as `build` in a checkout belongs to make.
 """
 
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 from pathlib import Path
+from typing import Any
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 from setuptools.command.sdist import sdist
 
 SOURCES = [
@@ -53,6 +57,24 @@ def _extension() -> Extension:
     )
 
 
+class _Build(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        """Python 3.15 would add the platform to the name, which earlier ones do not look for."""
+        return fullname.replace(".", "/") + ".abi3.so"
+
+    def build_extensions(self) -> None:
+        """setuptools alone compiles the files of an extension one after another."""
+        compile_files = self.compiler.compile
+
+        def compile_each(sources: list[str], **options: Any) -> list[str]:
+            with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+                jobs = [pool.submit(compile_files, [path], **options) for path in sources]
+            return [path for job in jobs for path in job.result()]
+
+        self.compiler.compile = compile_each
+        super().build_extensions()
+
+
 class _Sources(sdist):
     def make_release_tree(self, base_dir: str, files: list[str]) -> None:
         super().make_release_tree(base_dir, _files(SOURCES))
@@ -70,7 +92,7 @@ def _build(command: list[str], destination: str, extensions: list[Extension]) ->
             package_data={"everbloom": ["py.typed", "*.pyi"]},
             include_package_data=False,
             ext_modules=extensions,
-            cmdclass={"sdist": _Sources},
+            cmdclass={"build_ext": _Build, "sdist": _Sources},
             options={"build": {"build_base": scratch}, "egg_info": {"egg_base": scratch}},
         )
         (product,) = Path(scratch, "dist").iterdir()
