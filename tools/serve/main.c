@@ -16,7 +16,7 @@ static enum status serve(void)
 {
     if (!is_local(settings.store))
         return fail("serve needs a local store, not %s", evb_store_location(settings.store));
-    if (tls_start() || deadlines_load() || loop_open())
+    if (tls_load_certificate() || deadlines_load() || loop_open())
         return STATUS_ERROR;
     enum status status = listeners_open();
     if (!status)

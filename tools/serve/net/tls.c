@@ -13,7 +13,7 @@ static enum status refuse(const char *path)
     return fail("cannot use %s for TLS: %s", path, reason);
 }
 
-enum status tls_start(void)
+enum status tls_load_certificate(void)
 {
     const struct serving *options = &settings.options;
     if (!options->certificate)
