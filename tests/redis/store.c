@@ -113,6 +113,23 @@ START_TEST(what_is_not_supported_is_refused_by_name)
 }
 END_TEST
 
+/* Checks read words as signed numbers, of which these are the least and -1. */
+START_TEST(a_word_may_have_any_value)
+{
+    evb_filter *filter = create_seen(store, 100);
+    struct test_path shard = any_shard(server);
+    unsigned char page[4096];
+    for (size_t i = 0; i < sizeof page; i++)
+        page[i] = i % 8 ? 0 : 0x80;
+    ask(server, "SETRANGE %s 0 %b", shard.text, page, sizeof page);
+    ck_assert(!has_text(filter, "key"));
+    memset(page, 0xff, sizeof page);
+    ask(server, "SETRANGE %s 0 %b", shard.text, page, sizeof page);
+    ck_assert(has_text(filter, "key"));
+    OK(evb_close(filter));
+}
+END_TEST
+
 START_TEST(drop_takes_all_of_ours_and_nothing_else)
 {
     ask(server, "MSET seen 1 everbloom:seen 2");
@@ -226,6 +243,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_full_filter_says_so);
     tcase_add_test(tests, names_are_text_and_listed_in_order);
     tcase_add_test(tests, what_is_not_supported_is_refused_by_name);
+    tcase_add_test(tests, a_word_may_have_any_value);
     tcase_add_test(tests, drop_takes_all_of_ours_and_nothing_else);
     tcase_add_test(tests, a_dropped_handle_stays_dropped_when_the_name_returns);
     tcase_add_test(tests, sync_records_its_mark);
