@@ -6,9 +6,6 @@
 #include "base/text.h"
 #include "local/local.h"
 #include "redis/store/backend.h"
-#ifdef EVB_WITH_REDIS
-#include "redis/store/masters.h"
-#endif
 
 #define OPEN_FLAGS                                                                                 \
     (EVB_OPEN_READ_ONLY | EVB_OPEN_CLEAN | EVB_OPEN_NO_SYNC | EVB_OPEN_PLAIN_C |                   \
@@ -119,11 +116,7 @@ int evb_store_may_evict(evb_store *store, bool *may_evict)
         return code;
     *may_evict = false;
     code = check_store(store, true, "read the eviction policy", READING);
-#ifdef EVB_WITH_REDIS
-    if (!code && store->location[0] != '/')
-        code = masters_may_evict(store->state, may_evict);
-#endif
-    return code;
+    return code || !store->backend->may_evict ? code : store->backend->may_evict(store, may_evict);
 }
 
 static void start_handle(evb_filter *filter, const evb_store *store, const char *name,

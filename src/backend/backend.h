@@ -52,6 +52,7 @@ struct backend {
     const char *description;                                   /* "a Redis store" */
     void (*store_close)(evb_store *store);                     /* frees `state`, if there is any */
     int (*facts)(evb_store *store, struct store_facts *facts); /* optional */
+    int (*may_evict)(evb_store *store, bool *may_evict);       /* optional */
     /* `filter` may be NULL. */
     int (*create)(evb_store *store, const char *name, const struct params *params, unsigned flags,
                   evb_filter **filter);

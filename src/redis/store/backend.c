@@ -5,12 +5,18 @@
 #include "redis/store/admin.h"
 #include "redis/store/handle.h"
 #include "redis/store/lifecycle.h"
+#include "redis/store/masters.h"
 #include "redis/store/registry.h"
 #include "redis/store/rename.h"
 
 static void close_store(evb_store *store)
 {
     pool_close(store->state);
+}
+
+static int may_evict(evb_store *store, bool *evicts)
+{
+    return masters_may_evict(store->state, evicts);
 }
 
 static int open_filter(evb_store *store, const char *name, unsigned flags, evb_filter **filter)
@@ -125,6 +131,7 @@ static int list_filters(evb_store *store, evb_list_fn *visit, void *context)
 static const struct backend redis_backend = {
     .description = "a Redis store",
     .store_close = close_store,
+    .may_evict = may_evict,
     .create = create_filter,
     .open = open_filter,
     .list = list_filters,
