@@ -65,7 +65,7 @@ start_servers() {
 
 # Leaves in `command` what the tool sends for one key, as MONITOR shows it.
 capture_command() {
-    local monitors=() pattern='"BITFIELD.* "\(u1\|i64\)" .*'
+    local monitors=() pattern='"BITFIELD.* "\(u1\|i64" .* "i64\)" .*'
     rm -f "$scratch"/*.monitor
     for port in "${ports[@]}"; do
         redis-cli -p "$port" monitor >"$scratch/$port.monitor" &
