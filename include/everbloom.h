@@ -67,7 +67,7 @@ enum {
     EVB_IO = 11,              /* any other failed system call */
     EVB_UNCLEAN = 12,         /* adds may have been lost; see evb_sync_mark() */
     EVB_UNSUPPORTED = 13,     /* not for this kind of filter or store */
-    EVB_BUSY = 14,            /* a mirror pass is writing this store */
+    EVB_BUSY = 14,            /* a mirror pass is writing this store; on Redis, a rival took over */
     EVB_UNAVAILABLE = 15,     /* a server could not be reached in time */
     EVB_OUTCOME_UNKNOWN = 16, /* a connection died with adds in flight */
     EVB_FULL = 17,            /* with EVB_OPEN_FAIL_WHEN_FULL: no room for a new key */

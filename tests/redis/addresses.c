@@ -53,6 +53,7 @@ START_TEST(a_unix_socket_takes_a_user_and_a_database)
     FAILS(open_at(&store, "unix:///%0107d", 0), EVB_INVALID, "too long");
     FAILS(open_at(&store, "unix:///none?db="), EVB_INVALID, "database");
     FAILS(open_at(&store, "unix:///none?db=1&password=secret"), EVB_INVALID, "options");
+    FAILS(open_at(&store, "unix://?password=a@/secret"), EVB_INVALID, "options");
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 #include "redis/net/tls.h"
 
+#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -174,9 +175,11 @@ static bool expect_host(SSL *ssl, struct address address)
     host[length > 1 && host[length - 1] == '.' ? length - 1 : length] = '\0';
     X509_VERIFY_PARAM *checks = SSL_get0_param(ssl);
     X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return host[0] &&
-           (X509_VERIFY_PARAM_set1_ip_asc(checks, host) ||
-            (X509_VERIFY_PARAM_set1_host(checks, host, 0) && SSL_set_tlsext_host_name(ssl, host)));
+    struct in6_addr number;
+    if (inet_pton(AF_INET, host, &number) == 1 || inet_pton(AF_INET6, host, &number) == 1)
+        return X509_VERIFY_PARAM_set1_ip_asc(checks, host);
+    return host[0] && X509_VERIFY_PARAM_set1_host(checks, host, 0) &&
+           SSL_set_tlsext_host_name(ssl, host);
 }
 
 static bool set_up(struct tls *tls, const struct trust *trust, const struct address *address)
@@ -230,8 +233,10 @@ static int shake_hands(struct tls *tls, const struct address *address, int64_t d
 {
     do {
         begin_call(tls);
-        if (end_call(tls, SSL_connect(tls->ssl)) > 0)
-            return 0;
+        if (end_call(tls, SSL_connect(tls->ssl)) > 0) /* an anonymous cipher verifies nothing */
+            return SSL_get_peer_cert_chain(tls->ssl)
+                       ? 0
+                       : fail_at_address(address, EVB_IO, "the server showed no certificate");
     } while (errno == EAGAIN &&
              await_socket(tls->fd, SSL_want_write(tls->ssl) ? POLLOUT : POLLIN, deadline));
 

@@ -163,7 +163,10 @@ int url_parse(const char *text, struct url *url)
     /* The last @ ends the password, so one pasted without escapes may hold @, / and colons. */
     const char *at = is_socket && *rest == '/' ? NULL : strrchr(rest, '@');
     const char *colon = at ? memchr(rest, ':', (size_t)(at - rest)) : NULL;
-    int code = (is_socket ? parse_socket : parse_host)(at ? at + 1 : rest, url);
+    /* Some clients take a password there, and its part after an @ must not become the host. */
+    bool has_option = strstr(rest, "?password=") || strstr(rest, "&password=");
+    int code = has_option ? fail(EVB_INVALID, "the URL takes no password among its options")
+                          : (is_socket ? parse_socket : parse_host)(at ? at + 1 : rest, url);
     if (!code && colon)
         code = percent_decode(rest, colon, &url->user);
     if (!code && at) /* a lone word is a password, as redis-cli reads it */
