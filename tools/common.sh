@@ -52,10 +52,10 @@ build() {
     quietly make -C "$directory" -j"$JOBS"
 }
 
-# run_tests DIRECTORY TARGET: then shows each Check program's closing line, and what was skipped.
+# run_tests DIRECTORY TARGET [VARIABLE=VALUE...]: then shows each Check program's closing line, and what was skipped.
 run_tests() {
     local status=0
-    make -s -C "$1" -j"$JOBS" "$2" VERBOSE=1 || status=$?
+    make -s -C "$1" -j"$JOBS" "${@:2}" VERBOSE=1 || status=$?
     (cd "$1" && grep -rE --include='*.log' '^([0-9]+%: Checks:|Skipped:)' tests | sort) || true
     return "$status"
 }

@@ -19,7 +19,8 @@ PASSWORD = "correct-horse"
 
 
 @pytest.fixture
-def server(top, tmp_path):
+def server(top, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVERBLOOM_REDIS_TIMEOUT", "4")  # two tests wait it out
     start = runpy.run_path(str(top / "docs/examples/cache_guard.py"))["redis_server"]
     with start(tmp_path) as client:
         client.config_set("requirepass", PASSWORD)
