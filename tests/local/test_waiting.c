@@ -299,9 +299,14 @@ END_TEST
 static pthread_barrier_t barrier;
 static _Atomic uint64_t next_key;
 
+static atomic_int loading_threads;
+
 /* So that the other threads all find the view out of date. */
 static void dawdle(void)
 {
+    static _Thread_local bool counted;
+    loading_threads += !counted;
+    counted = true;
     usleep(50000);
 }
 
@@ -317,6 +322,7 @@ static int loads_by_many_threads(bool adding)
 {
     pthread_t threads[THREADS];
     loads = 0;
+    loading_threads = 0;
     before_load = dawdle;
     for (int i = 0; i < THREADS; i++)
         REQUIRE(!pthread_create(&threads[i], NULL, use_filter, adding ? &barrier : NULL),
@@ -324,12 +330,13 @@ static int loads_by_many_threads(bool adding)
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     before_load = NULL;
-    return loads;
+    return adding ? loading_threads : loads; /* a load that meets the step's commit tries again */
 }
 
 START_TEST(one_of_many_threads_reloads_the_handle)
 {
     SYS(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, 256}));
+    SYS(setenv("EVERBLOOM_LOCK_TIMEOUT", "60", 1)); /* after which each would load for itself */
     stop_clock();
     init_barrier(&barrier, THREADS);
     create_the_filter(EVB_EXPIRING, 1000, 1e-9);
