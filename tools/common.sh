@@ -2,6 +2,7 @@
 # Shared by the scripts that build everbloom. They run from the top of the source tree.
 
 JOBS=${JOBS:-$(nproc)}
+APT_TURN=$(realpath "${BASH_SOURCE[0]}") # locked by whichever script is installing
 
 say() {
     printf '\n== %s\n' "$*"
@@ -21,8 +22,8 @@ need_packages() {
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || as_root=(sudo)
     say "Installing missing Debian packages: ${missing[*]}"
-    quietly "${as_root[@]}" apt-get update
-    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    quietly flock -o "$APT_TURN" "${as_root[@]}" apt-get update
+    quietly flock -o "$APT_TURN" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install --yes --no-install-recommends "${missing[@]}"
 }
 

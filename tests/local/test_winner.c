@@ -5,7 +5,11 @@
 
 enum {
     KINDS = 4,
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+    MOST_KEYS = 100000 /* a million take minutes there */
+#else
     MOST_KEYS = 1000000
+#endif
 };
 
 struct race {
