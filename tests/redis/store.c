@@ -54,6 +54,41 @@ START_TEST(keys_are_new_once_and_found_by_others)
 }
 END_TEST
 
+/* Checks are sorted by shard, and cut into commands of 16 and parts of 8,192. */
+START_TEST(each_answer_of_a_batch_comes_back_in_its_place)
+{
+    enum {
+        MOST = 16385
+    };
+    const size_t counts[] = {0, 1, 2, 16, 17, 33, 1000, 8191, 8192, 8193, MOST};
+    bool one_shard = _i; /* a single page, with room for the short batches only */
+    int rounds = one_shard ? 6 : LENGTH(counts);
+    evb_filter *filter = create_seen(store, one_shard ? 100 : 1000000);
+    uint64_t seed = 1;
+    uint64_t first = 0;
+    for (int round = 0; round < rounds; round++, first += MOST) {
+        size_t count = counts[round];
+        evb_key *pool = make_keys(BINARY_KEYS, first, MOST);
+        static evb_key drawn[MOST];
+        static bool answers[MOST];
+        bool is_first[MOST];
+        bool added[MOST] = {false};
+        for (size_t i = 0; i < count; i++) {
+            size_t pick = random_below(&seed, count);
+            drawn[i] = pool[pick];
+            is_first[i] = !added[pick];
+            added[pick] = true;
+        }
+        OK(evb_add_many(filter, drawn, count, answers));
+        ck_assert(!memcmp(answers, is_first, count));
+        OK(evb_check_many(filter, pool, count, answers));
+        ck_assert(!memcmp(answers, added, count));
+        free(pool);
+    }
+    OK(evb_close(filter));
+}
+END_TEST
+
 START_TEST(a_full_filter_says_so)
 {
     evb_filter *filter = create_seen(store, 10);
@@ -240,6 +275,7 @@ Suite *test_suite(void)
         return suite;
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, keys_are_new_once_and_found_by_others);
+    tcase_add_loop_test(tests, each_answer_of_a_batch_comes_back_in_its_place, 0, 2);
     tcase_add_test(tests, a_full_filter_says_so);
     tcase_add_test(tests, names_are_text_and_listed_in_order);
     tcase_add_test(tests, what_is_not_supported_is_refused_by_name);

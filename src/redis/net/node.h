@@ -40,7 +40,7 @@ struct node {
     /* The pipeline's: the commands that await replies, oldest first. */
     struct job *first, *last;
     uint64_t round;
-    unsigned queued;
+    size_t queued; /* bytes since the last try to send */
 };
 
 #define fail_at(node, ...) fail_at_address(&(node)->address, __VA_ARGS__)

@@ -9,10 +9,10 @@
 
 #include "base/thread.h"
 
-/* Sending every few commands lets the server work while we write the rest. */
+/* Sending every few kilobytes lets the server work while we write the rest. */
 enum {
     WINDOW = 8192,
-    SEND_EVERY = 32,
+    SEND_BYTES = 16384,
     MAX_PAUSE_MS = 200
 };
 
@@ -135,8 +135,11 @@ static void send_job(struct run *run, struct job *job)
     job->end = node->out.failed ? UINT64_MAX : node->sent + node->out.size - node->out_sent;
     *(node->first ? &node->last->next : &node->first) = job;
     node->last = job;
-    if (++node->queued % SEND_EVERY == 0)
+    node->queued += run->command.size;
+    if (node->queued >= SEND_BYTES) {
+        node->queued = 0;
         pump(run, node);
+    }
 }
 
 /* Fills in the poll set, and tells whether any node owes a reply. */

@@ -1,4 +1,4 @@
-/* Adds and checks: one atomic command for each key. */
+/* Adds and checks: all of a key's bits in one atomic command. */
 #ifndef EVB_REDIS_BITFIELD_H
 #define EVB_REDIS_BITFIELD_H
 
