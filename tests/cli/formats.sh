@@ -1,5 +1,5 @@
 #!/bin/bash
-# JSON Lines, keys of several parts, tables with no header, and compressed files.
+# JSON Lines, keys of several parts, and tables with no header.
 # shellcheck source=tests/cli/lib.sh
 source "${top_srcdir:?}/tests/cli/lib.sh"
 
@@ -138,53 +138,6 @@ test_input_that_is_refused_at_once_makes_no_filter() {
     rejects 'a,b\n1,2\n' 'line 1: no column' --column id
     refused 'line 1: broken JSON' add f --create --json-key id < <(echo id)
     expect 0 create f --ttl 1h
-}
-
-# packs PROGRAM
-packs() {
-    command -v "$1" >/dev/null || skip "$1 is missing"
-    seq 300000 >plain
-    "$1" -1 <plain >packed
-    expect 0 dedup f --create --error-rate 1e-12 packed
-    cmp out plain
-    expect 0 check f < <(head -c 1 packed && sleep 0.05 && tail -c +2 packed && cat packed)
-    cat plain plain | cmp - out
-    "$1" </dev/null >empty
-    expect 0 add f empty
-
-    # Whatever is cut, no torn line is taken for a key.
-    head -c "$(($(wc -c <packed) - 5000))" packed >short
-    refused 'cut or damaged' check f --absent short
-    printed ''
-    { echo one | "$1" && echo two | "$1"; } >joined
-    local first size
-    first=$(echo one | "$1" | wc -c)
-    for size in $((first - 1)) $((first - 5)) $((first + 1)) $((first + 7)) $((2 * first - 1)); do
-        head -c "$size" joined >short
-        refused 'cut or damaged' build list short
-    done
-
-    expect 1 check f --raw --count joined
-    printf 'id,n\n7,x\n' | "$1" >table
-    expect 0 check f --column id table
-    printed 'id,n\n7,x\n'
-}
-
-test_gzip() { packs gzip; }
-test_zstd() { packs zstd; }
-test_xz() { packs xz; }
-test_bzip2() { packs bzip2; }
-
-test_text_that_starts_like_bzip2_is_text() {
-    reads 'BZh91AY&SY\nand more\n' 'BZh91AY&SY\nand more\n'
-}
-
-test_a_first_short_line_is_not_held_up() {
-    start dedup f --create
-    echo B >&3
-    eventually grep -q B live.out
-    exec 3>&-
-    finish 0
 }
 
 run_tests

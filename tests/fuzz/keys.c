@@ -62,7 +62,7 @@ static uint64_t digest(int fd, const struct format *format)
             sum = XXH3_64bits_withSeed(batch.keys[i].data, batch.keys[i].size, sum);
         }
     assert(result == READ_END || reader_findings(reader)->error[0]);
-    bool unpacked = reader->source.unpacker;
+    bool unpacked = reader->source.depth;
     reader_close(reader);
     close(fd);
     return unpacked ? UNPACKED : sum + result;

@@ -1,6 +1,7 @@
 /*
- * What the tool needs from simdjson, libarchive and libidn2. Loading those would triple the time
- * that every command takes to start, so this is a module, loaded by the first input that needs it.
+ * What the tool needs from simdjson, the decompressors and libidn2. Loading those would triple the
+ * time that every command takes to start, so this is a module, loaded by the first input that needs
+ * it.
  */
 #ifndef FORMATS_H
 #define FORMATS_H
@@ -20,9 +21,22 @@ enum {
 struct json_finder;
 struct unpacker;
 
-/* Gives the next packed bytes, which last until its next call: their number, 0 at the end, or -1.
- */
-typedef ssize_t packed_fn(void *context, const void **bytes);
+enum packing {
+    NOT_PACKED,
+    PACKED_GZIP,
+    PACKED_ZSTD,
+    PACKED_XZ,
+    PACKED_BZIP2
+};
+
+/* Compressed bytes, and room for what they give. Each pointer moves past the part that is used. */
+struct flow {
+    const char *in;
+    size_t in_size;
+    bool ended; /* no more will come */
+    char *out;
+    size_t room;
+};
 
 struct formats {
     /* NULL if memory ran out. */
@@ -35,9 +49,12 @@ struct formats {
     void (*json_close)(struct json_finder *finder);
 
     /* NULL if memory ran out. */
-    struct unpacker *(*unpack_open)(packed_fn *read_packed, void *context);
-    /* The number of bytes, 0 at the end, or -1 with the cause in `problem`. */
-    ssize_t (*unpack)(struct unpacker *unpacker, char *into, size_t room, const char **problem);
+    struct unpacker *(*unpack_open)(enum packing packing);
+    /*
+     * Goes on until the input or the room is used up. Returns NULL, or what is wrong after the
+     * bytes that it gave.
+     */
+    const char *(*unpack)(struct unpacker *unpacker, struct flow *flow);
     void (*unpack_close)(struct unpacker *unpacker);
 
     /* A UTF-8 host name as DNS has it, for the caller to free; NULL if it can be no name. */

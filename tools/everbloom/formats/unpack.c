@@ -1,78 +1,164 @@
-/* Decompression. */
-#include <archive.h>
+/*
+ * Decompression. Each library decodes one member (zstd's frame, xz's and bzip2's stream) and
+ * compares its checksum. Members may follow each other, with zeros between and after them.
+ */
+#define ZLIB_CONST
+#include <bzlib.h>
+#include <lzma.h>
 #include <stdlib.h>
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include "formats/parts.h"
 
+#define DAMAGED "the compressed input is cut or damaged: "
+#define BAD_DATA DAMAGED "its data does not decode, or does not match its checksum"
+#define NO_MEMORY "cannot decompress: out of memory"
+
 struct unpacker {
-    struct archive *archive;
-    packed_fn *read_packed;
-    void *context;
-    int64_t packed_bytes;
-    bool started;
+    enum packing packing;
+    bool in_member;
+    z_stream gzip;
+    ZSTD_DCtx *zstd;
+    lzma_stream xz;
+    bz_stream bzip2;
 };
 
-static la_ssize_t read_packed(struct archive *archive, void *context, const void **bytes)
+static void advance(struct flow *flow, size_t in_left, size_t room_left)
 {
-    (void)archive;
-    struct unpacker *unpacker = context;
-    ssize_t size = unpacker->read_packed(unpacker->context, bytes);
-    unpacker->packed_bytes += size > 0 ? size : 0;
-    return size;
+    flow->in += flow->in_size - in_left;
+    flow->in_size = in_left;
+    flow->out += flow->room - room_left;
+    flow->room = room_left;
 }
 
-struct unpacker *unpack_open(packed_fn *read_some, void *context)
+/* Each of these four begins a member unless one is under way, and notes when it has ended. */
+static const char *step_gzip(struct unpacker *unpacker, struct flow *flow)
 {
-    struct unpacker *unpacker = malloc(sizeof *unpacker);
-    struct archive *archive = unpacker ? archive_read_new() : NULL;
-    if (!archive) {
-        free(unpacker);
+    const int gzip_only = 16;
+    z_stream *stream = &unpacker->gzip;
+    if (!unpacker->in_member &&
+        (stream->state ? inflateReset(stream) : inflateInit2(stream, MAX_WBITS + gzip_only)))
+        return NO_MEMORY;
+    stream->next_in = (const Bytef *)flow->in;
+    stream->avail_in = (uInt)flow->in_size;
+    stream->next_out = (Bytef *)flow->out;
+    stream->avail_out = (uInt)flow->room;
+    int code = inflate(stream, Z_NO_FLUSH);
+    advance(flow, stream->avail_in, stream->avail_out);
+    unpacker->in_member = code != Z_STREAM_END;
+    if (code == Z_OK || code == Z_STREAM_END || code == Z_BUF_ERROR)
         return NULL;
+    return code == Z_MEM_ERROR ? NO_MEMORY : BAD_DATA;
+}
+
+static const char *step_zstd(struct unpacker *unpacker, struct flow *flow)
+{
+    if (!unpacker->zstd) {
+        if (!(unpacker->zstd = ZSTD_createDCtx()))
+            return NO_MEMORY;
+        /* As `zstd --long` needs. Only as much of a window is touched as the text fills. */
+        (void)ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax,
+                                     ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
     }
-    (void)archive_read_support_filter_gzip(archive);
-    (void)archive_read_support_filter_zstd(archive);
-    (void)archive_read_support_filter_xz(archive);
-    (void)archive_read_support_filter_bzip2(archive);
-    (void)archive_read_support_format_raw(archive);
-    (void)archive_read_support_format_empty(archive);
-    *unpacker = (struct unpacker){.archive = archive, .read_packed = read_some, .context = context};
+    ZSTD_inBuffer in = {flow->in, flow->in_size, 0};
+    ZSTD_outBuffer out = {flow->out, flow->room, 0};
+    size_t result = ZSTD_decompressStream(unpacker->zstd, &out, &in);
+    advance(flow, in.size - in.pos, out.size - out.pos);
+    unpacker->in_member = result != 0;
+    switch (ZSTD_getErrorCode(result)) {
+    case ZSTD_error_no_error:
+        return NULL;
+    case ZSTD_error_memory_allocation:
+        return NO_MEMORY;
+    case ZSTD_error_dictionary_wrong:
+        return "cannot decompress: it needs a dictionary; pipe it through 'zstd -dc -D DICTIONARY'";
+    default:
+        return BAD_DATA;
+    }
+}
+
+static const char *step_xz(struct unpacker *unpacker, struct flow *flow)
+{
+    lzma_stream *stream = &unpacker->xz;
+    if (!unpacker->in_member &&
+        lzma_stream_decoder(stream, UINT64_MAX, LZMA_TELL_UNSUPPORTED_CHECK) != LZMA_OK)
+        return NO_MEMORY;
+    stream->next_in = (const uint8_t *)flow->in;
+    stream->avail_in = flow->in_size;
+    stream->next_out = (uint8_t *)flow->out;
+    stream->avail_out = flow->room;
+    lzma_ret code = lzma_code(stream, LZMA_RUN);
+    advance(flow, stream->avail_in, stream->avail_out);
+    unpacker->in_member = code != LZMA_STREAM_END;
+    if (code == LZMA_OK || code == LZMA_STREAM_END || code == LZMA_BUF_ERROR)
+        return NULL;
+    if (code == LZMA_UNSUPPORTED_CHECK || code == LZMA_OPTIONS_ERROR)
+        return "cannot decompress: it uses a checksum or a filter that this liblzma lacks";
+    return code == LZMA_MEM_ERROR ? NO_MEMORY : BAD_DATA;
+}
+
+static const char *step_bzip2(struct unpacker *unpacker, struct flow *flow)
+{
+    bz_stream *stream = &unpacker->bzip2;
+    if (!unpacker->in_member) {
+        (void)BZ2_bzDecompressEnd(stream);
+        if (BZ2_bzDecompressInit(stream, 0, 0) != BZ_OK)
+            return NO_MEMORY;
+    }
+    stream->next_in = (char *)flow->in;
+    stream->avail_in = (unsigned)flow->in_size;
+    stream->next_out = flow->out;
+    stream->avail_out = (unsigned)flow->room;
+    int code = BZ2_bzDecompress(stream);
+    advance(flow, stream->avail_in, stream->avail_out);
+    unpacker->in_member = code != BZ_STREAM_END;
+    if (code == BZ_OK || code == BZ_STREAM_END)
+        return NULL;
+    return code == BZ_MEM_ERROR ? NO_MEMORY : BAD_DATA;
+}
+
+struct unpacker *unpack_open(enum packing packing)
+{
+    struct unpacker *unpacker = calloc(1, sizeof *unpacker);
+    if (unpacker)
+        unpacker->packing = packing;
     return unpacker;
+}
+
+const char *unpack(struct unpacker *unpacker, struct flow *flow)
+{
+    static const char *(*const steps[])(struct unpacker *, struct flow *) = {
+        [PACKED_GZIP] = step_gzip,
+        [PACKED_ZSTD] = step_zstd,
+        [PACKED_XZ] = step_xz,
+        [PACKED_BZIP2] = step_bzip2,
+    };
+    const size_t room = flow->room;
+    do {
+        /* Tapes and block devices pad a file with zeros, and no member starts with one. */
+        while (!unpacker->in_member && flow->in_size && !*flow->in)
+            advance(flow, flow->in_size - 1, flow->room);
+        if (!unpacker->in_member && !flow->in_size)
+            return NULL;
+        struct flow before = *flow;
+        const char *problem = steps[unpacker->packing](unpacker, flow);
+        if (problem) {
+            *flow = before;
+            return problem;
+        }
+    } while (flow->in_size && flow->room);
+    return flow->ended && unpacker->in_member && flow->room == room ? DAMAGED "it ends too early"
+                                                                    : NULL;
 }
 
 void unpack_close(struct unpacker *unpacker)
 {
-    (void)archive_read_free(unpacker->archive);
+    /* Each takes a stream that was never begun. */
+    (void)inflateEnd(&unpacker->gzip);
+    (void)ZSTD_freeDCtx(unpacker->zstd);
+    lzma_end(&unpacker->xz);
+    (void)BZ2_bzDecompressEnd(&unpacker->bzip2);
     free(unpacker);
-}
-
-static ssize_t fail_with(const char *cause, const char **problem)
-{
-    *problem = cause ? cause : "it ends too early";
-    return -1;
-}
-
-ssize_t unpack(struct unpacker *unpacker, char *into, size_t room, const char **problem)
-{
-    struct archive *archive = unpacker->archive;
-    int code = ARCHIVE_OK;
-    if (!unpacker->started) {
-        unpacker->started = true;
-        struct archive_entry *entry;
-        code = archive_read_open(archive, unpacker, NULL, read_packed, NULL);
-        if (code == ARCHIVE_OK && archive_filter_count(archive) < 2)
-            return fail_with("its header is not whole", problem);
-        if (code == ARCHIVE_OK)
-            code = archive_read_next_header(archive, &entry);
-    }
-    ssize_t size = code == ARCHIVE_OK    ? archive_read_data(archive, into, room)
-                   : code == ARCHIVE_EOF ? 0
-                                         : -1;
-    if (size)
-        return size > 0 ? size : fail_with(archive_error_string(archive), problem);
-    /* Where several files were joined, libarchive stops quietly at one with a cut header. */
-    const void *more;
-    if (archive_filter_bytes(archive, -1) < unpacker->packed_bytes ||
-        read_packed(archive, unpacker, &more) != 0)
-        return fail_with("other bytes follow its end", problem);
-    return 0;
 }

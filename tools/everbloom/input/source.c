@@ -15,13 +15,14 @@ enum {
 
 static ssize_t fail_with(struct source *source, const char *what, const char *cause)
 {
-    if (!source->problem[0] && !source->stopped)
-        (void)snprintf(source->problem, sizeof source->problem, "%s: %s", what, cause);
+    (void)snprintf(source->problem, sizeof source->problem, "%s%s", what, cause);
     return SOURCE_FAILED;
 }
 
 static ssize_t read_some(struct source *source, char *into, size_t room, uint64_t deadline_ms)
 {
+    if (source->ended) /* a terminal says so only once */
+        return 0;
     struct pollfd waits[] = {{source->fd, POLLIN, 0}, {source->stop_fd, POLLIN, 0}};
     for (;;) {
         uint64_t now = deadline_ms ? now_ms() : 0;
@@ -38,10 +39,11 @@ static ssize_t read_some(struct source *source, char *into, size_t room, uint64_
             size = read(source->fd, into, room);
         if (size >= 0) {
             source->bytes_read += (uint64_t)size;
+            source->ended = !size;
             return size;
         }
         if (errno != EINTR && errno != EAGAIN)
-            return fail_with(source, "cannot read", strerror(errno));
+            return fail_with(source, "cannot read: ", strerror(errno));
     }
 }
 
@@ -51,75 +53,105 @@ static bool has_at(const char *text, size_t size, size_t at, const char *signatu
     return size >= at + length && memcmp(text + at, signature, length) == 0;
 }
 
-/* bzip2's signature is text, so the control character that follows its first checksum counts too.
- */
-static bool is_compressed(const char *text, size_t size)
+static bool starts_as_bzip2(const char *text, size_t size)
 {
-    if (has_at(text, size, 0, "BZh"))
-        return has_at(text, size, 4, "\x17rE8P\x90") ||
-               (has_at(text, size, 4, "1AY&SY") && size > 14 && (unsigned char)text[14] < '\t');
-    return has_at(text, size, 0, "\x1f\x8b") ||
-           has_at(text, size, 0,
-                  "\xfd"
-                  "7zXZ") ||
-           has_at(text, size, 0, "\x28\xb5\x2f\xfd") ||
-           (has_at(text, size, 1, "\x2a\x4d\x18") && (text[0] & 0xf0) == 0x50); /* from pzstd */
+    return has_at(text, size, 0, "BZh") && has_at(text, size, 4, "1AY&SY");
 }
 
-static ssize_t read_packed(void *context, const void **bytes)
+static enum packing packing_of(const char *text, size_t size)
 {
-    struct source *source = context;
-    size_t held = source->packed_size;
-    source->packed_size = 0;
-    *bytes = source->packed;
-    return held ? (ssize_t)held : read_some(source, source->packed, READ_BYTES, 0);
+    if (has_at(text, size, 0, "\x1f\x8b"))
+        return PACKED_GZIP;
+    if (has_at(text, size, 0, "\3757zXZ"))
+        return PACKED_XZ;
+    if (has_at(text, size, 0, "\x28\xb5\x2f\xfd") ||
+        (has_at(text, size, 1, "\x2a\x4d\x18") && (text[0] & 0xf0) == 0x50)) /* a skippable frame */
+        return PACKED_ZSTD;
+    /* bzip2's signature is text, so the control character after its first checksum counts too. */
+    if ((starts_as_bzip2(text, size) && size > 14 && (unsigned char)text[14] < '\t') ||
+        (has_at(text, size, 0, "BZh") && has_at(text, size, 4, "\x17rE8P\x90")))
+        return PACKED_BZIP2;
+    return NOT_PACKED;
 }
 
-static ssize_t read_unpacked(struct source *source, char *into)
+/* Reads what the first `depth` layers give. It waits only if they have nothing in hand. */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each layer. */
+static ssize_t read_layers(struct source *source, size_t depth, char *into, size_t room,
+                           uint64_t deadline_ms)
 {
-    const char *cause;
-    ssize_t size = source->formats->unpack(source->unpacker, into, READ_BYTES, &cause);
-    return size >= 0 ? size : fail_with(source, "the compressed input is cut or damaged", cause);
-}
-
-static ssize_t start_unpacking(struct source *source, char *text, size_t size)
-{
-    const char *cause = "out of memory";
-    if (!(source->formats = load_formats(&cause)) || !(source->packed = malloc(READ_BYTES)) ||
-        !(source->unpacker = source->formats->unpack_open(read_packed, source)))
-        return fail_with(source, "cannot decompress", cause);
-    memcpy(source->packed, text, size);
-    source->packed_size = size;
-    return read_unpacked(source, text);
+    if (!depth)
+        return read_some(source, into, room, deadline_ms);
+    struct layer *layer = &source->layers[depth - 1];
+    struct flow *flow = &layer->flow;
+    flow->out = into;
+    flow->room = room;
+    for (;;) {
+        if (!layer->problem)
+            layer->problem = source->formats->unpack(layer->unpacker, flow);
+        if (flow->room < room)
+            return (ssize_t)(room - flow->room);
+        if (layer->problem)
+            return fail_with(source, layer->problem, "");
+        if (flow->ended)
+            return 0;
+        ssize_t size = read_layers(source, depth - 1, layer->packed, READ_BYTES, deadline_ms);
+        if (size < 0)
+            return size;
+        flow->in = layer->packed;
+        flow->in_size = (size_t)size;
+        flow->ended = !size;
+    }
 }
 
 /* Waits for a whole signature only while there is no whole record, so that no record is held up. */
-static ssize_t read_first(struct source *source, char *into)
+static ssize_t read_signature(struct source *source, char *into)
 {
     size_t size = 0;
-    for (ssize_t got = 1; got && size < SIGNATURE_BYTES && !memchr(into, '\n', size);) {
-        if ((got = read_some(source, into + size, READ_BYTES - size, 0)) < 0)
+    ssize_t got;
+    do {
+        if ((got = read_layers(source, source->depth, into + size, READ_BYTES - size, 0)) < 0)
             return got;
         size += (size_t)got;
-        source->ended = !got;
-    }
-    source->is_plain = !is_compressed(into, size);
-    return source->is_plain ? (ssize_t)size : start_unpacking(source, into, size);
+    } while (got && size < SIGNATURE_BYTES &&
+             (!memchr(into, '\n', size) || starts_as_bzip2(into, size)));
+    return (ssize_t)size;
+}
+
+/* Returns NULL, or why it failed. */
+static const char *add_layer(struct source *source, enum packing packing, const char *start,
+                             size_t size)
+{
+    const char *cause = "out of memory";
+    if (source->depth == MAX_LAYERS)
+        return "it was compressed more than four times over";
+    struct layer *layer = &source->layers[source->depth++];
+    if (!(source->formats = load_formats(&cause)) || !(layer->packed = malloc(READ_BYTES)) ||
+        !(layer->unpacker = source->formats->unpack_open(packing)))
+        return cause;
+    layer->flow = (struct flow){.in = memcpy(layer->packed, start, size), .in_size = size};
+    return NULL;
 }
 
 ssize_t source_read(struct source *source, char *into, uint64_t deadline_ms)
 {
-    if (source->unpacker)
-        return read_unpacked(source, into);
-    if (source->ended) /* a terminal says so only once */
-        return 0;
-    return source->is_plain ? read_some(source, into, READ_BYTES, deadline_ms)
-                            : read_first(source, into);
+    while (!source->is_plain) {
+        ssize_t size = read_signature(source, into);
+        enum packing packing = size > 0 ? packing_of(into, (size_t)size) : NOT_PACKED;
+        source->is_plain = !packing;
+        if (!packing)
+            return size;
+        const char *cause = add_layer(source, packing, into, (size_t)size);
+        if (cause)
+            return fail_with(source, "cannot decompress: ", cause);
+    }
+    return read_layers(source, source->depth, into, READ_BYTES, deadline_ms);
 }
 
 void source_close(struct source *source)
 {
-    if (source->unpacker)
-        source->formats->unpack_close(source->unpacker);
-    free(source->packed);
+    for (struct layer *layer = source->layers; layer < source->layers + source->depth; layer++) {
+        if (layer->unpacker)
+            source->formats->unpack_close(layer->unpacker);
+        free(layer->packed);
+    }
 }

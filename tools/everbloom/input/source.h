@@ -6,14 +6,23 @@
 
 enum {
     SOURCE_FAILED = -1, /* or stopped, if there is no problem */
-    SOURCE_LATE = -2
+    SOURCE_LATE = -2,
+    MAX_LAYERS = 4 /* a web server may compress a file that is compressed already */
+};
+
+/* One compression, and the bytes that wait to be decompressed. */
+struct layer {
+    struct unpacker *unpacker;
+    char *packed;
+    struct flow flow;
+    const char *problem; /* held back until the bytes before it are handed on */
 };
 
 /* Start with all zero but for the first three fields. */
 struct source {
     int fd;
     int stop_fd;
-    bool is_plain; /* known not to be compressed, or not to be treated so */
+    bool is_plain; /* what the layers give is not compressed, or not to be treated so */
 
     uint64_t bytes_read; /* from the descriptor; the caller may reset it */
     bool stopped;
@@ -21,14 +30,13 @@ struct source {
     char problem[512];
 
     const struct formats *formats;
-    struct unpacker *unpacker;
-    char *packed;
-    size_t packed_size; /* read, and not yet given to the unpacker */
+    struct layer layers[MAX_LAYERS]; /* the outermost first */
+    size_t depth;
 };
 
 /*
  * Reads up to READ_BYTES, and returns their number or 0 at the end. Unless `deadline_ms` is 0, it
- * waits for plain input only until then.
+ * waits only until then.
  */
 ssize_t source_read(struct source *source, char *into, uint64_t deadline_ms);
 
