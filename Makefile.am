@@ -2,6 +2,8 @@ ACLOCAL_AMFLAGS = -I .aux/m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src -I$(top_srcdir)/tests \
 	$(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+# Libtool would compile each file again without -fPIC, though both libraries are made from these.
+AM_LIBTOOLFLAGS = --tag=disable-static
 
 include_HEADERS = include/everbloom.h
 pkgconfig_DATA = src/everbloom.pc
@@ -11,6 +13,7 @@ bin_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 EXTRA_PROGRAMS =
+EXTRA_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
