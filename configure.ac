@@ -17,8 +17,9 @@ dnl Later releases of LMDB have other file formats.
 PKG_CHECK_MODULES([LMDB], [lmdb >= 0.9 lmdb < 0.9.90])
 dnl XXH3's output is fixed from 0.8.0 on, and it is part of the file format.
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8.0])
+PKG_CHECK_MODULES([UTF8PROC], [libutf8proc])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
-PKG_CHECK_MODULES([FORMATS], [simdjson >= 3.0 zlib libzstd >= 1.4 liblzma libidn2])
+PKG_CHECK_MODULES([FORMATS], [simdjson >= 3.0 zlib libzstd >= 1.4 liblzma])
 AC_CHECK_LIB([bz2], [BZ2_bzDecompress], [AC_SUBST([BZIP2_LIBS], [-lbz2])], [AC_MSG_ERROR([libbz2 is missing])])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])], [AC_MSG_ERROR([libcsv is missing])])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],

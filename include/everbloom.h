@@ -47,6 +47,7 @@ extern "C" {
 /* Limits. Names and marks are UTF-8 without control characters. */
 #define EVB_MAX_NAME 255  /* bytes; a name is never used as a path */
 #define EVB_MAX_MARK 1024 /* bytes */
+#define EVB_MAX_HOST 253  /* bytes of a host name, as DNS has it */
 #define EVB_MAX_CAPACITY UINT64_C(10000000000000)
 #define EVB_MIN_ERROR_RATE 1e-15
 #define EVB_MIN_TTL_MS UINT64_C(100)
@@ -355,6 +356,37 @@ EVB_API int evb_describe(evb_filter *filter, unsigned flags, evb_info **info);
 
 /** Read a filter into memory at the disk's sequential speed, if it fits there. */
 EVB_API int evb_warm(evb_filter *filter);
+
+/* ---- Block lists of host names ---- */
+
+/**
+ * Look up a host and each of its parent domains, all in one state of the
+ * filter, even while it is replaced. The filter must hold names as
+ * evb_host_name() gives them. An IP address is looked up whole. Each label is
+ * another chance of a false positive.
+ *
+ * @param text     A host name, HOST:PORT, a URL or an e-mail address, in UTF-8.
+ * @param present  False if none is present, or the text has no host. On
+ *                 failure it is true.
+ */
+EVB_API int evb_check_host(evb_filter *filter, const void *text, size_t size, bool *present);
+
+/**
+ * evb_check_host() for each text, several times faster.
+ *
+ * @param hostless  Optional. How many of the texts have no host.
+ */
+EVB_API int evb_check_hosts(evb_filter *filter, const evb_key *texts, size_t count, bool *present,
+                            size_t *hostless);
+
+/**
+ * The key to add for a host name: in lower case, with no last dot, and with
+ * international labels in Punycode, as a browser writes them.
+ *
+ * @param name  Receives the key, and a NUL after it.
+ * @return 0, or EVB_INVALID for anything else, such as a URL or an IP address.
+ */
+EVB_API int evb_host_name(const void *text, size_t size, char name[EVB_MAX_HOST + 1]);
 
 /* ---- Allow-list ---- */
 

@@ -30,7 +30,7 @@ need_packages() {
 need_build_packages() {
     need_packages gcc g++ libc6-dev make autoconf automake libtool pkg-config \
         liblmdb-dev libxxhash-dev libjansson-dev libcsv-dev libhiredis-dev check \
-        libsimdjson-dev zlib1g-dev libzstd-dev liblzma-dev libbz2-dev libidn2-dev \
+        libsimdjson-dev zlib1g-dev libzstd-dev liblzma-dev libbz2-dev libutf8proc-dev \
         libevent-dev libssl-dev
 }
 

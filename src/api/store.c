@@ -125,6 +125,7 @@ static void start_handle(evb_filter *filter, const evb_store *store, const char 
     filter->backend = store->backend;
     filter->read_only = flags & EVB_OPEN_READ_ONLY;
     filter->fails_when_full = flags & EVB_OPEN_FAIL_WHEN_FULL;
+    filter->simd = choose_simd(flags & EVB_OPEN_PLAIN_C);
     memcpy(filter->opened_as, name, strlen(name) + 1);
 }
 

@@ -19,6 +19,7 @@ struct evb_filter {
     const struct backend *backend;
     bool read_only;
     bool fails_when_full;
+    enum simd simd;
     char opened_as[EVB_MAX_NAME + 1];
 };
 

@@ -56,11 +56,14 @@ void table_set_hasher(struct table *table, struct hasher hasher)
     table->inline_keys = hasher.seed || hasher.wide || hasher.fold_case ? 0 : INLINE_KEY_BYTES;
 }
 
-const struct probe *choose_probe(const struct geometry *geometry, bool plain)
+enum simd choose_simd(bool plain)
 {
     const char *limit = getenv("EVERBLOOM_SIMD");
     enum simd simd = plain || (limit && strcmp(limit, "off") == 0) ? SIMD_NONE : processor_simd();
-    if (simd > SIMD_AVX2 && limit && strcmp(limit, "avx2") == 0)
-        simd = SIMD_AVX2;
-    return layout_of(geometry)->probe(geometry, simd);
+    return simd > SIMD_AVX2 && limit && strcmp(limit, "avx2") == 0 ? SIMD_AVX2 : simd;
+}
+
+const struct probe *choose_probe(const struct geometry *geometry, bool plain)
+{
+    return layout_of(geometry)->probe(geometry, choose_simd(plain));
 }

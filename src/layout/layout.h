@@ -89,6 +89,7 @@ void table_init(struct table *table, const struct geometry *geometry, void *word
 void table_set_hasher(struct table *table, struct hasher hasher);
 
 /* The fastest, unless `plain` or the environment forbids SIMD. */
+enum simd choose_simd(bool plain);
 const struct probe *choose_probe(const struct geometry *geometry, bool plain);
 
 /* The m of the literature. */

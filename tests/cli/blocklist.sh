@@ -20,7 +20,7 @@ test_plain_names() {
     lists "${BOM}a.example\n b_c.example ## note\nd.example#note\nBücher.example\n## Title\n" \
         'a.example\nb_c.example\nd.example\nxn--bcher-kva.example\n'
     said_nothing
-    lists 'see a.example\nError\n192.0.2.1\n*.b.example\nc..example\nhttp://d.example/x\ne.example\n' \
+    lists 'see a.example\nError\n192.0.2.1\nb*.example\nc..example\nhttp://d.example/x\ne.example\n' \
         'e.example\n'
     said 'skipped 6 rules'
 }
@@ -35,9 +35,90 @@ test_adblock_rules() {
     said 'skipped 13 rules that block no whole domain, among them 1 exception (first on line 1)'
 }
 
+test_rules_for_parts_of_pages_block_no_site() {
+    lists 'a.example###id\nb.example,c.example###id > .x\nd.example## .x\ne.example#$#abort f.example
+g.example#@$#x\nh.example#%#//x\ni.example, j.example##a\nk.example$$script\n###id\n192.0.2.1##a b.example
+### Title\n####\n###Title###\n0.0.0.0 z.example##note\n' 'z.example\n'
+    said 'skipped 10 rules'
+}
+
+test_pieces_of_urls_among_adblock_rules() {
+    lists '[Adblock Plus 2.0]\n.728x90.\n.468x60_\n.beacon.min.js\n_track.js\n.co.ads.\n-ad-\n*.a.example
+.b.example\nc.example\n' 'a.example\nb.example\nc.example\n'
+    said 'skipped 6 rules'
+}
+
+test_wildcards_and_leading_dots() {
+    lists '*.a.example\n.B.example.\n*.zip # note\n.xxx\n0.0.0.0 *.c.example\n*.bücher.example\n' \
+        'a.example\nb.example\nc.example\nxn--bcher-kva.example\nxxx\nzip\n'
+    said_nothing
+    lists '*.cdn*.a.example\n*a.example\na.*\n*.*.a.example\n*\n*.\n.\n..a.example\n.top .menu\nz.example' \
+        'z.example\n'
+    said 'skipped 9 rules'
+}
+
+test_dnsmasq() {
+    lists '# note\naddress=/a.example/0.0.0.0\naddress=/b.example/.c.example/#\nlocal=/d.example/ # x.example
+server=/e.example/\n address = /f.example/::\r\naddress=/*.g.example/127.0.0.1\naddress=/zip/\n' \
+        'a.example\nb.example\nc.example\nd.example\ne.example\nf.example\ng.example\nzip\n'
+    said_nothing
+    lists 'server=/a.example/192.0.2.53\nlocal=/b.example/127.0.0.1#5353\nserver=/c.example/#
+address=/d.example/192.0.2.5\naddress=/#/0.0.0.0\nserver=192.0.2.53\nserver=//\nno-resolv
+ipset=/e.example/set\nserver=/f.example/0.0.0.0\naddress=/g.example/ 192.0.2.5\nlocal=/z.example/\n' \
+        'z.example\n'
+    said 'skipped 11 rules that block no whole domain, among them 1 exception'
+}
+
+test_unbound() {
+    lists 'server:\n  local-zone: "a.example." always_nxdomain # x.example\nlocal-zone:b.example refuse
+server: local-zone: "zip" static\nlocal-zone: "c.example" redirect\nlocal-data: "c.example. A 0.0.0.0"
+local-data: \x27d.example. 300 IN AAAA ::1\x27\nlocal-data: "localhost. A 127.0.0.1"\n' \
+        'a.example\nb.example\nc.example\nd.example\nzip\n'
+    said_nothing
+    lists 'local-zone: "a.example" transparent\nlocal-zone: "b.example" inform\nlocal-zone: "." refuse
+local-zone: "c.example" redirect\nlocal-data: "c.example A 192.0.2.5"\nlocal-data: "com A 0.0.0.0"
+local-data: "d.example TXT 0.0.0.0"\nforward-zone:\n name: "e.example."\nlocal-zone: z.example deny\n' \
+        'z.example\n'
+    said 'skipped 9 rules that block no whole domain, among them 1 exception'
+}
+
+test_response_policy_zones() {
+    lists '$TTL 1h\n@ IN SOA ns.example. (\n  root.example.\n  1 ; serial\n 2 3 4 5 )\n  IN NS ns.example.
+; note\na.example CNAME .;note\n*.b.example 300 IN CNAME *.\nC.example in 1h cname rpz-drop.
+d.example A 0.0.0.0\n*.zip CNAME .\n' 'a.example\nb.example\nc.example\nd.example\nzip\n'
+    said_nothing
+    lists 'a.example CNAME rpz-passthru.\nb.example CNAME safe.example.\nc.example A 192.0.2.5
+32.1.2.0.192.rpz-ip CNAME .\nd.example.RPZ-NSDNAME CNAME .\ncom CNAME .\n* CNAME .\n@ A 0.0.0.0
+e.example CNAME rpz-tcp-only.\nz.example CNAME .\n' 'z.example\n'
+    said 'skipped 9 rules that block no whole domain, among them 1 exception'
+}
+
+test_zones_as_servers_dump_them() {
+    lists 'rpz.example. 300 IN SOA a. b. 1 2 3 4 5\nrpz.example. 300 IN NS a.
+a.example.rpz.example. 300 IN CNAME .\nb.example CNAME .\nx.example. CNAME .\n' 'a.example\nb.example\n'
+    said 'skipped 1 rule'
+    lists '$ORIGIN .\nrpz.example IN SOA a. b. (\n1\n2\n3\n4\n5\n)\n\t\tNS a.\n$ORIGIN example.rpz.example.
+a CNAME .\n$ORIGIN b.example.rpz.example.\n* CNAME .\n*.com CNAME .\n' \
+        'a.example\nb.example\ncom.b.example\n'
+    said_nothing
+    lists '$ORIGIN one.\n@ SOA a. b. 1 2 3 4 5\na.example CNAME .\ntwo. SOA a. b. 1 2 3 4 5
+b.example CNAME .\n' 'a.example\nb.example\n'
+}
+
+test_spaces_from_web_pages() {
+    lists 'a.example\xc2\xa0\n0.0.0.0\xc2\xa0b.example\xe2\x80\x89# x\n||c.example^\xc2\xa0\nd.example\xa0
+\xe3\x80\x80e.example\xe2\x80\x8b\n\xc2\xa0\nvoil\xc3\xa0.example\n' \
+        'a.example\nb.example\nc.example\nd.example\ne.example\nxn--voil-3na.example\n'
+    said_nothing
+    lists 'b\xfccher.example\n页面不存在。请重试\nz.example\n' 'z.example\n'
+    said 'skipped 2 rules'
+}
+
 test_a_line_with_more_names_than_a_batch() {
     seq -f 'n%.0f.example' 20000 >names
     expect 0 dedup f --create --error-rate 1e-12 --format blocklist < <(echo "0.0.0.0 $(xargs -s 1000000 <names)")
+    cmp out names
+    expect 0 check f --format blocklist < <(echo " address=/$(tr '\n' / <names)0.0.0.0")
     cmp out names
 }
 

@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "input/host_name.h"
 #include "input/split.h"
 #include "layout/hash.h"
 #include "target.h"
@@ -38,11 +37,9 @@ const struct formats *load_formats(const char **problem)
 /* What a block list gives must be found again by check --domains. */
 static void check_host(const struct format *format, evb_key key)
 {
-    struct host_name host;
-    bool found = find_host_name(key, &host);
-    assert(!found || host.size <= MAX_HOST_NAME);
+    char name[EVB_MAX_HOST + 1];
     if (format->syntax == SYNTAX_BLOCKLIST)
-        assert(found && host.size == key.size && memcmp(host.text, key.data, key.size) == 0);
+        assert(evb_host_name(key.data, key.size, name) == 0 && is_text(key, name));
 }
 
 /* Of the keys, and of whether the input was accepted. */

@@ -28,7 +28,7 @@ OLD_GLIBC=$CONDA/glibc-2.28
 }
 need_old_glibc() {
     need_environment glibc-2.28 gcc_impl_linux-64 gxx_impl_linux-64 sysroot_linux-64=2.28 \
-        lmdb=0.9 xxhash libhiredis openssl=3 jansson libevent simdjson libidn2 \
+        lmdb=0.9 xxhash libhiredis openssl=3 jansson libevent simdjson libutf8proc \
         zlib zstd liblzma-devel bzip2
     # conda-forge's LMDB comes without this file.
     printf '%s\n' 'Name: lmdb' 'Description: LMDB' 'Version: 0.9' \

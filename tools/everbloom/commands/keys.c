@@ -4,7 +4,6 @@
 
 #include "commands/capacity.h"
 #include "commands/commands.h"
-#include "commands/domains.h"
 #include "commands/gather.h"
 #include "commands/stream.h"
 #include "common/stop.h"
@@ -74,10 +73,13 @@ enum status run_add(const struct request *request)
 
 static enum status apply_check(struct stream *stream, const struct batch *batch)
 {
-    enum status status = given(stream->request, OPT_DOMAINS)
-                             ? check_domains(stream, batch, stream->context)
-                             : status_of(evb_check_many(stream->filter.handle, batch->keys,
-                                                        batch->count, stream->answers));
+    evb_filter *filter = stream->filter.handle;
+    size_t hostless = 0;
+    enum status status = status_of(
+        given(stream->request, OPT_DOMAINS)
+            ? evb_check_hosts(filter, batch->keys, batch->count, stream->answers, &hostless)
+            : evb_check_many(filter, batch->keys, batch->count, stream->answers));
+    *(uint64_t *)stream->context += hostless;
     count_hits(stream, batch);
     if (status || given(stream->request, OPT_COUNT))
         return status;

@@ -1,5 +1,5 @@
 /*
- * What the tool needs from simdjson, the decompressors and libidn2. Loading those would triple the
+ * What the tool needs from simdjson and the decompressors. Loading those would triple the
  * time that every command takes to start, so this is a module, loaded by the first input that needs
  * it.
  */
@@ -56,9 +56,6 @@ struct formats {
      */
     const char *(*unpack)(struct unpacker *unpacker, struct flow *flow);
     void (*unpack_close)(struct unpacker *unpacker);
-
-    /* A UTF-8 host name as DNS has it, for the caller to free; NULL if it can be no name. */
-    char *(*ascii_name)(const char *name);
 };
 
 /* The module's one public symbol. */

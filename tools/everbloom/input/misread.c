@@ -1,6 +1,6 @@
 /* Recognises files that another option would read better. It only ever leads to a message. */
-#include "input/host_name.h"
 #include "input/split.h"
+#include "lists/names.h"
 
 static bool is_adblock(evb_key text)
 {
@@ -26,9 +26,9 @@ static size_t count_host_names(evb_key text)
     if (!is_address(next_word(&at, end)))
         return 0;
     size_t count = 0;
-    struct host_name name;
+    char name[EVB_MAX_HOST + 1];
     for (evb_key word; (word = next_word(&at, end)).size; count++)
-        if (!read_host_name(word, &name) || !strchr(name.text, '.'))
+        if (!read_name(word, false, name))
             return 0;
     return count;
 }
@@ -50,11 +50,11 @@ void watch_second_word(struct reader *reader, evb_key text, evb_key word)
     bool has_comment = memchr(word.data, '#', word.size);
     if (end_of(word) == end_of(text) && !has_comment)
         return;
-    struct host_name name;
+    char name[EVB_MAX_HOST + 1];
     const char *at = text.data;
     size_t names = count_host_names(text);
     if (names > 1 ||
-        (has_comment && (names || read_host_name(next_word(&at, end_of(text)), &name))))
+        (has_comment && (names || read_name(next_word(&at, end_of(text)), true, name))))
         tally_line(&reader->findings.hosts_lines, reader->line);
 }
 

@@ -7,6 +7,7 @@
 
 #include "input/source.h"
 #include "input/text.h"
+#include "lists/rule.h"
 
 #define CR_ADVICE "pipe the input through tr '\\r' '\\n'"
 
@@ -21,7 +22,9 @@ struct reader {
 
     const struct formats *formats;
     struct json_finder *json;
-    size_t names_taken; /* bytes of a block list's line whose names filled the batch before */
+    size_t names_taken;     /* bytes of a block list's line whose names filled the batch before */
+    struct rule unfinished; /* that line's rule */
+    struct list_state list;
 
     /* The rest is for tables. */
     struct csv_parser parser;

@@ -66,4 +66,13 @@ static inline bool is_text(evb_key text, const char *whole)
     return text.size == strlen(whole) && starts_with(text, whole);
 }
 
+/* Moves past `start`, if the text has it. */
+static inline bool skip_start(evb_key *text, const char *start)
+{
+    bool found = starts_with(*text, start);
+    if (found)
+        *text = between((const char *)text->data + strlen(start), end_of(*text));
+    return found;
+}
+
 #endif

@@ -1,0 +1,55 @@
+/* The public functions on host names. */
+#include <string.h>
+
+#include "api/require.h"
+#include "host/lookups.h"
+#include "host/name.h"
+
+int evb_check_hosts(evb_filter *filter, const evb_key *texts, size_t count, bool *present,
+                    size_t *hostless)
+{
+    int code = require_filter(filter, check_many, "check", READING);
+    if (!code)
+        code = require_keys(texts, count);
+    if (!code && count)
+        code = require_result(present);
+    struct lookups lookups;
+    size_t without_host = 0;
+    for (size_t done = 0; !code && done < count; done += lookups.texts) {
+        gather_lookups(&lookups, texts + done, count - done, filter->simd, &without_host);
+        if (lookups.count)
+            code =
+                filter->backend->check_many(filter, lookups.keys, lookups.count, lookups.present);
+        if (!code)
+            answer_lookups(&lookups, present + done);
+    }
+    if (code && present)
+        memset(present, 1, count);
+    if (hostless)
+        *hostless = code ? 0 : without_host;
+    return code;
+}
+
+int evb_check_host(evb_filter *filter, const void *text, size_t size, bool *present)
+{
+    return evb_check_hosts(filter, &(evb_key){text, size}, 1, present, NULL);
+}
+
+int evb_host_name(const void *text, size_t size, char name[EVB_MAX_HOST + 1])
+{
+    evb_key written = {text, size};
+    int code = require_result(name);
+    if (code)
+        return code;
+    name[0] = '\0';
+    if ((code = require_keys(&written, 1)))
+        return code;
+    struct host_name converted;
+    convert_host(written, &converted);
+    if (!is_dns_name(&converted))
+        return fail(EVB_INVALID,
+                    "a host name must be labels of letters, digits, '-' and '_' with dots between "
+                    "them, and no URL or IP address");
+    memcpy(name, converted.text, converted.size + 1);
+    return 0;
+}
