@@ -65,6 +65,38 @@ test_bad_input_abandons_the_build() {
     old_is_whole
 }
 
+test_a_short_list_is_refused() {
+    build_old
+    refused 'has 0 different keys, fewer than --at-least 1,' build f --replace --at-least 1
+    refused 'has 999 different keys' build f --replace --at-least 1k < <(seq 999 && seq 999)
+    refused 'has 1 different key,' build f --replace --at-least 2 --ignore-case --key a --key A
+    refused 'fewer than' build f --replace --at-least 1T --key a --key b
+    old_is_whole
+    expect 0 build f --replace --at-least 2 --key a --key A
+    expect 0 build f --replace --at-least 1k < <(seq 1000)
+    equal "$(field capacity f)" 1000
+}
+
+test_the_keys_of_a_very_long_list_are_sampled() {
+    seq 4200000 >keys
+    expect 0 build f --at-least 4200000 keys
+    refused 'has about 4,1' build g --at-least 4200000 < <(head -n 4150000 keys && head -n 100000 keys)
+}
+
+test_a_block_list_with_no_name_is_refused() {
+    build_old
+    echo ads.example >good
+    printf '<!DOCTYPE html>\n<h1>502 Bad Gateway</h1>\n' >page
+    printf '! note\n/banner/*\n' >rules
+    refused 'page: line 1: no line gave a key, as this looks like a web page' \
+        build f --replace --format blocklist good page
+    refused 'rules: line 2: no line gave a key' build f --replace --format blocklist --skip-bad rules
+    equal "$(grep -c -- --format err)" 0
+    refused 'no line gave a key' add g --create --format blocklist rules
+    old_is_whole
+    expect 0 build f --replace --format blocklist good - <<<'# no rules yet'
+}
+
 test_a_signal_abandons_the_build() {
     build_old
     start build f --replace --buffer 1M

@@ -12,6 +12,24 @@ test_json_values() {
     reads '{"\\u0069d":1}\n{"id":2,"id":3}\n{"x":"\\ud83d","n":1e999,"id":4}\n' '1\n3\n4\n' --json-key id
 }
 
+test_json_as_python_writes_it() {
+    reads '{"id":"a","x":NaN}\n{"x":[Infinity, -Infinity ],"id":"b"}\n{"id":-Infinity}\n{"id": NaN}\n' \
+        '-Infinity\na\nb\n' --json-key id
+    said "skipped 1 line where 'id' is missing or null (first on line 4)"
+    reads '{"\\ud83d":1,"id":"a"}\n{"id":"\\ud83d"}\n{"id":"\\ud83e"}\n{"id":"\\ude00\\ud83d\\u0041"}\n' \
+        'a\n\xed\xa0\xbd\n\xed\xa0\xbe\n\xed\xb8\x80\xed\xa0\xbdA\n' --json-key id
+    # A line with NaN takes another path through the reader, and must give the same key.
+    local key='"\\"\\\\\\/\\b\\f\\r\\t\\u007f\\u0080\\u07ff\\u0800\\uffff\\ud800\\udc00\\uDBFF\\uDFFFé"'
+    expect 0 dedup g --create --json-key id < <(printf '{"id":%b,"x":%s}\n' "$key" 1 "$key" NaN)
+    equal "$(wc -l <out)" 1
+}
+
+test_the_last_of_two_json_members_counts() {
+    reads '{"id":{},"id":1.5}\n{"id":true,"id":-2}\n{"id":[],"id":null}\n' '-2\n1.5\n' --json-key id
+    reads '{"u":{"id":[]},"u":{"id":0}}\n' '0\n' --json-key u.id
+    rejects '{"a":[],"b":{},"b":1}\n' "line 1: the value at 'a' is neither" --json-key a --json-key b
+}
+
 test_json_paths() {
     local line='{"id":0,"u":{"x":[{"id":1},{"id":2}],"id":3},"u.id":4,"a/~":5}\n' path
     for path in u.x.1.id=2 u.id=3 .u.id=3 /u/id=3 /u.id=4 '/a~1~0=5'; do
@@ -30,8 +48,8 @@ test_json_without_a_key_is_counted() {
 test_broken_json_is_refused_with_its_line() {
     local line
     for line in '{"id":1' '{"id":1}{"id":2}' '{"id":1,}' '{"id":1,"x":tru}' '{"id":01}' '{"id":1} x' \
-        '{"id":1,"x":[1 2]}' '{"id":1,"x":{"y":1}' '{"id":1,"x":"\\q"}' '{"id":"\\ud83d"}' '5' 'id' \
-        '{"id":1,"x":NaN}' '{"id":"\xff"}' '{"id":1,"x":[1}}' '{"id":1,"x":"a":2}' '{"id":1}}' \
+        '{"id":1,"x":[1 2]}' '{"id":1,"x":{"y":1}' '{"id":1,"x":"\\q"}' '{"id":"\\ud83"}' '5' 'id' \
+        '{"id":1,"x":nan}' '{"id":NaNa}' '{"id":-NaN}' '{"id":}' '{"id":' '{"id":"\xff"}' '{"id":1,"x":[1}}' '{"id":1,"x":"a":2}' '{"id":1}}' \
         "{\"id\":1,\"x\":$(letters 5000 | tr x '[')}"; do
         rejects '{"id":0}\n\n'"$line"'\n{"id":3}\n' 'line 3: broken JSON' --json-key id
     done
@@ -132,6 +150,55 @@ test_counted_hashes_draw_a_warning() {
     said '--delimiter : --field 1'
     reads "$hash:12\r\n" "$hash\n" --delimiter : --field 1
     said_nothing
+}
+
+test_the_example_for_leaked_hashes() {
+    local hash example
+    hash=$(printf hunter2 | sha1sum | cut -c -40)
+    printf '%s:17\r\n' "${hash^^}" >hashes.txt
+    read -ra example < <(grep '^everbloom build leaked' "$top_srcdir/docs/input.md")
+    expect 0 "${example[@]:1}"
+    expect 0 check leaked --field 1 < <(printf hunter2 | sha1sum)
+    expect 0 build other hashes.txt
+    said --ignore-case
+}
+
+test_ids_that_were_saved_with_a_point_draw_a_warning() {
+    reads 'id,n\n,1\n17.0,2\n-18.00,3\n' '-18.00\n17.0\n' --column id
+    said 'line 3 has 17.0, and keys are text, so 17 will not match'
+    reads 'shop;id\nN;17,0\n' 'N\x1f17,0\n' --column shop --column id
+    said 'has 17,0'
+    reads '{"id":17.0}\n' '17.0\n' --json-key id
+    said 'has 17.0'
+    reads 'id\n17.0\n' '17.0\nid\n'
+    said 'has 17.0'
+    reads 'a 17.0\n' '17.0\n' --field 2
+    said 'has 17.0'
+    local text
+    for text in '17.0\n17.5\n' '17\n18\n' '10.0.0.0\n' '2.0\napple\npear\n' '1,0\n'; do
+        reads "$text" "$text"
+        said_nothing
+    done
+}
+
+test_advice_names_no_option_that_was_given() {
+    reads 'a,b\n' '' --format csv --field 3
+    said 'try a lower --field'
+    reads 'a;b\n' '' --delimiter ';' --field 3
+    said 'try a lower --field'
+    reads '[1,2]\n' '' --json-key id
+    said 'try another --json-key'
+    rejects '||192.0.2.9^\n' 'line 1: no line gave a key' --format blocklist
+    equal "$(grep -c -- --format err)" 0
+}
+
+test_other_kinds_of_file_are_named() {
+    rejects 'PAR1\x15\x04\x15\n\x15\0' 'line 1: this is a Parquet file' --column id
+    rejects 'PAR1\x15\x04\x15\n\x15\0' 'line 1: this is a Parquet file' --skip-bad
+    printed ''
+    rejects 'PK\3\4\n\0' 'line 1: this is a zip archive'
+    rejects 'SQLite format 3\0' 'line 1: this is an SQLite database' --json-key id
+    reads 'PAR1\nPAR2\n' 'PAR1\nPAR2\n'
 }
 
 test_input_that_is_refused_at_once_makes_no_filter() {

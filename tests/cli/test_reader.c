@@ -135,6 +135,28 @@ static void write_csv(struct document *document)
         put(&document->printed, "\n"); /* the end of the input always gets an LF */
 }
 
+/* Bad rows of each kind, among good ones that may span lines themselves. */
+static void write_bad_csv(struct document *document)
+{
+    document->format = (struct format){.parts = 1, .columns = {"id"}, .skips_bad = true};
+    const char *line_end = PICK("\n", "\r\n");
+    put_record(document, &(struct text){"id,n\n", 5}, NULL);
+    for (size_t rows = below(MAX_ROWS); rows; rows--) {
+        if (below(2)) {
+            put(&document->input, PICK("b,\"torn", "\"torn", "b,\"a\"b", "b,\"a\nb\"c", "b,"));
+            if (document->input.bytes[document->input.size - 1] == ',')
+                put_bytes(&document->input, "", 1);
+            put(&document->input, line_end);
+        }
+        struct text key = random_word("x;");
+        struct text record = key;
+        put(&record, ",");
+        put_cell(&record, random_word("x \",\n").bytes);
+        put(&record, line_end);
+        put_record(document, &record, &key);
+    }
+}
+
 /* A packet socket gives each piece to one read, with no thread and no timing. */
 static int send_in_pieces(const struct text *input)
 {
@@ -183,7 +205,8 @@ static void read_back(const struct document *document, int seed)
     SYS(close(fd));
 }
 
-static void (*const writers[])(struct document *) = {write_lines, write_raw, write_csv};
+static void (*const writers[])(struct document *) = {write_lines, write_raw, write_csv,
+                                                     write_bad_csv};
 
 START_TEST(keys_and_records_come_back)
 {

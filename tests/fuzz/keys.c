@@ -1,6 +1,6 @@
 /*
- * The input is a byte that picks the format, then a key file. It must give the same keys whether
- * it comes in one read or in many.
+ * The input is a byte that picks the format, and by its top bit --skip-bad, then a key file. It
+ * must give the same keys whether it comes in one read or in many.
  */
 #include <sys/socket.h>
 #include <unistd.h>
@@ -42,7 +42,7 @@ static void check_host(const struct format *format, evb_key key)
         assert(evb_host_name(key.data, key.size, name) == 0 && is_text(key, name));
 }
 
-/* Of the keys, and of whether the input was accepted. */
+/* Of the keys, of the number of bad records, and of whether the input was accepted. */
 static uint64_t digest(int fd, const struct format *format)
 {
     static struct batch batch;
@@ -59,6 +59,7 @@ static uint64_t digest(int fd, const struct format *format)
             sum = XXH3_64bits_withSeed(batch.keys[i].data, batch.keys[i].size, sum);
         }
     assert(result == READ_END || reader_findings(reader)->error[0]);
+    sum += reader_findings(reader)->bad.count << 8;
     bool unpacked = reader->source.depth;
     reader_close(reader);
     close(fd);
@@ -81,7 +82,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!size)
         return 0;
-    const struct format *format = &FORMATS[data[0] % (sizeof FORMATS / sizeof *FORMATS)];
+    struct format chosen = FORMATS[(data[0] & 0x7f) % (sizeof FORMATS / sizeof *FORMATS)];
+    chosen.skips_bad = data[0] & 0x80;
+    const struct format *format = &chosen;
     uint64_t whole = digest(open_bytes(data + 1, size - 1), format);
     /* Where a damaged compressed file is given up depends on how it arrives. */
     if (whole != digest(open_in_pieces(data + 1, size - 1), format) && whole != UNPACKED)

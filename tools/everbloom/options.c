@@ -13,6 +13,8 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_COUNT] = {.name = "count", .help = "print only the number of matches"},
     [OPT_DOMAINS] = {.name = "domains", .help = "keys are hosts or URLs; a parent domain matches too"},
     [OPT_REPLACE] = {.name = "replace", .help = "take the place of an existing filter, in one step"},
+    [OPT_AT_LEAST] = {.name = "at-least", .value = "N", .help = "fail if the list has fewer different keys",
+                      .expected = "a whole number from 1, such as 50000 or 50k"},
     [OPT_MARK] = {.name = "mark", .value = "TEXT", .help = "record how far you have come in your own source"},
     [OPT_RECOVERED] = {.name = "recovered", .help = "the lost adds were replayed: clear 'unclean'"},
     [OPT_EVERY] = {.name = "every", .value = "SECONDS", .help = "keep going, with this pause between passes",
@@ -51,6 +53,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
                        .expected = "one ASCII character other than a line end or a quote, or '\\t'"},
     [OPT_COMMENT] = {.name = "comment", .value = "CHAR", .help = "skip lines that start with this character",
                      .expected = "one visible ASCII character, such as '#'"},
+    [OPT_SKIP_BAD] = {.name = "skip-bad", .help = "pass over bad records, and count them"},
     [OPT_RAW] = {.name = "raw", .help = "the key is exactly the bytes up to each LF"},
     [OPT_NULL] = {.name = "null", .letter = 'z', .help = "keys are exact bytes and end in NUL"},
     [OPT_PORT] = {.name = "port", .value = "N", .help = "6380 by default; 0 takes any that is free",
@@ -151,6 +154,8 @@ static bool take_value(struct request *request, enum option_id id, const char *t
     if (ONLY(id) & SERVING_OPTIONS)
         return take_serving_value(&request->serving, id, text);
     switch (id) {
+    case OPT_AT_LEAST:
+        return parse_count(text, &request->at_least);
     case OPT_MARK:
         request->mark = text;
         return true;
@@ -277,6 +282,7 @@ enum status parse_arguments(int argc, char **argv, struct request *request)
                              (given(request, OPT_COMPACT) ? EVB_COMPACT : 0) |
                              (given(request, OPT_FAST) ? EVB_FAST : 0) |
                              (given(request, OPT_IGNORE_CASE) ? EVB_IGNORE_CASE : 0);
+    request->format.skips_bad = given(request, OPT_SKIP_BAD);
     request->format.nul_ends = given(request, OPT_NULL);
     request->format.raw = given(request, OPT_NULL) || given(request, OPT_RAW);
     return STATUS_OK;
@@ -307,7 +313,7 @@ enum status check_options(const struct request *request, const char *command, ui
 {
     static const uint64_t exclusions[OPTION_IDS] = {
         [OPT_COMPACT] = ONLY(OPT_FAST),
-        [OPT_KEY] = RANGE(OPT_FIELD, OPT_COMMENT),
+        [OPT_KEY] = RANGE(OPT_FIELD, OPT_SKIP_BAD),
         [OPT_FIELD] = ONLY(OPT_COLUMN) | ONLY(OPT_JSON_KEY) | RAW_OPTIONS,
         [OPT_COLUMN] = ONLY(OPT_JSON_KEY) | RAW_OPTIONS,
         [OPT_JSON_KEY] = ONLY(OPT_FORMAT) | ONLY(OPT_DELIMITER) | RAW_OPTIONS,

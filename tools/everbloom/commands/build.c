@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "commands/commands.h"
+#include "commands/distinct.h"
 #include "commands/filter.h"
 #include "commands/progress.h"
 #include "common/stop.h"
@@ -16,6 +17,7 @@ enum {
 struct job {
     const struct request *request;
     evb_builder *builder;
+    struct distinct *distinct; /* with --at-least */
     struct progress progress;
     bool spilled;
 };
@@ -54,6 +56,8 @@ static enum status read_list(struct job *job)
     while (!status && feed_next(feed, TICK_MS, &batch)) {
         if (batch) {
             job->progress.bytes_read += batch->bytes_read;
+            if (job->distinct)
+                distinct_add(job->distinct, batch->keys, batch->count);
             int code = evb_builder_add(job->builder, batch->keys, batch->count);
             note_spill(job, state);
             status = status_of_build(job, code);
@@ -94,6 +98,18 @@ static void warn_of_short_list(const char *name, const evb_info *old, const evb_
     else if (old && next && next->capacity < old->count / 2)
         say("warning: filter '%s' has %s, and replaced one with %s", name,
             counted(next->capacity, "key").text, grouped(old->count).text);
+}
+
+static enum status require_enough_keys(const struct job *job)
+{
+    uint64_t count;
+    bool is_estimate;
+    if (!job->distinct || stop_signalled() ||
+        distinct_are_enough(job->distinct, &count, &is_estimate))
+        return STATUS_OK;
+    return fail("the list has %s%s, fewer than --at-least %s, so nothing was changed",
+                is_estimate && count ? "about " : "", counted(count, "different key").text,
+                grouped(job->request->at_least).text);
 }
 
 static enum status publish(struct job *job)
@@ -139,7 +155,13 @@ enum status run_build(const struct request *request)
         return fail("%s; --replace overwrites it", evb_last_error());
     if (status_of(code))
         return STATUS_ERROR;
-    enum status status = read_list(&job);
+    if (request->at_least)
+        job.distinct = distinct_open(request->at_least, given(request, OPT_IGNORE_CASE));
+    enum status status =
+        request->at_least && !job.distinct ? fail("out of memory") : read_list(&job);
+    if (!status)
+        status = require_enough_keys(&job);
+    distinct_close(job.distinct);
     if (!status)
         status = publish(&job);
     show_progress(NULL);

@@ -6,7 +6,7 @@
 #define CREATING (WRITING | ONLY(OPT_CREATE) | ONLY(OPT_WHEN_FULL) | SIZING_OPTIONS)
 #define BUILDING                                                                                   \
     (INPUT_OPTIONS | ONLY(OPT_ERROR_RATE) | ONLY(OPT_IGNORE_CASE) | ONLY(OPT_SEED) |               \
-     ONLY(OPT_REPLACE) | ONLY(OPT_BUFFER))
+     ONLY(OPT_REPLACE) | ONLY(OPT_AT_LEAST) | ONLY(OPT_BUFFER))
 
 const struct command commands[] = {
     {"plan", "", 0, 0, SIZING_OPTIONS | ONLY(OPT_JSON), NO_STORE, run_plan,
@@ -27,7 +27,7 @@ const struct command commands[] = {
      "5.4e-6). Past 5/8 of --buffer, which is a quarter of memory by default, they go\n"
      "to temporary files in the store. Those peak at 10 (or 20) bytes a key, beside\n"
      "the new filter and the old, and vanish however the build ends.\n\n"
-     "  everbloom build blocked --replace --format blocklist hosts\n"},
+     "  everbloom build blocked --replace --at-least 50k --format blocklist hosts\n"},
     {"add", "NAME [FILE...]", 1, ANY, CREATING | ONLY(OPT_BUFFER), WRITES_STORE, run_add,
      "add keys",
      "They are on disk when it exits with 0. A very large filter is bulk-loaded.\n\n"

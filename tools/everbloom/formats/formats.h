@@ -42,11 +42,12 @@ struct formats {
     /* NULL if memory ran out. */
     struct json_finder *(*json_open)(const char *const *paths, size_t count);
     /*
-     * Sets a part for each path, with NULL data if it is missing or null. They last until the next
-     * call. Returns NULL, or what is wrong with the line.
+     * Sets a part for each path, with NULL data if it is missing, null or NaN. They last until the
+     * next call. Returns NULL, or what is wrong with the line.
      */
     const char *(*json_find)(struct json_finder *finder, evb_key line, evb_key *parts);
     void (*json_close)(struct json_finder *finder);
+    const char *no_memory; /* the one result of json_find() that does not blame the line */
 
     /* NULL if memory ran out. */
     struct unpacker *(*unpack_open)(enum packing packing);

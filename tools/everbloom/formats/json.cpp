@@ -1,17 +1,19 @@
 /*
  * Finds values in a line of JSON. simdjson's tree is the fastest way to the usual keys, but rounds
  * or refuses large numbers. So any other line is walked as text, which checks only what it visits,
- * and therefore visits everything.
+ * and therefore visits everything. So is a long line, whose tree would be many times its size.
  */
 #include <algorithm>
 #include <charconv>
 #include <simdjson.h>
 
+#include "formats/json_text.hpp"
 #include "formats/parts.h"
 
 namespace json = simdjson::ondemand;
 using simdjson::error_code;
 using std::string_view;
+using namespace json_text;
 
 static_assert(JSON_PADDING >= simdjson::SIMDJSON_PADDING);
 
@@ -19,6 +21,7 @@ namespace
 {
 
 constexpr size_t MAX_DEPTH = 200;
+constexpr size_t MAX_TREE_LINE = 1 << 20;
 
 using path = std::vector<std::string>;
 using path_set = uint32_t; // a bit for each path that leads through a value
@@ -38,48 +41,6 @@ path split_path(string_view text)
             steps.back() += text[at];
     }
     return steps;
-}
-
-bool skip_one_of(string_view &text, char one, char other)
-{
-    bool found = !text.empty() && (text[0] == one || text[0] == other);
-    text.remove_prefix(found);
-    return found;
-}
-
-bool skip_digits(string_view &text)
-{
-    size_t count = 0;
-    while (count < text.size() && text[count] >= '0' && text[count] <= '9')
-        count++;
-    text.remove_prefix(count);
-    return count;
-}
-
-bool is_number(string_view text)
-{
-    skip_one_of(text, '-', '-');
-    if (!skip_one_of(text, '0', '0') && !skip_digits(text))
-        return false;
-    if (skip_one_of(text, '.', '.') && !skip_digits(text))
-        return false;
-    if (!skip_one_of(text, 'e', 'E'))
-        return text.empty();
-    skip_one_of(text, '+', '-');
-    return skip_digits(text) && text.empty();
-}
-
-// Other strings are not decoded, so that half of a cut emoji in one is no error.
-bool has_bad_escape(string_view line)
-{
-    for (size_t at = line.find('\\'); at != line.npos; at = line.find('\\', at + 2)) {
-        string_view code = line.substr(at + 1, 5);
-        bool whole = code.size() == 5 && code[0] == 'u' &&
-                     code.find_first_not_of("0123456789abcdefABCDEF", 1) == code.npos;
-        if (!whole && code.find_first_of("\"\\/bfnrt") != 0)
-            return true;
-    }
-    return false;
 }
 
 string_view token_of(json::value &value)
@@ -105,8 +66,6 @@ const char *describe(error_code error)
         return "a number is badly formed";
     case simdjson::DEPTH_ERROR:
         return "it is nested more than 200 deep";
-    case simdjson::MEMALLOC:
-        return "out of memory";
     default:
         return "it is not one whole JSON object";
     }
@@ -120,7 +79,9 @@ struct json_finder {
     json::parser parser;
     std::vector<path> paths;
     evb_key *parts;
-    const char *unusable; // a path whose value can be no key
+    path_set unusable; // whose values can be no key
+    std::string decoded[MAX_PARTS];
+    std::string decoded_name;
     std::vector<std::string> typed;
     std::string message;
 
@@ -135,6 +96,7 @@ struct json_finder {
                 parts[i] = {};
             }
         }
+        unusable &= ~next;
         return next;
     }
 
@@ -145,7 +107,7 @@ struct json_finder {
             string_view name;
             SIMDJSON_TRY(std::move(member).get(field));
             if (live)
-                SIMDJSON_TRY(field.unescaped_key().get(name));
+                name = decode_string(field.key().raw(), decoded_name);
             SIMDJSON_TRY(walk(field.value(), follow(live, depth, name), depth + 1));
         }
         return simdjson::SUCCESS;
@@ -164,18 +126,25 @@ struct json_finder {
         return simdjson::SUCCESS;
     }
 
-    // Leaves `text` empty of data for null, and for a string that is not `wanted`.
-    static error_code read_scalar(json::value &value, json::json_type type, bool wanted,
-                                  string_view &text)
+    // Python writes NaN and Infinity. NaN is how pandas spells a missing value, so it is no key.
+    error_code read_scalar(json::value &value, string_view token, path_set ending)
     {
-        if (type == json::json_type::string)
-            return wanted ? value.get_string().get(text) : value.get_raw_json_string().error();
-        string_view token = token_of(value);
-        if (type != json::json_type::number)
-            return token == "null" || token == "true" || token == "false" ? simdjson::SUCCESS
-                                                                          : simdjson::TAPE_ERROR;
-        text = token;
-        return is_number(token) ? simdjson::SUCCESS : simdjson::NUMBER_ERROR;
+        string_view text;
+        if (token[0] == '"') {
+            SIMDJSON_TRY(value.get_raw_json_string().error());
+            if (ending)
+                text = decode_string(token.data() + 1, decoded[__builtin_ctz(ending)]);
+        } else if (is_number(token) || token == "Infinity" || token == "-Infinity") {
+            text = token;
+        } else if (token == "true" || token == "false") {
+            unusable |= ending;
+        } else if (token != "null" && token != "NaN") {
+            return token.find_first_of("-0123456789") == 0 ? simdjson::NUMBER_ERROR
+                                                           : simdjson::TAPE_ERROR;
+        }
+        for (; ending; ending &= ending - 1)
+            parts[__builtin_ctz(ending)] = {text.data(), text.size()};
+        return simdjson::SUCCESS;
     }
 
     error_code walk(json::value &value, path_set live, size_t depth)
@@ -185,26 +154,20 @@ struct json_finder {
         path_set ending = 0;
         for (path_set rest = live; rest; rest &= rest - 1)
             ending |= paths[__builtin_ctz(rest)].size() == depth ? rest & -rest : 0;
-        json::json_type type;
-        SIMDJSON_TRY(value.type().get(type));
-        bool nested = type == json::json_type::object || type == json::json_type::array;
-        if (ending && (nested || type == json::json_type::boolean))
-            unusable = typed[__builtin_ctz(ending)].c_str();
-        if (type == json::json_type::object) {
+        string_view token = token_of(value);
+        if (token.empty())
+            return simdjson::TAPE_ERROR;
+        if (token[0] != '{' && token[0] != '[')
+            return read_scalar(value, token, ending);
+        unusable |= ending;
+        if (token[0] == '{') {
             json::object object;
             SIMDJSON_TRY(value.get_object().get(object));
             return walk_object(object, live & ~ending, depth);
         }
-        if (type == json::json_type::array) {
-            json::array array;
-            SIMDJSON_TRY(value.get_array().get(array));
-            return walk_array(array, live & ~ending, depth);
-        }
-        string_view text;
-        SIMDJSON_TRY(read_scalar(value, type, ending, text));
-        for (; ending; ending &= ending - 1)
-            parts[__builtin_ctz(ending)] = {text.data(), text.size()};
-        return simdjson::SUCCESS;
+        json::array array;
+        SIMDJSON_TRY(value.get_array().get(array));
+        return walk_array(array, live & ~ending, depth);
     }
 
     // False unless the path leads through objects to a string or a positive integer.
@@ -239,7 +202,8 @@ struct json_finder {
     bool read_as_tree(string_view line)
     {
         simdjson::dom::element root;
-        if (tree_parser.parse(line.data(), line.size(), false).get(root))
+        if (line.size() > MAX_TREE_LINE ||
+            tree_parser.parse(line.data(), line.size(), false).get(root))
             return false;
         for (size_t i = 0; i < paths.size(); i++)
             if (!find_in_tree(root, i))
@@ -264,6 +228,8 @@ struct json_finder {
     }
 };
 
+const char json_no_memory[] = "out of memory";
+
 json_finder *json_open(const char *const *paths, size_t count)
 try {
     auto finder = std::make_unique<json_finder>();
@@ -279,18 +245,20 @@ const char *json_find(json_finder *finder, evb_key line, evb_key *parts)
 try {
     string_view text(static_cast<const char *>(line.data), line.size);
     finder->parts = parts;
-    finder->unusable = nullptr;
+    finder->unusable = 0;
     error_code error = finder->read_as_tree(text) ? simdjson::SUCCESS : finder->walk_line(text);
+    if (error == simdjson::MEMALLOC)
+        return json_no_memory;
     if (error)
         finder->message = std::string("broken JSON: ") + describe(error);
     else if (finder->unusable)
-        finder->message =
-            std::string("the value at '") + finder->unusable + "' is neither a string nor a number";
+        finder->message = "the value at '" + finder->typed[__builtin_ctz(finder->unusable)] +
+                          "' is neither a string nor a number";
     else
         return nullptr;
     return finder->message.c_str();
 } catch (const std::bad_alloc &) {
-    return "out of memory";
+    return json_no_memory;
 }
 
 void json_close(json_finder *finder)

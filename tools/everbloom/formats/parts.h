@@ -11,6 +11,7 @@ extern "C" {
 struct json_finder *json_open(const char *const *paths, size_t count);
 const char *json_find(struct json_finder *finder, evb_key line, evb_key *parts);
 void json_close(struct json_finder *finder);
+extern const char json_no_memory[];
 
 struct unpacker *unpack_open(enum packing packing);
 const char *unpack(struct unpacker *unpacker, struct flow *flow);

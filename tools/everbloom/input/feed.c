@@ -23,6 +23,8 @@ struct feed {
     enum feed_use use;
     pthread_t thread;
     struct layout first_layout;
+    bool has_keys;
+    bool has_bad_records;
     char error[PATH_MAX + sizeof(struct findings)];
 
     pthread_mutex_t lock; /* guards the fields below */
@@ -90,6 +92,15 @@ static struct batch *await_slot(struct feed *feed)
     return batch;
 }
 
+/* Only the last batch can be borrowed, so long records take the memory of one. */
+static void await_release(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    while (feed->released < feed->filled && !feed->abandoned)
+        pthread_cond_wait(&feed->changed, &feed->lock);
+    pthread_mutex_unlock(&feed->lock);
+}
+
 static void publish(struct feed *feed, bool ended)
 {
     pthread_mutex_lock(&feed->lock);
@@ -107,7 +118,7 @@ static void feed_arguments(struct feed *feed)
         char *at = batch->bytes;
         for (batch->count = 0; next < request->key_count && batch->count < BATCH_KEYS; next++) {
             size_t size = strlen(request->keys[next]);
-            if (size > MAX_RECORD) {
+            if (size > MAX_KEY) {
                 (void)snprintf(feed->error, sizeof feed->error, "a --key is longer than 1 MiB");
                 return;
             }
@@ -168,9 +179,13 @@ static void feed_file(struct feed *feed, const char *path)
             if (batch->header.iov_len)
                 keep_first_header(feed, name, reader_findings(reader)->layout, batch);
             publish(feed, false);
+            if (batch->is_borrowed)
+                await_release(feed);
         }
         const struct findings *found = reader_findings(reader);
         report_findings(name, &feed->request->format, found);
+        feed->has_keys |= found->keys != 0;
+        feed->has_bad_records |= found->bad.count != 0;
         if (found->error[0])
             (void)snprintf(feed->error, sizeof feed->error, "%s: %s", name, found->error);
         if (watched)
@@ -190,6 +205,9 @@ static void *feed_all(void *context)
     feed_arguments(feed);
     for (size_t i = 0; i < input_count(feed->request) && !feed->error[0] && !stop_wait(0); i++)
         feed_file(feed, input_path(feed->request, i));
+    if (feed->use == FEED_WHOLE && feed->has_bad_records && !feed->has_keys && !feed->error[0] &&
+        !stop_wait(0))
+        (void)snprintf(feed->error, sizeof feed->error, "no key is left after the bad records");
     publish(feed, true);
     return NULL;
 }

@@ -58,7 +58,7 @@ void watch_second_word(struct reader *reader, evb_key text, evb_key word)
         tally_line(&reader->findings.hosts_lines, reader->line);
 }
 
-const char *likely_options(const char *line)
+const char *likely_options(const struct format *given, const char *line)
 {
     evb_key text = trim(line, line + strlen(line));
     if (starts_with(text, "{"))
@@ -67,13 +67,14 @@ const char *likely_options(const char *line)
         return "--json-key PATH, after 'jq -c .[]'";
     if (is_adblock(text) || starts_with(text, "!") || count_host_names(text))
         return "--format blocklist";
-    if (strchr(line, '\t'))
-        return "--format tsv";
-    if (strchr(line, ','))
-        return "--format csv";
-    if (strchr(line, ';'))
+    char used = given->delimiter;
+    if (strchr(line, '\t') && used != '\t' && (used || given->syntax != SYNTAX_TSV))
+        return given->syntax == SYNTAX_TSV ? "no --delimiter" : "--format tsv";
+    if (strchr(line, ',') && used != ',' && (used || given->syntax != SYNTAX_CSV))
+        return given->syntax == SYNTAX_CSV ? "no --delimiter" : "--format csv";
+    if (strchr(line, ';') && used != ';')
         return "--delimiter ';'";
-    if (strchr(line, '|'))
+    if (strchr(line, '|') && used != '|')
         return "--delimiter '|'";
-    return strchr(line, ':') && !strstr(line, "://") ? "--delimiter :" : NULL;
+    return strchr(line, ':') && used != ':' && !strstr(line, "://") ? "--delimiter :" : NULL;
 }

@@ -7,8 +7,8 @@ bool append_parts(struct reader *reader, struct batch *batch, const evb_key *par
     char *key = batch->cells + batch->cells_used;
     size_t size = 0;
     for (size_t i = 0; i < reader->format.parts; i++) {
-        if (size + parts[i].size >= MAX_KEY) {
-            refuse(reader, "the key is longer than the limit of 1 MiB");
+        if (size + (i > 0) + parts[i].size > MAX_KEY + i) { /* separators are not counted */
+            refuse_long_key(reader, false);
             return false;
         }
         if (i)
@@ -17,6 +17,8 @@ bool append_parts(struct reader *reader, struct batch *batch, const evb_key *par
             memcpy(key + size, parts[i].data, parts[i].size);
         size += parts[i].size;
     }
+    if (reader->line <= WATCHED_LINES)
+        watch_numbers(reader, parts, reader->format.parts);
     batch->cells_used += size;
     batch_append(batch, (evb_key){key, size}, record.iov_base, record.iov_len);
     return true;

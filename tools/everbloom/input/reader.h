@@ -11,10 +11,12 @@
 #include "formats/formats.h"
 
 enum {
-    MAX_RECORD = 1 << 20, /* bytes, without the line end */
+    MAX_KEY = 1 << 20,      /* bytes; also of a line that is not split into parts */
+    MAX_RECORD = 256 << 20, /* of one that is, without the line end */
+    MAX_JOINED_KEY = MAX_KEY + MAX_PARTS,
     READ_BYTES = 1 << 18,
-    BATCH_BYTES = MAX_RECORD + READ_BYTES + 8 + JSON_PADDING,
-    MAX_KEY = MAX_RECORD + MAX_PARTS,
+    READ_ROOM = READ_BYTES + 2 + JSON_PADDING, /* with a missing line end, and a NUL */
+    BATCH_BYTES = MAX_KEY + 1 + READ_ROOM,
     BATCH_KEYS = 8192,
     PART_SEPARATOR = 0x1f
 };
@@ -32,6 +34,7 @@ struct format {
     enum syntax syntax;
     bool raw;       /* the key is exactly the record's bytes */
     bool nul_ends;  /* with `raw`: records end in NUL, not LF */
+    bool skips_bad; /* a bad record is counted, and does not end the input */
     char comment;   /* records that start with it are skipped */
     char delimiter; /* 0: white space for fields, and for columns as the header shows */
     /* A key is made of this many fields, columns or JSON values, if any. */
@@ -45,11 +48,12 @@ struct format {
 struct batch {
     size_t count;
     uint64_t bytes_read; /* since the batch before */
+    bool is_borrowed;    /* it points into the reader, and lasts only until that is next called */
     struct iovec header; /* the header row, in a batch with no keys */
     evb_key keys[BATCH_KEYS];
     struct iovec records[BATCH_KEYS]; /* as they came in, always with a line end */
     char bytes[BATCH_BYTES];
-    char cells[BATCH_BYTES + MAX_KEY]; /* the header, or keys that are not as in the input */
+    char cells[BATCH_BYTES + MAX_JOINED_KEY]; /* keys that are not as in the input */
     size_t cells_used;
 };
 
@@ -65,11 +69,21 @@ struct layout {
     size_t columns[MAX_PARTS];
 };
 
+/* How one part of the key is written, in the first lines. */
+struct number_forms {
+    struct tally padded; /* whole numbers with a point and zeros */
+    char example[32];
+    uint64_t words;
+    bool has_fraction;
+};
+
 /* What the user should hear about once the input has ended. */
 struct findings {
     uint64_t keys;
     struct tally keyless;       /* records with no key, and a block list's other rules */
     char keyless_text[80];      /* how the first of them starts */
+    struct tally bad;           /* records that were passed over */
+    char bad_cause[256];        /* of the first */
     struct tally exceptions;    /* of those rules, the ones that allow something */
     struct tally overfull;      /* rows with more cells than the header */
     struct tally inner_cr;      /* lines with a carriage return in their text */
@@ -85,6 +99,7 @@ struct findings {
     uint64_t header_line;
     uint64_t rival_line; /* above the header and as wide, so it may be the real one */
     bool splittable;     /* the first row has one cell, yet every row holds a delimiter */
+    struct number_forms numbers[MAX_PARTS];
     struct layout layout;
     char error[1024]; /* after READ_FAILED: the line and the cause */
 };
@@ -112,7 +127,7 @@ enum read_result reader_next(struct reader *reader, struct batch *batch);
 const struct findings *reader_findings(const struct reader *reader);
 void reader_close(struct reader *reader);
 
-/* The options that would read a line like this one, for a message; NULL if none is likely. */
-const char *likely_options(const char *line);
+/* Other options that would read a line like this one, for a message; NULL if none is likely. */
+const char *likely_options(const struct format *given, const char *line);
 
 #endif

@@ -4,15 +4,32 @@
 
 #include "input/split.h"
 
-void refuse(struct reader *reader, const char *format, ...)
+/* Returns where the cause starts. */
+__attribute__((format(printf, 2, 0))) static const char *
+write_error(struct reader *reader, const char *format, va_list arguments)
 {
     char *error = reader->findings.error;
     size_t room = sizeof reader->findings.error;
     int used = snprintf(error, room, "%s %" PRIu64 ": ",
                         reader->format.nul_ends ? "record" : "line", reader->line);
+    (void)vsnprintf(error + used, room - (size_t)used, format, arguments);
+    return error + used;
+}
+
+void refuse(struct reader *reader, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(error + used, room - (size_t)used, format, arguments);
+    (void)write_error(reader, format, arguments);
+    reader->bad_cause = NULL;
+    va_end(arguments);
+}
+
+void refuse_record(struct reader *reader, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    reader->bad_cause = write_error(reader, format, arguments);
     va_end(arguments);
 }
 
@@ -21,16 +38,24 @@ void refuse_long_record(struct reader *reader, const char *record, size_t size)
     const char *hint = "";
     if (is_table(&reader->format) && memchr(record, '"', size))
         hint = "; is a quote left open?";
-    else if (!reader->format.raw && !is_table(&reader->format) && memchr(record, '\r', MAX_RECORD))
+    else if (!reader->format.raw && !is_table(&reader->format) && memchr(record, '\r', MAX_KEY))
         hint = "; if its lines end in CR alone, " CR_ADVICE;
-    refuse(reader, "the record is longer than the limit of 1 MiB%s", hint);
+    refuse_record(reader, "the record is longer than the limit of %zu MiB%s", reader->limit >> 20,
+                  hint);
 }
 
-void refuse_nul(struct reader *reader)
+void refuse_long_key(struct reader *reader, bool is_whole_record)
 {
-    refuse(reader,
-           "a NUL byte, so this is not plain text: convert UTF-16 with iconv, unpack a zip or tar "
-           "archive%s",
-           is_table(&reader->format) ? ", or save a spreadsheet as CSV"
-                                     : ", or use --raw or -z for binary keys");
+    refuse_record(reader, is_whole_record ? "the record is longer than the limit of 1 MiB for a key"
+                                          : "the key is longer than the limit of 1 MiB");
+}
+
+void refuse_list_with_no_name(struct reader *reader)
+{
+    const char *text = reader->findings.keyless_text;
+    reader->line = reader->findings.keyless.first_line;
+    refuse(reader, "no line gave a key, as %s. This one starts: %s",
+           text[0] == '<' ? "this looks like a web page and not a block list"
+                          : "no rule blocks a whole domain",
+           text);
 }

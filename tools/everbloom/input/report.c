@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/message.h"
 #include "common/units.h"
@@ -82,15 +83,13 @@ static void report_keyless(const char *name, const struct format *format,
 static void report_no_keys(const char *name, const struct format *format,
                            const struct findings *found)
 {
-    const char *options = likely_options(found->keyless_text);
-    if (format->paths[0] && found->keyless_text[0] == '{')
+    const char *options = likely_options(format, found->keyless_text);
+    if (format->paths[0] && strncmp(found->keyless_text, "[{", 2) != 0)
         options = "another --json-key, such as user.id, or /user.id for a name with a dot";
     else if (format->columns[0])
         options = "another --column or --delimiter";
-    else if (!options && format->fields[0])
-        options = "a lower --field or none, or --format blocklist for host names";
     else if (!options)
-        options = "no --format, which takes whole lines";
+        options = "a lower --field or none, or --format blocklist for host names";
     say("warning: %s: no line gave a key; try %s. Line %" PRIu64 " starts: %s", name, options,
         found->keyless.first_line, found->keyless_text);
 }
@@ -113,7 +112,8 @@ static void report_misread_lines(const char *name, const struct format *format,
             name, found->adblock_line);
     if (found->hash_line)
         say("warning: %s: line %" PRIu64 " is HASH:COUNT, and its key includes the count; "
-            "--delimiter : --field 1 takes the hash",
+            "--delimiter : --field 1 takes the hash, and a filter made with --ignore-case matches "
+            "it in either letter case",
             name, found->hash_line);
     if (found->splittable && !found->header_line)
         say("warning: %s: whole rows were taken as keys, though each holds a semicolon or a tab; "
@@ -128,13 +128,30 @@ static void report_misread_lines(const char *name, const struct format *format,
             name, counted(found->remarks.count, "line").text, found->remarks.first_line);
 }
 
+/* A column with fractions, or with more words than such numbers, holds no ids. */
+static void report_padded_numbers(const char *name, const struct number_forms *forms)
+{
+    if (forms->padded.count > forms->words && !forms->has_fraction)
+        say("warning: %s: line %" PRIu64 " has %s, and keys are text, so %.*s will not match it; "
+            "if these are ids, save them as whole numbers or as text",
+            name, forms->padded.first_line, forms->example, (int)strcspn(forms->example, ".,"),
+            forms->example);
+}
+
 void report_findings(const char *name, const struct format *format, const struct findings *found)
 {
     if (found->header_line)
         report_header(name, format->columns[0], found);
     if (found->keyless.count)
         report_keyless(name, format, found);
-    if (found->keyless.count && !found->keys && !found->error[0])
+    if (found->bad.count)
+        say("%s: skipped %s (first %s %" PRIu64 "): %s", name,
+            counted(found->bad.count, "bad record").text,
+            format->nul_ends ? "is record" : "on line", found->bad.first_line, found->bad_cause);
+    if (found->keyless.count && !found->keys && !found->error[0] &&
+        format->syntax != SYNTAX_BLOCKLIST)
         report_no_keys(name, format, found);
     report_misread_lines(name, format, found);
+    for (size_t i = 0; i < MAX_PARTS; i++)
+        report_padded_numbers(name, &found->numbers[i]);
 }

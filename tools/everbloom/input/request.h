@@ -15,6 +15,7 @@ enum option_id {
     OPT_COUNT,
     OPT_DOMAINS,
     OPT_REPLACE,
+    OPT_AT_LEAST,
     OPT_MARK,
     OPT_RECOVERED,
     OPT_EVERY,
@@ -39,6 +40,7 @@ enum option_id {
     OPT_FORMAT,
     OPT_DELIMITER,
     OPT_COMMENT,
+    OPT_SKIP_BAD,
     OPT_RAW,
     OPT_NULL,
     OPT_PORT,
@@ -100,6 +102,7 @@ struct request {
     const char *mark;
     uint64_t every_ms;
     uint64_t buffer_bytes;
+    uint64_t at_least;
     bool fails_when_full;
     evb_store *store; /* open while a command runs, if it needs one */
 };

@@ -10,7 +10,7 @@
 #include "common/clock.h"
 
 enum {
-    SIGNATURE_BYTES = 15
+    SIGNATURE_BYTES = 16 /* also for refuse_foreign_file() */
 };
 
 static ssize_t fail_with(struct source *source, const char *what, const char *cause)

@@ -2,7 +2,8 @@
 #ifndef SPLIT_H
 #define SPLIT_H
 
-#include <csv.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "input/source.h"
@@ -11,14 +12,41 @@
 
 #define CR_ADVICE "pipe the input through tr '\\r' '\\n'"
 
+enum {
+    WATCHED_LINES = 1000 /* a file shows what it is early, and the rest need not be slowed */
+};
+
+/* A bad record that is being passed over. */
+struct passing {
+    enum {
+        NOT_PASSING,
+        PASSING_FIRST_BYTES, /* they may show that the input is no text at all */
+        PASSING_LINE,
+        PASSING_CELL /* more lines may belong to a quoted cell */
+    } stage;
+    bool in_quotes;
+    bool is_overlong;
+};
+
 struct reader {
     struct source source;
     struct format format;
     struct findings findings;
+    size_t limit;     /* of a record */
     uint64_t line;    /* where the unread rest starts */
-    const char *rest; /* inside the latest batch */
+    const char *rest; /* inside the latest batch, or `large`; a NUL follows it */
     size_t rest_size;
+    size_t text_size; /* of the rest, as far as it is known to have no NUL */
+    bool has_cr;      /* that text may have one */
+    bool has_nul;     /* right after that text */
     bool ended;
+
+    char *large; /* for a rest that does not fit in a batch */
+    size_t large_size;
+    bool rest_is_large;
+
+    const char *bad_cause; /* in the error, if that is the fault of one record alone */
+    struct passing passing;
 
     const struct formats *formats;
     struct json_finder *json;
@@ -27,9 +55,8 @@ struct reader {
     struct list_state list;
 
     /* The rest is for tables. */
-    struct csv_parser parser;
-    char *row_cells; /* the key's cells without their quotes, MAX_RECORD bytes */
-    char *header;    /* NULL until a row holds the column's name */
+    struct row_reader *rows;
+    char *header; /* NULL until a row holds the column's name */
     size_t header_size;
     bool header_settled;
     bool header_is_comment;
@@ -45,12 +72,12 @@ struct reader {
 
 /*
  * Each moves whole records from [at, end) into the batch and returns where the rest starts.
- * `*end` is a NUL byte. `last` says that nothing follows, and the text then has a final line end.
+ * `*end` is a NUL byte. Once the input has ended, its last byte is a line end.
  */
 const char *split_lines(struct reader *reader, struct batch *batch, const char *at,
                         const char *end);
-const char *split_table(struct reader *reader, struct batch *batch, const char *at, const char *end,
-                        bool last);
+const char *split_table(struct reader *reader, struct batch *batch, const char *at,
+                        const char *end);
 
 /* Each may record an error. */
 void start_table(struct reader *reader);
@@ -77,10 +104,30 @@ void skip_keyless(struct reader *reader, evb_key text);
 void watch_whole_line(struct reader *reader, evb_key text);
 void watch_second_word(struct reader *reader, evb_key text, evb_key word);
 
-/* Each records an error in the record at `reader->line`. */
+/* Notes how the parts of a key are written. */
+void watch_numbers(struct reader *reader, const evb_key *parts, size_t count);
+
+/* Each records an error at `reader->line`. These end the input, even with `skips_bad`. */
 __attribute__((format(printf, 2, 3))) void refuse(struct reader *reader, const char *format, ...);
+void refuse_list_with_no_name(struct reader *reader);
+bool refuse_foreign_file(struct reader *reader, evb_key start); /* if it is one */
+
+/* These blame one record. */
+__attribute__((format(printf, 2, 3))) void refuse_record(struct reader *reader, const char *format,
+                                                         ...);
 void refuse_long_record(struct reader *reader, const char *record, size_t size);
-void refuse_nul(struct reader *reader);
+void refuse_long_key(struct reader *reader, bool is_whole_record);
+void refuse_nul(struct reader *reader, const char *record);
+
+/* Whether its first line shows a file that is not text, and not just damaged. */
+bool is_binary(evb_key first_line);
+
+/* With `skips_bad`, each turns an error that blames one record into a count, and returns true. */
+bool forgive(struct reader *reader);       /* the caller knows where the record ends */
+bool start_passing(struct reader *reader); /* pass_over() is to find that */
+
+/* Returns how far the bad record goes. It needs more text while `reader->passing` has a stage. */
+const char *pass_over(struct reader *reader, const char *at, const char *end);
 
 static inline bool is_table(const struct format *format)
 {

@@ -1,10 +1,6 @@
 /* Records that are lines: whole, some fields of each, or raw bytes. */
 #include "input/split.h"
 
-enum {
-    WATCHED_LINES = 1000 /* a file shows what it is early, and the rest need not be slowed */
-};
-
 /* The Nth word of trimmed text; with NULL data if there are fewer. */
 static evb_key nth_word(evb_key text, uint64_t field)
 {
@@ -48,6 +44,12 @@ static bool take_fields(struct reader *reader, struct batch *batch, struct line 
     }
     if (format->parts > 1)
         return append_parts(reader, batch, parts, line.record);
+    if (parts[0].size > MAX_KEY) {
+        refuse_long_key(reader, parts[0].size == line.text.size);
+        return false;
+    }
+    if (reader->line <= WATCHED_LINES)
+        watch_numbers(reader, parts, 1);
     if (!format->delimiter && format->fields[0] == 2)
         watch_second_word(reader, line.text, parts[0]);
     else if (format->fields[0] == 1 && reader->line <= WATCHED_LINES)
@@ -77,7 +79,7 @@ static bool has_remark(evb_key text, char comment)
 const char *split_lines(struct reader *reader, struct batch *batch, const char *at, const char *end)
 {
     const struct format format = reader->format;
-    const bool has_cr = !format.raw && memchr(at, '\r', (size_t)(end - at));
+    const bool has_cr = reader->has_cr;
     bool (*const take)(struct reader *, struct batch *, struct line) =
         format.syntax == SYNTAX_JSON        ? take_json
         : format.syntax == SYNTAX_BLOCKLIST ? take_blocklist
@@ -88,7 +90,7 @@ const char *split_lines(struct reader *reader, struct batch *batch, const char *
         if (!line_end)
             break;
         size_t size = (size_t)(line_end - at);
-        if (size > MAX_RECORD && size - (has_cr && line_end[-1] == '\r') > MAX_RECORD) {
+        if (size > MAX_KEY && size - (has_cr && line_end[-1] == '\r') > reader->limit) {
             refuse_long_record(reader, at, size);
             break;
         }
@@ -102,8 +104,10 @@ const char *split_lines(struct reader *reader, struct batch *batch, const char *
         } else if (wanted) {
             if (format.comment && !format.raw && has_remark(key, format.comment))
                 tally_line(&reader->findings.remarks, reader->line);
-            if (reader->line <= WATCHED_LINES && !format.raw)
+            if (reader->line <= WATCHED_LINES && !format.raw) {
                 watch_whole_line(reader, key);
+                watch_numbers(reader, &key, 1);
+            }
             batch_append(batch, key, at, size + 1);
         }
         at = line_end + 1;

@@ -5,7 +5,7 @@ void start_table(struct reader *reader)
 {
     struct format *format = &reader->format;
     struct layout *layout = &reader->findings.layout;
-    if (!(reader->row_cells = malloc(MAX_RECORD)))
+    if (!(reader->rows = calloc(1, sizeof *reader->rows)) || csv_init(&reader->rows->parser, 0))
         refuse(reader, "out of memory");
     /* Release 1.0 had only one --column, and took a repeated header for data. */
     reader->findings.skips_extra_headers = format->syntax || format->delimiter || format->parts > 1;
@@ -28,22 +28,28 @@ static bool has_every_part(const struct row *row)
 
 /*
  * With no header, the delimiter is the first of the usual ones that gives a row the fields asked
- * for. Returns false if that needs more text.
+ * for. Returns NULL if that needs more text.
  */
-static bool find_delimiter(struct reader *reader, const char *at, const char *end, bool last)
+static const struct row *read_row(struct reader *reader, const char *at, const char *end, bool last)
 {
-    for (const char *delimiter = ",;\t"; *delimiter && !reader->delimiter_known; delimiter++) {
-        evb_key parts[MAX_PARTS];
-        struct row row = {.parts = parts, .layout = reader->findings.layout};
-        row.layout.delimiter = *delimiter;
-        parse_row(reader, &row, at, end);
-        if (row.state == ROW_OPEN && !last)
-            return false;
-        reader->delimiter_known = has_every_part(&row);
-        if (reader->delimiter_known)
-            reader->findings.layout.delimiter = *delimiter;
+    static const char usual[USUAL_DELIMITERS] = {',', ';', '\t'};
+    struct row_reader *rows = reader->rows;
+    while (!reader->delimiter_known) {
+        const struct row *row = parse_data(reader, usual[rows->guess], at, end, last);
+        if (!row)
+            return NULL;
+        /* A delimiter that the row lacks would hide a bad quote, and make every row one cell. */
+        bool hides = reader->format.skips_bad && rows->guess && row->layout.cells == 1;
+        if (has_every_part(row) && !hides) {
+            reader->delimiter_known = true;
+            reader->findings.layout.delimiter = usual[rows->guess];
+            return row;
+        }
+        /* If none fits, the comma is used. It has been tried on this text, so cannot need more. */
+        if ((rows->guess = (rows->guess + 1) % USUAL_DELIMITERS) == 0)
+            break;
     }
-    return true;
+    return parse_data(reader, reader->findings.layout.delimiter, at, end, last);
 }
 
 /* A title that is just the name, above a header that lacks it, looks like a file of one column. */
@@ -83,72 +89,69 @@ static bool watch_row(struct reader *reader, const struct row *row, const char *
     return !findings->skips_extra_headers;
 }
 
-static void refuse_row(struct reader *reader, const struct row *row, const char *at, bool last)
-{
-    const char *hint =
-        row->layout.delimiter == '\t' ? "; if quotes are ordinary text, use --format tsv" : "";
-    if (row->state == ROW_BAD_QUOTE)
-        refuse(reader,
-               "text follows a closing quote: a quote is missing, or one inside a quoted "
-               "cell is not doubled%s",
-               hint);
-    else if (row->state == ROW_OPEN && last)
-        refuse(reader, "a quote is never closed%s", hint);
-    else if (row->state == ROW_TOO_LONG)
-        refuse_long_record(reader, at, MAX_RECORD);
-}
-
 static const char *take_row(struct reader *reader, struct batch *batch, const char *at,
                             const char *end, bool last)
 {
-    if (!find_delimiter(reader, at, end, last))
+    const struct row *row = read_row(reader, at, end, last);
+    if (row && row->state != ROW_WHOLE)
+        refuse_row(reader, row, at);
+    if (!row || row->state != ROW_WHOLE)
         return NULL;
-    evb_key parts[MAX_PARTS];
-    struct row row = {.parts = parts, .layout = reader->findings.layout};
-    parse_row(reader, &row, at, end);
-    if (row.state != ROW_WHOLE) {
-        refuse_row(reader, &row, at, last);
-        return NULL;
-    }
-    evb_key text = trim(after_bom(at, row.end), row.end);
-    bool is_data = watch_row(reader, &row, at, text);
+    evb_key text = trim(after_bom(at, row->end), row->end);
+    bool is_data = watch_row(reader, row, at, text);
     /* Spreadsheets leave out a row's last cells if they are empty. */
-    bool has_key = row.copy > reader->row_cells && (reader->header || has_every_part(&row));
+    bool has_key = (row->copy > reader->rows->cells || row->key_too_long) &&
+                   (reader->header || has_every_part(row));
     if (is_data && !has_key)
         skip_keyless(reader, text);
-    else if (is_data && !append_parts(reader, batch, parts,
-                                      (struct iovec){(void *)at, (size_t)(row.end - at)}))
+    else if (is_data && row->key_too_long)
+        refuse_long_key(reader, row->layout.cells == 1);
+    else if (is_data)
+        (void)append_parts(reader, batch, row->parts,
+                           (struct iovec){(void *)at, (size_t)(row->end - at)});
+    if (reader->findings.error[0] && !forgive(reader))
         return NULL;
-    reader->line += row.lines;
-    return row.end;
+    reader->line += row->lines;
+    return row->end;
 }
 
-const char *split_table(struct reader *reader, struct batch *batch, const char *at, const char *end,
-                        bool last)
+/* Returns what follows the line or row, or NULL if it is refused or needs more text. */
+static const char *take_next(struct reader *reader, struct batch *batch, const char *at,
+                             const char *end, bool last)
 {
-    /* The header travels in a batch of its own, as it fills the same cells as the keys. */
-    while (batch_has_room(batch) && !batch->header.iov_len && !reader->findings.error[0]) {
+    if (!reader->rows->is_paused) {
         const char *text_end;
         const char *next = next_line(at, end, &text_end);
         if (!next)
-            break;
+            return NULL;
+        if (text_end - at > MAX_RECORD) {
+            refuse_long_record(reader, at, MAX_RECORD);
+            return NULL;
+        }
         const char *start = after_bom(at, text_end);
         bool comment = is_comment_row(reader, start);
-        if (text_end - at > MAX_RECORD)
-            refuse_long_record(reader, at, MAX_RECORD);
-        else if (!trim(start, text_end).size || (comment && reader->header_settled))
+        if (!trim(start, text_end).size || (comment && reader->header_settled)) {
             reader->line++;
-        else if (comment)
-            next = seek_header_in_comment(reader, at, next, end);
-        else if (reader->header_settled)
-            next = take_row(reader, batch, at, end, last);
-        else
-            next = seek_header(reader, batch, at, end, last);
+            return next;
+        }
+        if (comment)
+            return seek_header_in_comment(reader, at, next, end);
+    }
+    return reader->header_settled ? take_row(reader, batch, at, end, last)
+                                  : seek_header(reader, batch, at, end, last);
+}
+
+const char *split_table(struct reader *reader, struct batch *batch, const char *at, const char *end)
+{
+    const bool last = reader->ended || reader->has_nul; /* no more text will follow this */
+    /* The header travels in a batch of its own. */
+    while (batch_has_room(batch) && !batch->header.iov_len && !reader->findings.error[0]) {
+        const char *next = take_next(reader, batch, at, end, last);
         if (!next)
             break;
         at = next;
     }
-    if (last && !reader->header_settled && !reader->findings.error[0])
+    if (reader->ended && !reader->has_nul && !reader->header_settled && !reader->findings.error[0])
         finish_header(reader, batch);
     return at;
 }

@@ -2,13 +2,16 @@
 #ifndef TABLE_H
 #define TABLE_H
 
+#include <csv.h>
+
 #include "input/split.h"
 
 enum row_state {
     ROW_OPEN, /* the text ended first */
     ROW_WHOLE,
     ROW_TOO_LONG,
-    ROW_BAD_QUOTE
+    ROW_BAD_QUOTE,
+    ROW_NO_MEMORY
 };
 
 struct row {
@@ -18,22 +21,56 @@ struct row {
 
     enum row_state state;
     const char *end; /* past the line end */
-    uint64_t lines;
+    size_t parsed;   /* bytes; if any, and the row is open, they end inside a quoted cell */
+    bool spans_lines;
+    uint64_t lines; /* once it is whole */
+    bool key_too_long;
     size_t filled;      /* cells that are not empty */
     size_t last_filled; /* counted from 1 */
     size_t part_count;
-    char *copy;     /* where the next part goes */
+    char *copy; /* where the next part goes */
+    size_t copy_room;
     evb_key *parts; /* they last until the next row is parsed */
     /* Of the best cell to each name: 0 none, 1 in another case, 2 exact. */
     uint8_t likeness[MAX_PARTS];
     uint32_t namesakes[MAX_PARTS]; /* cells that are as like it */
 };
 
+enum {
+    USUAL_DELIMITERS = 3
+};
+
+/* A quote that is open at the end of any line above this one ends in this state. */
+struct bad_end {
+    uint64_t line;
+    enum row_state state;
+};
+
+struct row_reader {
+    struct csv_parser parser;
+    struct row row; /* of data */
+    bool is_paused; /* that row waits for more text, and has the parser */
+    size_t guess;   /* which of the usual delimiters it is read with, while that is not known */
+    struct bad_end bad_ends[USUAL_DELIMITERS]; /* one for each guess */
+    evb_key parts[MAX_PARTS];
+    char cells[MAX_KEY]; /* the key's cells without their quotes */
+};
+
 /* Past the next LF, CRLF or CR; NULL if that is not known yet. `text_end` is where it starts. */
 const char *next_line(const char *at, const char *end, const char **text_end);
 
-/* Set `names` or `parts`, and the layout, first. */
-void parse_row(struct reader *reader, struct row *row, const char *start, const char *end);
+/* Reads a row that may be the header. Set its `names` and delimiter first. */
+void parse_names(struct reader *reader, struct row *row, const char *start, const char *end);
+
+/*
+ * Reads a row of data, or goes on with the one that is paused. Returns NULL if that needs more
+ * text, which `last` rules out. The row lasts until the next is parsed.
+ */
+const struct row *parse_data(struct reader *reader, char delimiter, const char *start,
+                             const char *end, bool last);
+
+/* Records the error of a row that is not whole. */
+void refuse_row(struct reader *reader, const struct row *row, const char *at);
 
 /* After a tab, the comment character starts a later cell and not the line. */
 static inline bool is_comment_row(const struct reader *reader, const char *start)

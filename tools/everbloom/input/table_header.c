@@ -38,7 +38,7 @@ static struct row read_as_header(struct reader *reader, const char *at, const ch
         struct row row = {.names = names,
                           .layout.delimiter =
                               (char)(format->delimiter ? format->delimiter : usual[i])};
-        parse_row(reader, &row, at, end);
+        parse_names(reader, &row, at, end);
         undecided |= row.state == ROW_OPEN && !last;
         bool wider = row.layout.cells > best.layout.cells;
         if (row.state == ROW_WHOLE &&
@@ -51,11 +51,10 @@ static struct row read_as_header(struct reader *reader, const char *at, const ch
     return best;
 }
 
-/* Hands the header to the batch. No key comes before this, so the cells are free. */
+/* Hands the header to the batch. */
 static void settle_header(struct reader *reader, struct batch *batch)
 {
-    memcpy(batch->cells, reader->header, reader->header_size);
-    batch->header = (struct iovec){batch->cells, reader->header_size};
+    batch->header = (struct iovec){reader->header, reader->header_size};
     reader->header_settled = true;
     reader->patience_ms = 0;
     if (reader->widest_cells > 1 && reader->widest_cells >= reader->findings.layout.cells)
@@ -103,7 +102,7 @@ static void refuse_missing_column(struct reader *reader)
     }
     const char *options = reader->widest[0] == '#' && !format->comment ? "--comment '#'"
                           : reader->widest_cells == 1 || reader->widest[0] == '{'
-                              ? likely_options(reader->widest)
+                              ? likely_options(format, reader->widest)
                               : NULL;
     reader->line = reader->widest_line;
     refuse(reader, "no column '%s' in the header: %s; %s%s", column, reader->widest,
@@ -163,7 +162,7 @@ static enum outlook look_below(struct reader *reader, const char *start, const c
         if (++lines > MAX_LINES_ABOVE_HEADER)
             return NO_HEADER_BELOW;
     }
-    return last || reader->impatient || end - start > MAX_RECORD ? NO_HEADER_BELOW : NOT_KNOWN_YET;
+    return last || reader->impatient || end - start > MAX_KEY ? NO_HEADER_BELOW : NOT_KNOWN_YET;
 }
 
 /*
@@ -173,24 +172,32 @@ static enum outlook look_below(struct reader *reader, const char *start, const c
 static const char *weigh_comment(struct reader *reader, struct batch *batch, const char *at,
                                  const char *end, bool last)
 {
-    enum outlook outlook = look_below(reader, at, end, last);
-    evb_key parts[MAX_PARTS];
-    struct row row = {.parts = parts, .layout = reader->findings.layout};
-    parse_row(reader, &row, at, end);
-    if (outlook == NOT_KNOWN_YET && !reader->patience_ms)
-        reader->patience_ms = now_ms() + PATIENCE_MS;
-    if (outlook == NOT_KNOWN_YET || (outlook == NO_HEADER_BELOW && row.state == ROW_OPEN && !last))
+    enum outlook outlook =
+        reader->rows->is_paused ? NO_HEADER_BELOW : look_below(reader, at, end, last);
+    if (outlook == NOT_KNOWN_YET) {
+        if (!reader->patience_ms)
+            reader->patience_ms = now_ms() + PATIENCE_MS;
         return NULL;
-    /* A label before the names, as in "#fields", would shift every column by one. */
-    if (outlook == NO_HEADER_BELOW && row.layout.cells == reader->findings.layout.cells) {
-        settle_header(reader, batch);
-        return at;
     }
-    if (outlook == NO_HEADER_BELOW)
+    if (outlook == NO_HEADER_BELOW) {
+        const struct layout *layout = &reader->findings.layout;
+        const struct row *row = parse_data(reader, layout->delimiter, at, end, last);
+        if (!row)
+            return NULL;
+        if (row->state != ROW_WHOLE) {
+            refuse_row(reader, row, at);
+            return NULL;
+        }
+        /* A label before the names, as in "#fields", would shift every column by one. */
+        if (row->layout.cells == layout->cells) {
+            settle_header(reader, batch);
+            return at;
+        }
         refuse(reader,
                "the row has %zu cells, but the header in the comment above has %zu; use "
                "--format with --field N",
-               row.layout.cells, reader->findings.layout.cells);
+               row->layout.cells, layout->cells);
+    }
     free(reader->header);
     reader->header = NULL;
     reader->header_is_comment = false;

@@ -13,12 +13,16 @@ bool take_json(struct reader *reader, struct batch *batch, struct line line)
 {
     evb_key parts[MAX_PARTS];
     const char *problem = reader->formats->json_find(reader->json, line.text, parts);
+    if (problem == reader->formats->no_memory) {
+        refuse(reader, "%s", problem);
+        return false;
+    }
     if (problem) {
         bool opens = is_one_of(end_of(line.text)[-1], "[{,");
-        refuse(reader, "%s%s", problem,
-               opens ? "; each record must be one line, as 'jq -c .' prints an object and "
-                       "'jq -c .[]' the members of an array"
-                     : "");
+        refuse_record(reader, "%s%s", problem,
+                      opens ? "; each record must be one line, as 'jq -c .' prints an object and "
+                              "'jq -c .[]' the members of an array"
+                            : "");
         return false;
     }
     for (size_t i = 0; i < reader->format.parts; i++)
