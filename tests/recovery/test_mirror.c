@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "harm.h"
+#include "support/clock.h"
 
 enum {
     KEYS = 20000
@@ -296,12 +297,33 @@ START_TEST(a_half_restored_store_is_refused_until_the_restore_is_finished)
 }
 END_TEST
 
+START_TEST(a_copy_of_a_static_filter_has_the_time_of_the_last_pass)
+{
+    stop_clock();
+    evb_key *keys = make_keys(DECIMAL_KEYS, 0, 5);
+    OK(build_from(the_store, "list", sized(EVB_STATIC, 0, 1e-4), keys, 5));
+    free(keys);
+    evb_store *standby = open_store("standby");
+    for (int pass = 0; pass < 2; pass++) {
+        uint64_t written = 0;
+        move_clock(DAY_MS);
+        OK(evb_mirror(the_store, evb_store_location(standby), &written));
+        ck_assert((written == 0) == (pass == 1));
+        evb_filter *list = open_filter(standby, "list");
+        ck_assert_uint_eq(info_of(list, 0).last_sync_ms, (uint64_t)clock_ms());
+        OK(evb_close(list));
+    }
+    evb_store_close(standby);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("mirror");
     TCase *tests = add_store_case(suite, "passes");
     add_test_of_each_kind(tests, a_restored_store_has_the_bits_the_mark_and_the_allow_list);
     add_test_of_each_kind(tests, a_store_and_its_copy_stay_at_version_1_until_a_filter_is_fast);
+    tcase_add_test(tests, a_copy_of_a_static_filter_has_the_time_of_the_last_pass);
     tcase_add_test(tests, the_version_of_a_copy_is_raised_before_a_fast_file_reaches_it);
     add_test_of_each_kind(tests, only_changed_pages_are_written);
     add_test_of_each_kind(tests, a_pass_holds_every_add_finished_before_it);

@@ -15,6 +15,12 @@ static void set_if_other(shared_word *word, uint64_t value)
         word_store(word, value);
 }
 
+static int note_pass(const struct segment *to, const char *directory)
+{
+    word_store(&to->header->last_sync_ms, sys_now_ms());
+    return sys_sync_map(to->header, PAGE_BYTES, directory);
+}
+
 /* No state of the pass lacks a key that both the last pass and the source have. */
 static int copy_segment(const struct segment *from, const struct segment *to, const char *directory,
                         uint64_t *bytes_written)
@@ -36,8 +42,7 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     set_if_other(&to->header->synced_count, count);
     set_if_other(&to->header->kind_word, word_load(&from->header->kind_word));
     set_if_other(&to->header->uneven, header_unevenness(from->header, count, uneven));
-    word_store(&to->header->last_sync_ms, sys_now_ms());
-    return sys_sync_map(to->header, PAGE_BYTES, directory);
+    return note_pass(to, directory);
 }
 
 /* EVB_DAMAGED if the file is missing or is not this segment's. */
@@ -81,14 +86,29 @@ static int copy_afresh(const struct segment *from, const char *directory, uint64
     return code;
 }
 
+/* A good copy of what never changes gets only the time of the pass, by which its age is told. */
+static int keep_copy(const struct segment *from, const char *directory)
+{
+    const struct fixed_header *fixed = &from->fixed;
+    struct path path = segment_file_path(from, directory);
+    struct header seen;
+    struct segment *to = NULL;
+    int code = verify_file_checksums(directory, fixed, SEGMENT_SUFFIX);
+    if (!code)
+        code = segment_open(&path, fixed->id, fixed->ordinal, COPY_FLAGS, NULL, &seen, &to);
+    if (!code)
+        code = note_pass(to, directory);
+    segment_release(to);
+    return code;
+}
+
 int mirror_files(const struct view *source, const char *directory, uint64_t *bytes_written)
 {
     int code = 0;
     for (unsigned i = 0; !code && i < source->list.count; i++) {
         const struct segment *from = source->segments[i];
-        /* A good copy of what never changes is never written again. */
         code = from->table.layout->immutable
-                   ? verify_file_checksums(directory, &from->fixed, SEGMENT_SUFFIX)
+                   ? keep_copy(from, directory)
                    : copy_onto(from, directory, SEGMENT_SUFFIX, bytes_written);
         if (code == EVB_DAMAGED)
             code = copy_afresh(from, directory, bytes_written);
