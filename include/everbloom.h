@@ -179,8 +179,9 @@ typedef struct {
     uint64_t added;
     bool grown;              /* by evb_grow() */
     uint64_t old_part_count; /* if so: it is overfull if this is above `capacity` */
-    uint64_t id;   /* kept by a rename or growth, new after a clear or a swap; 0 in a plan */
-    uint64_t room; /* keys that its present segments are sized for, together */
+    uint64_t id;          /* kept by a rename or growth, new after a clear or a swap; 0 in a plan */
+    uint64_t room;        /* keys that its present segments are sized for, together */
+    uint64_t deadline_ms; /* when the whole filter ends, since 1970; 0 if never */
 } evb_info;
 
 /** Free an evb_info and its strings. NULL is ignored. */
@@ -205,6 +206,7 @@ EVB_API int evb_plan(const evb_options *options, evb_info **info);
 #define EVB_REPLACE 0x40U    /* evb_rename(), evb_import(): take the place of an existing filter */
 /* An add that would pass the capacity fails. Racing writers may pass it a little. */
 #define EVB_OPEN_FAIL_WHEN_FULL 0x80U
+#define EVB_KEEP_DEADLINE 0x100U /* evb_rename(): the deadline goes with it, in the same step */
 
 /**
  * Open a store. A directory need not exist: the first filter makes it.
@@ -281,12 +283,13 @@ EVB_API int evb_list(evb_store *store, evb_list_fn *visit, void *context);
 /** Delete a filter, even a damaged one. Its open handles get EVB_DROPPED. */
 EVB_API int evb_drop(evb_store *store, const char *name);
 
-/** Swap in an empty filter with the same options, no mark and no allow-list. */
+/** Swap in an empty filter with the same options, and no mark, allow-list or deadline. */
 EVB_API int evb_clear(evb_store *store, const char *name);
 
 /**
  * Rename a filter. With EVB_REPLACE it takes the place of `new_name` in one
- * step, and handles on either filter use it from their next call.
+ * step, and handles on either filter use it from their next call. Its deadline
+ * ends, unless `flags` has EVB_KEEP_DEADLINE.
  */
 EVB_API int evb_rename(evb_store *store, const char *old_name, const char *new_name,
                        unsigned flags);
@@ -300,6 +303,49 @@ EVB_API int evb_rename(evb_store *store, const char *old_name, const char *new_n
  * @return 0, also if it is growing already, or EVB_UNSUPPORTED for other kinds.
  */
 EVB_API int evb_grow(evb_store *store, const char *name);
+
+/* ---- Deadlines of whole filters; EVB_UNSUPPORTED on Redis ---- */
+
+/* Conditions for evb_set_deadline(). The first stands alone, and the last two exclude each other.
+ */
+#define EVB_IF_NO_DEADLINE 0x1U
+#define EVB_IF_DEADLINE 0x2U
+#define EVB_IF_LATER 0x4U   /* the new one is later than one that it has */
+#define EVB_IF_EARLIER 0x8U /* the new one is earlier, or it has none */
+
+/**
+ * Make a filter end at a time, durably. From then on it is due: no call finds it
+ * by name, and the name is free. Open handles work until it is dropped, by
+ * evb_drop_due() or by a filter that takes the name. A clear, a swap or a rename
+ * ends the deadline. A mirror carries it, and an export does not.
+ *
+ * @param id           0, or evb_info's: then only that filter will do, and it is
+ *                     found even if it is due, so long as it was not dropped.
+ * @param deadline_ms  Since 1970, from 1 to INT64_MAX. It may have passed.
+ * @param flags        Conditions, judged in the same step.
+ * @param set          Optional. False if a condition did not hold.
+ * @return 0, EVB_NOT_FOUND, or EVB_DAMAGED if the filter cannot be read.
+ */
+EVB_API int evb_set_deadline(evb_store *store, const char *name, uint64_t id, uint64_t deadline_ms,
+                             unsigned flags, bool *set);
+
+/** End a filter's deadline, unless it is due. `had_one` is optional. */
+EVB_API int evb_clear_deadline(evb_store *store, const char *name, bool *had_one);
+
+/** evb_info's `deadline_ms`, for less than the cost of a check. */
+EVB_API int evb_deadline(evb_filter *filter, uint64_t *deadline_ms);
+
+/** May call the library. A result other than 0 ends the work and is returned. */
+typedef int evb_name_fn(void *context, const char *name);
+
+/**
+ * Drop this filter if it is due or, if `name` is NULL, all that are. Each is
+ * judged under the store's lock. Finding that none is due takes no lock, however
+ * many have deadlines. It leaves a mirror alone, and a filter that cannot be read.
+ *
+ * @param visit  Optional. Called after each drop.
+ */
+EVB_API int evb_drop_due(evb_store *store, const char *name, evb_name_fn *visit, void *context);
 
 /* ---- Keys ---- */
 
@@ -342,8 +388,8 @@ EVB_API int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity);
 
 /**
  * A number that changes when the filter is renamed, replaced, cleared, gets a
- * segment or has its allow-list edited. It costs less than a check, and tells a
- * caller that keeps handles by name when to ask evb_describe() again.
+ * segment, or has its allow-list or deadline changed. It costs less than a check,
+ * and tells a caller that keeps handles by name when to ask evb_describe() again.
  *
  * @return 0, EVB_DROPPED, or EVB_UNSUPPORTED on Redis.
  */
@@ -561,9 +607,9 @@ typedef void evb_report_fn(void *context, const char *name, const char *message)
 EVB_API int evb_verify(evb_store *store, const char *name, evb_report_fn *report, void *context);
 
 /**
- * Rebuild a lost or damaged catalog from the file headers, and delete what
- * dead processes left behind. Reports each thing it does; `report` is optional
- * and must not call the library.
+ * Rebuild a lost or damaged catalog from the file headers, delete what dead
+ * processes left behind, and drop the filters that are due. Reports each thing
+ * it does; `report` is optional and must not call the library.
  *
  * @return 0, EVB_DAMAGED if a filter or file could not be recovered (the rest
  *         was repaired), or why it could not run.

@@ -31,6 +31,16 @@ int evb_generation(evb_filter *filter, uint64_t *generation)
     return code ? code : filter->backend->generation(filter, generation);
 }
 
+int evb_deadline(evb_filter *filter, uint64_t *deadline_ms)
+{
+    int code = require_result(deadline_ms);
+    if (code)
+        return code;
+    *deadline_ms = 0;
+    code = require_filter(filter, deadline, "read a deadline", READING);
+    return code ? code : filter->backend->deadline(filter, deadline_ms);
+}
+
 int evb_describe(evb_filter *filter, unsigned flags, evb_info **info)
 {
     int code = require_result(info);

@@ -205,9 +205,57 @@ int evb_grow(evb_store *store, const char *name)
 int evb_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags)
 {
     int code = require_named(store, rename, old_name, "rename a filter", WRITING);
-    if (code || (code = require_name(new_name)) || (code = require_flags(flags, EVB_REPLACE)))
+    if (code || (code = require_name(new_name)) ||
+        (code = require_flags(flags, EVB_REPLACE | EVB_KEEP_DEADLINE)))
         return code;
-    return store->backend->rename(store, old_name, new_name, flags);
+    if (flags & EVB_KEEP_DEADLINE)
+        code = require_store(store, set_deadline, "keep a deadline", WRITING);
+    return code ? code : store->backend->rename(store, old_name, new_name, flags);
+}
+
+static int require_conditions(unsigned flags)
+{
+    const unsigned order = EVB_IF_LATER | EVB_IF_EARLIER;
+    int code = require_flags(flags, EVB_IF_NO_DEADLINE | EVB_IF_DEADLINE | order);
+    if (!code &&
+        ((flags & EVB_IF_NO_DEADLINE && flags != EVB_IF_NO_DEADLINE) || (flags & order) == order))
+        return fail(EVB_INVALID, "these conditions for a deadline do not go together");
+    return code;
+}
+
+int evb_set_deadline(evb_store *store, const char *name, uint64_t id, uint64_t deadline_ms,
+                     unsigned flags, bool *set)
+{
+    bool done = false;
+    int code = require_named(store, set_deadline, name, "set a deadline", WRITING);
+    if (!code)
+        code = require_conditions(flags);
+    if (!code && (!deadline_ms || deadline_ms > INT64_MAX))
+        code = fail(EVB_INVALID, "a deadline is from 1 to 2^63 - 1 milliseconds since 1970");
+    if (!code)
+        code = store->backend->set_deadline(store, name, id, deadline_ms, flags, &done);
+    if (set)
+        *set = !code && done;
+    return code;
+}
+
+int evb_clear_deadline(evb_store *store, const char *name, bool *had_one)
+{
+    bool done = false;
+    int code = require_named(store, set_deadline, name, "clear a deadline", WRITING);
+    if (!code)
+        code = store->backend->set_deadline(store, name, 0, 0, EVB_IF_DEADLINE, &done);
+    if (had_one)
+        *had_one = !code && done;
+    return code;
+}
+
+int evb_drop_due(evb_store *store, const char *name, evb_name_fn *visit, void *context)
+{
+    int code = require_store(store, drop_due, "drop filters at their deadlines", WRITING);
+    if (!code && name)
+        code = require_name(name);
+    return code ? code : store->backend->drop_due(store, name, visit, context);
 }
 
 int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written)

@@ -63,6 +63,10 @@ struct backend {
     int (*clear)(evb_store *store, const char *name);
     int (*grow)(evb_store *store, const char *name);
     int (*rename)(evb_store *store, const char *old_name, const char *new_name, unsigned flags);
+    /* An `at_ms` of 0 ends the deadline. Without this entry, `rename` gets no EVB_KEEP_DEADLINE. */
+    int (*set_deadline)(evb_store *store, const char *name, uint64_t id, uint64_t at_ms,
+                        unsigned conditions, bool *set);
+    int (*drop_due)(evb_store *store, const char *name, evb_name_fn *visit, void *context);
     int (*import)(evb_store *store, const char *name, int fd, unsigned flags);
     int (*mirror)(evb_store *store, evb_store *target, uint64_t *bytes_written);
     int (*verify)(evb_store *store, const char *name, evb_report_fn *report, void *context);
@@ -85,6 +89,7 @@ struct backend {
     keys_fn *check_many;
     int (*count)(evb_filter *filter, uint64_t *count, int64_t *room); /* as kind_room() */
     int (*generation)(evb_filter *filter, uint64_t *generation);
+    int (*deadline)(evb_filter *filter, uint64_t *deadline_ms);
     int (*describe)(evb_filter *filter, unsigned flags, evb_info **info);
     int (*sync)(evb_filter *filter, const char *mark, unsigned flags);
     int (*export)(evb_filter *filter, int fd);

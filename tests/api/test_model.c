@@ -25,6 +25,7 @@ struct fate {
 static struct fate fates[UNIVERSE];
 static evb_options options;
 static char mark[32];
+static uint64_t deadline_ms;
 static const char *name;
 static evb_filter *handles[HANDLES];
 static evb_key *universe;
@@ -151,6 +152,7 @@ static void inspect(struct operands on)
     REQUIRE(options.kind != EVB_COUNTING || info->count == copies, "step %d: wrong count", step);
     REQUIRE(strcmp(info->mark ? info->mark : "", mark) == 0, "step %d: wrong mark", step);
     REQUIRE(strcmp(info->name, name) == 0 && !info->unclean, "step %d: wrong state", step);
+    REQUIRE(info->deadline_ms == deadline_ms, "step %d: wrong deadline", step);
     evb_info_free(info);
     check((struct operands){on.filter, universe, fates, UNIVERSE});
     OK(evb_verify(the_store, NULL, NULL, NULL));
@@ -175,6 +177,7 @@ static void export_and_import(struct operands on)
     SYS(lseek(fd, 0, SEEK_SET));
     OK(evb_import(the_store, name, fd, EVB_REPLACE));
     close(fd);
+    deadline_ms = 0;
 }
 
 static void mirror(struct operands on)
@@ -183,6 +186,7 @@ static void mirror(struct operands on)
     evb_store *copy = open_store("copy");
     OK(evb_open(copy, name, EVB_OPEN_READ_ONLY, &on.filter));
     check((struct operands){on.filter, universe, fates, UNIVERSE});
+    REQUIRE(info_of(on.filter, 0).deadline_ms == deadline_ms, "step %d: wrong in the copy", step);
     OK(evb_close(on.filter));
     evb_store_close(copy);
 }
@@ -200,19 +204,51 @@ static void reopen(struct operands on)
     OK(evb_open(the_store, name, pick(2) ? EVB_OPEN_PLAIN_C : 0, handle));
 }
 
+static void change_deadline(struct operands on)
+{
+    (void)on;
+    deadline_ms = pick(4) ? (uint64_t)clock_ms() + 1 + pick(UINT64_C(3) * DAY_MS) : 0;
+    OK(deadline_ms ? evb_set_deadline(the_store, name, 0, deadline_ms, 0, NULL)
+                   : evb_clear_deadline(the_store, name, NULL));
+}
+
+static void forget_all(void)
+{
+    memset(fates, 0, sizeof fates);
+    mark[0] = '\0';
+    deadline_ms = 0;
+}
+
+/* A filter that is due makes way for a new one, whether or not it was dropped first. */
+static void pass_time(void)
+{
+    move_clock((int64_t)pick(DAY_MS / 2));
+    if (pick(2))
+        OK(evb_drop_due(the_store, NULL, NULL, NULL));
+    bool due = deadline_ms && deadline_ms <= (uint64_t)clock_ms();
+    FAILS(evb_create(the_store, name, &options, 0, NULL), due ? 0 : EVB_EXISTS, NULL);
+    for (int i = 0; due && i < HANDLES; i++) {
+        FAILS(evb_count(handles[i], NULL, NULL), EVB_DROPPED, NULL);
+        OK(evb_close(handles[i]));
+        handles[i] = open_filter(the_store, name);
+    }
+    if (due)
+        forget_all();
+}
+
 static void change_store(void)
 {
     uint64_t choice = pick(4);
     if (choice == 0) {
         OK(evb_clear(the_store, name));
-        memset(fates, 0, sizeof fates);
-        mark[0] = '\0';
+        forget_all();
     } else if (choice == 1) {
         OK(evb_repair(the_store, NULL, NULL));
     } else {
         const char *old_name = name;
         name = strcmp(name, "seen") == 0 ? "moved" : "seen";
-        OK(evb_rename(the_store, old_name, name, 0));
+        OK(evb_rename(the_store, old_name, name, choice == 2 ? EVB_KEEP_DEADLINE : 0));
+        deadline_ms = choice == 2 ? deadline_ms : 0;
     }
 }
 
@@ -220,8 +256,8 @@ static void take_step(void)
 {
     static void (*const common[])(struct operands) = {add,   add,         add,  check,
                                                       check, remove_keys, load, change_allow_list};
-    static void (*const rare[])(struct operands) = {inspect, merge,          export_and_import,
-                                                    mirror,  sync_with_mark, reopen};
+    static void (*const rare[])(struct operands) = {
+        inspect, merge, export_and_import, mirror, sync_with_mark, reopen, change_deadline};
     /* Single keys come from a small corner, so that they meet each other's effects. */
     size_t count = pick(2) ? 1 : pick(LONGEST_RUN);
     size_t first = pick(count == 1 ? 10 : UNIVERSE - count);
@@ -232,7 +268,7 @@ static void take_step(void)
     else if (choice < 87)
         rare[pick(LENGTH(rare))](on);
     else if (choice < 97)
-        move_clock((int64_t)pick(DAY_MS / 2));
+        pass_time();
     else
         change_store();
 }

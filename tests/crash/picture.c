@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 
+#include "support/clock.h"
+
 static char scene_text[1024];
 
 void set_scene(const char *format, ...)
@@ -39,12 +41,22 @@ struct portrait portray(evb_filter *filter, char *name)
     *name = info->name[0];
     portrait.seed = info->seed;
     portrait.allowed = info->allowed;
+    portrait.deadline_ms = info->deadline_ms;
     portrait.mark = *(info->mark ? info->mark : "-");
     portrait.files = info->file_count + (info->allowed > LONG_ALLOW_LIST);
     portrait.grown = info->grown;
     portrait.unclean = info->unclean;
     evb_info_free(info);
     return portrait;
+}
+
+int open_even_if_due(evb_store *store, const char *name, evb_filter **filter)
+{
+    int64_t back_ms = clock_ms() - (LONG_AGO_MS - 1);
+    move_clock(-back_ms);
+    int code = evb_open(store, name, EVB_OPEN_READ_ONLY, filter);
+    move_clock(back_ms);
+    return code;
 }
 
 struct picture take_picture(const char *site)
@@ -55,7 +67,7 @@ struct picture take_picture(const char *site)
         for (int i = 0; i < FILTERS; i++) {
             char name[] = {(char)('a' + i), '\0'};
             evb_filter *filter = NULL;
-            int code = evb_open(store, name, EVB_OPEN_READ_ONLY, &filter);
+            int code = open_even_if_due(store, name, &filter);
             picture.of[place][i] = code ? (struct portrait){.code = code} : portray(filter, name);
             OK(evb_close(filter));
         }
@@ -71,10 +83,11 @@ static void print_picture(const char *title, const struct picture *picture)
         if (p->code != EVB_NOT_FOUND)
             (void)fprintf(stderr,
                           "%-6s %s/%c: code %d, seed %" PRIu64 ", allowed %" PRIu64
+                          ", deadline %" PRIu64
                           ", mark %c, files %zu, unclean %d, whole %x, touched %x, safe %x\n",
                           title, i < FILTERS ? "store" : "copy", 'a' + i % FILTERS, p->code,
-                          p->seed, p->allowed, p->mark ? p->mark : '-', p->files, p->unclean,
-                          p->whole, p->touched, p->safe);
+                          p->seed, p->allowed, p->deadline_ms, p->mark ? p->mark : '-', p->files,
+                          p->unclean, p->whole, p->touched, p->safe);
     }
 }
 
@@ -91,7 +104,8 @@ static bool resembles(const struct portrait *found, const struct portrait *wante
         return true;
     return !(found->touched & ~(wanted->touched | extra)) &&
            (leniency & REBUILT ||
-            (found->mark == wanted->mark && found->allowed == wanted->allowed));
+            (found->mark == wanted->mark && found->allowed == wanted->allowed &&
+             found->deadline_ms == wanted->deadline_ms));
 }
 
 /* A mirror pass copies bits first, so the old names and allow-lists may show any of them. */
@@ -149,11 +163,14 @@ static void require_sound_store(evb_store *store, const struct portrait *filters
 
 void require_sound(const char *site, const struct picture *found)
 {
+    struct passage repair = {&(struct step){0}, *found, *found};
+    for (int i = 0; i < FILTERS; i++)
+        if (found->of[STORE][i].deadline_ms == LONG_AGO_MS)
+            repair.after.of[STORE][i] = (struct portrait){.code = EVB_NOT_FOUND};
     for (enum place place = STORE; place < PLACES; place++) {
         evb_store *store = open_place(site, place);
-        require_sound_store(store, found->of[place]);
+        require_sound_store(store, repair.after.of[place]);
         evb_store_close(store);
     }
-    struct passage repair = {&(struct step){0}, *found, *found};
     require_old_or_new(site, &repair, 0);
 }

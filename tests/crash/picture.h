@@ -13,6 +13,7 @@ struct portrait {
     int code; /* of opening it */
     uint64_t seed;
     uint64_t allowed;
+    uint64_t deadline_ms;
     char mark;
     size_t files;
     bool grown;
@@ -28,6 +29,9 @@ struct picture {
     struct portrait of[PLACES][FILTERS];
 };
 
+/* Read-only. A picture has the filters that are due too, to tell them from those that are gone. */
+int open_even_if_due(evb_store *store, const char *name, evb_filter **filter);
+
 struct picture take_picture(const char *site);
 /* What the handle answers, before it is asked anything that would make it reload. */
 struct portrait portray(evb_filter *filter, char *name);
@@ -42,7 +46,7 @@ struct passage {
 enum leniency {
     UNFINISHED = 1, /* the step did not succeed, so the site may be as before */
     POWER_CUT = 2,  /* a filter that says it is unclean needs only its safe keys */
-    REBUILT = 4     /* the store's marks and allow-lists are gone */
+    REBUILT = 4     /* the store's marks, allow-lists and deadlines are gone */
 };
 
 /* Said with every failure, to tell which case it was. */
@@ -53,7 +57,7 @@ const char *scene(void);
 struct picture require_old_or_new(const char *site, const struct passage *passage,
                                   unsigned leniency);
 
-/* Verify finds nothing; repair changes no answer, and leaves only the filters' own files. */
+/* Verify finds nothing; repair drops only what is due, and leaves only the filters' own files. */
 void require_sound(const char *site, const struct picture *found);
 
 #define OK_IN_SCENE(call) require_in_scene(#call, call)

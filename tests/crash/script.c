@@ -64,6 +64,19 @@ const struct change changes[CHANGE_COUNT] = {
     {"create a, add a, allow-many a, close a, readd a", FIXED},
     {"create a, add a, allow-many a, sync a, drop a", FIXED},
     {"create a, add a, mirror, allow-many a, mirror", FIXED},
+    {"create a, fill a, mark a, expire a", GROWING},
+    {"create a, add a, expire a, expire a", FIXED},
+    {"create a, add a, expire a, persist a", FIXED},
+    {"create a, add a, expire a, close a, fill a", GROWING},
+    {"create a, add a, expire a, rename a b", FIXED},
+    {"create a, add a, expire a, create b, add b, expire b, carry b a", FIXED},
+    {"create a, add a, expire a, build a", FIXED},
+    {"create a, fill a, allow a, create b, expire b, lapse a, drop-due", GROWING},
+    {"create a, add a, lapse a, create a", FIXED},
+    {"create a, add a, lapse a, create b, add b, rename b a", FIXED},
+    {"create a, create b, create c, expire a, expire b, mirror, persist a, lapse b, expire c, "
+     "mirror",
+     FIXED},
 };
 
 const evb_key *group_keys(unsigned group)
@@ -200,7 +213,20 @@ static int grow(evb_store *store, const struct step *step)
 
 static int move(evb_store *store, const struct step *step)
 {
-    return evb_rename(store, step->name, step->other, is(step, "replace") ? EVB_REPLACE : 0);
+    unsigned flags = is(step, "carry") ? EVB_KEEP_DEADLINE : 0;
+    return evb_rename(store, step->name, step->other, is(step, "rename") ? 0 : flags | EVB_REPLACE);
+}
+
+static int set_deadline(evb_store *store, const struct step *step)
+{
+    uint64_t at_ms = is(step, "lapse") ? LONG_AGO_MS : (uint64_t)INT64_MAX - step->number;
+    return is(step, "persist") ? evb_clear_deadline(store, step->name, NULL)
+                               : evb_set_deadline(store, step->name, 0, at_ms, 0, NULL);
+}
+
+static int drop_due(evb_store *store, const struct step *step)
+{
+    return evb_drop_due(store, step->name[0] ? step->name : NULL, NULL, NULL);
 }
 
 static int import(evb_store *store, const struct step *step)
@@ -259,6 +285,11 @@ static const struct step verbs[] = {
     {.verb = "clear", EMPTIES, clear},
     {.verb = "rename", MOVES, move},
     {.verb = "replace", MOVES, move},
+    {.verb = "carry", MOVES, move},
+    {.verb = "expire", 0, set_deadline},
+    {.verb = "lapse", 0, set_deadline},
+    {.verb = "persist", 0, set_deadline},
+    {.verb = "drop-due", 0, drop_due},
     {.verb = "import", EMPTIES | MAKES_SAFE, import},
     {.verb = "mirror", ADDS, mirror},
     {.verb = "repair", 0, repair},
@@ -320,6 +351,7 @@ struct script prepare_script(const char *text, enum variety variety)
         if (is(&step, "add") || is(&step, "fill") || is(&step, "build"))
             group = (unsigned)script.length;
         step.group = group;
+        step.number = (unsigned)script.length;
         step.variety = variety;
         script.steps[script.length++] = step;
         next += strcspn(next, ",");

@@ -14,6 +14,12 @@ enum {
     MAX_STEPS = GROUPS - 2   /* the last two groups come by import and by merge */
 };
 
+/* The deadline that "lapse" sets, in milliseconds since 1970. "expire" sets one that never comes.
+ */
+enum {
+    LONG_AGO_MS = 2
+};
+
 enum place {
     STORE,
     COPY,
@@ -52,6 +58,7 @@ struct step { /* NOLINT(*.Padding): the first three are given by position */
     char name[2];
     char other[2];
     unsigned group; /* its own if it adds keys, else the last that was added */
+    unsigned number;
     enum variety variety;
 };
 
@@ -70,7 +77,7 @@ const evb_key *group_keys(unsigned group);
 
 /* Each is a script whose last step is a change to cut short. */
 enum {
-    CHANGE_COUNT = 51
+    CHANGE_COUNT = 62
 };
 
 extern const struct change {

@@ -76,14 +76,18 @@ static bool run_with_failure(const struct trial *trial, int *code)
 }
 
 /* A handle that was open all along must answer as a new one does. */
-static void require_agreement(evb_filter *bystander, const struct portrait *filters)
+static void require_agreement(evb_filter *bystander, const struct portrait *filters, bool was_due)
 {
     char name = 'a';
+    uint64_t deadline_ms = 0;
+    (void)evb_deadline(bystander, &deadline_ms);
     struct portrait seen = portray(bystander, &name);
     const struct portrait *fresh = &filters[name - 'a'];
-    if (seen.code != EVB_DROPPED || fresh->code != EVB_NOT_FOUND) {
+    bool gone = fresh->code == EVB_NOT_FOUND || (was_due && fresh->deadline_ms != LONG_AGO_MS);
+    if (seen.code != EVB_DROPPED || !gone) {
         OK_IN_SCENE(seen.code);
-        REQUIRE(seen.touched == fresh->touched, "an open handle missed the change");
+        REQUIRE(seen.touched == fresh->touched && deadline_ms == fresh->deadline_ms,
+                "an open handle missed the change");
     }
 }
 
@@ -110,7 +114,7 @@ static bool run_trial(const struct trial *trial)
     for (enum place place = STORE; place < PLACES; place++) {
         evb_store *store = open_place(SITE, place);
         if (!trial->passage.before.of[place][0].code)
-            OK(evb_open(store, "a", EVB_OPEN_READ_ONLY, &bystanders[place]));
+            OK(open_even_if_due(store, "a", &bystanders[place]));
         evb_store_close(store);
     }
     int code = 0;
@@ -118,7 +122,8 @@ static bool run_trial(const struct trial *trial)
     struct picture found = require_old_or_new(SITE, &trial->passage, code ? UNFINISHED : 0);
     for (enum place place = STORE; place < PLACES; place++) {
         if (bystanders[place])
-            require_agreement(bystanders[place], found.of[place]);
+            require_agreement(bystanders[place], found.of[place],
+                              trial->passage.before.of[place][0].deadline_ms == LONG_AGO_MS);
         OK(evb_close(bystanders[place]));
     }
     /* In turns: repair what was left, or carry on over it. */

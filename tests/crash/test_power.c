@@ -129,7 +129,7 @@ static void carry_on(const struct picture *found)
     evb_store *store = open_place(CUT, STORE);
     bool has_filters = false;
     for (int i = 0; i < FILTERS; i++) {
-        if (found->of[STORE][i].code)
+        if (found->of[STORE][i].code || found->of[STORE][i].deadline_ms == LONG_AGO_MS)
             continue;
         evb_filter *filter = open_filter(store, (char[]){(char)('a' + i), '\0'});
         REQUIRE(add_text(filter, "later") && has_text(filter, "later"), "an add was lost");
@@ -252,9 +252,10 @@ static void write_random_script(char *text, size_t size, enum variety variety, u
     const char *make = variety == STATIC ? "build ?" : "create ?";
     const char *grow = variety == GROWN ? "grow ?" : "add ?";
     const char *const steps[] = {
-        "add ?",   "add ?",   grow,      "fill ?", "fill ?",     "sync ?",      "mark ?",
-        "close ?", "allow ?", "readd ?", make,     "import ?",   "clear ?",     "drop ?",
-        "mirror",  "mirror",  "wait",    "wait",   "rename ? c", "replace ? a", "replace c ?"};
+        "add ?",    "add ?",     grow,        "fill ?",  "fill ?",     "sync ?",      "mark ?",
+        "close ?",  "allow ?",   "readd ?",   make,      "import ?",   "clear ?",     "drop ?",
+        "mirror",   "mirror",    "wait",      "wait",    "rename ? c", "replace ? a", "replace c ?",
+        "expire ?", "persist ?", "carry ? a", "lapse ?", "drop-due ?"};
     const char *const first[] = {make, make, "add ?", grow};
     size_t length = 0;
     for (int i = 0; i < MAX_STEPS; i++) {

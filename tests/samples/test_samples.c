@@ -83,6 +83,22 @@ START_TEST(stored_labels_rebuild_the_catalog)
 }
 END_TEST
 
+/* The server made it: BF.ADD brief apple, then PEXPIREAT brief 32503680000123. */
+START_TEST(a_stored_deadline_holds)
+{
+    const int64_t deadline_ms = INT64_C(32503680000123);
+    copy_directory(sample_path(1, "with-deadline").text, scratch_path("store").text);
+    move_clock(deadline_ms - 1 - clock_ms());
+    OK(evb_drop_due(the_store, NULL, NULL, NULL));
+    the_filter = open_filter(the_store, "brief");
+    ck_assert(has_text(the_filter, "apple"));
+    ck_assert_uint_eq(info_of(the_filter, 0).deadline_ms, (uint64_t)deadline_ms);
+    move_clock(1);
+    OK(evb_drop_due(the_store, NULL, NULL, NULL));
+    ck_assert_uint_eq(segments_on_disk(), 0);
+}
+END_TEST
+
 enum {
     LATER = 3
 };
@@ -151,6 +167,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_stored_filter_opens_whole, 0, LENGTH(SAMPLES));
     tcase_add_loop_test(tests, an_export_imports_whole, 0, LENGTH(SAMPLES));
     tcase_add_loop_test(tests, stored_labels_rebuild_the_catalog, 1, LATER);
+    tcase_add_test(tests, a_stored_deadline_holds);
     tcase_add_test(tests, a_later_segment_is_refused);
     tcase_add_test(tests, a_later_catalog_is_refused);
     tcase_add_test(tests, a_later_export_is_refused);

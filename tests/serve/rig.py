@@ -1,4 +1,5 @@
 """Servers and the tool, on one store."""
+import fcntl
 import json
 import os
 import re
@@ -6,8 +7,9 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Optional, Sequence
+from typing import Any, Callable, Iterator, Optional, Sequence
 
 from client import PATIENCE, Client, Word
 
@@ -19,6 +21,16 @@ def wait_until(condition: Callable[[], object]) -> None:
     while not condition():
         assert time.monotonic() < end, "it never happened"
         time.sleep(0.005)
+
+
+@contextmanager
+def locked(store: Path) -> Iterator[None]:
+    descriptor = os.open(store, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def assert_no_report(log: str) -> None:
@@ -93,7 +105,7 @@ class Rig:
         # Otherwise each process sleeps for a second as it exits.
         self.environment["TSAN_OPTIONS"] = os.environ.get("TSAN_OPTIONS", "") + " atexit_sleep_ms=0"
 
-    def serve(self, *options: object, under: Sequence[str] = (), **variables: str) -> Server:
+    def launch(self, *options: object, under: Sequence[str] = (), **variables: str) -> Server:
         place = () if "--socket" in options else ("--port", "0")
         server = Server(
             [*under, EVERBLOOM, "serve", *place, *map(str, options)],
@@ -101,6 +113,10 @@ class Rig:
             self.directory / f"log{len(self.servers)}",
         )
         self.servers.append(server)
+        return server
+
+    def serve(self, *options: object, under: Sequence[str] = (), **variables: str) -> Server:
+        server = self.launch(*options, under=under, **variables)
         server.wait_for_address()
         return server
 

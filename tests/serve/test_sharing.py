@@ -1,15 +1,11 @@
 """Other processes on the server's store."""
-import fcntl
 import os
 import select
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Iterator
 
 import pytest
 
 from client import Client, Error, encode
-from rig import Rig, Server
+from rig import Rig, Server, locked
 
 
 @pytest.mark.parametrize("making", [
@@ -85,16 +81,6 @@ def test_a_damaged_filter_is_an_error_and_never_absent(rig: Rig, client: Client)
         DEL f -> :1
         BF.ADD f a -> YES
     """)
-
-
-@contextmanager
-def locked(store: Path) -> Iterator[None]:
-    descriptor = os.open(store, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def test_waiting_for_the_store_holds_up_nobody_else(rig: Rig, server: Server) -> None:

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #include "common/store.h"
-#include "filters/lifetime.h"
+#include "filters/handles.h"
+#include "filters/takeover.h"
 #include "filters/upkeep.h"
 #include "net/listen.h"
 #include "net/loop.h"
@@ -16,7 +17,7 @@ static enum status serve(void)
 {
     if (!is_local(settings.store))
         return fail("serve needs a local store, not %s", evb_store_location(settings.store));
-    if (tls_load_certificate() || deadlines_load() || loop_open())
+    if (tls_load_certificate() || take_over_deadlines() || loop_open())
         return STATUS_ERROR;
     enum status status = listeners_open();
     if (!status)

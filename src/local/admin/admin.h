@@ -12,6 +12,9 @@ int local_drop(evb_store *store, const char *name);
 int local_clear(evb_store *store, const char *name);
 int local_grow(evb_store *store, const char *name);
 int local_rename(evb_store *store, const char *old_name, const char *new_name, unsigned flags);
+int local_set_deadline(evb_store *store, const char *name, uint64_t id, uint64_t at_ms,
+                       unsigned conditions, bool *set);
+int local_drop_due(evb_store *store, const char *name, evb_name_fn *visit, void *context);
 int local_import(evb_store *store, const char *name, int fd, unsigned flags);
 int local_export(evb_filter *handle, int fd);
 int local_builder_open(evb_store *store, const char *name, const struct params *params,
@@ -24,5 +27,8 @@ int local_merge(evb_filter *filter, evb_filter *const *sources, size_t count);
 int local_mirror(evb_store *store, evb_store *target, uint64_t *bytes_written);
 int local_verify(evb_store *store, const char *name, evb_report_fn *callback, void *context);
 int local_repair(evb_store *store, evb_report_fn *callback, void *context);
+
+/* For repair. It leaves a mirror alone. */
+int delete_stale_deadlines(const char *directory, bool *found);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "local/admin/admin.h"
 #include "local/handle/describe.h"
+#include "local/handle/due.h"
 
 struct listed {
     evb_info *info;
@@ -15,7 +16,7 @@ struct listed {
 
 /* From the entry that was listed, unless the filter has changed since. */
 static int describe_entry(const struct catalog *closed, const struct entry *entry,
-                          struct listed *listed)
+                          uint64_t began_ms, struct listed *listed)
 {
     const unsigned flags = EVB_OPEN_READ_ONLY | OPEN_HEADER_ONLY | OPEN_WITHOUT_ALLOWED;
     struct view *view = NULL;
@@ -23,6 +24,8 @@ static int describe_entry(const struct catalog *closed, const struct entry *entr
     listed->code = view_load(closed, entry, flags, NULL, &view);
     if (listed->code)
         listed->code = view_open(closed->directory, entry->name, flags | OPEN_ANY_REVISION, &view);
+    else if (past_deadline(entry, began_ms))
+        listed->code = fail_due(closed->directory);
     if (!listed->code)
         listed->code = view_describe(view, closed->directory, 0, now_ms, &listed->info);
     view_release(view);
@@ -35,12 +38,13 @@ int local_list(evb_store *store, evb_list_fn *visit, void *context)
     struct catalog catalog;
     struct entry *entries = NULL;
     size_t count = 0;
+    uint64_t began_ms = sys_now_ms(); /* a deadline that passes later may have been moved */
     int code = read_all_entries(&catalog, store->location, &entries, &count);
     struct listed *all = code ? NULL : calloc(count + 1, sizeof *all);
     if (!code && !all)
         code = fail_memory();
     for (size_t i = 0; !code && i < count; i++)
-        code = describe_entry(&catalog, &entries[i], &all[i]);
+        code = describe_entry(&catalog, &entries[i], began_ms, &all[i]);
     for (size_t i = 0; !code && i < count; i++)
         if (all[i].code != EVB_NOT_FOUND)
             code = visit(context, entries[i].name, all[i].info, all[i].problem);

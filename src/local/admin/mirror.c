@@ -9,6 +9,7 @@
 #include "local/admin/admin.h"
 #include "local/admin/mirror_source.h"
 #include "local/storage/change.h"
+#include "local/storage/deadline.h"
 #include "local/storage/dir_scan.h"
 
 struct pass {
@@ -192,6 +193,27 @@ static int write_entries(struct pass *pass, struct catalog *copy)
     return code;
 }
 
+/* `entries` are the copy's new ones, in order of their names. */
+static int write_deadlines(const struct pass *pass, struct catalog *copy, struct entry *entries,
+                           size_t count)
+{
+    int code = deadlines_delete_stale(copy, entries, count, &(bool){false});
+    for (size_t i = 0; !code && i < count; i++) {
+        struct entry *entry = &entries[i];
+        const struct entry *original =
+            find_by_id(pass->source.entries, pass->source.count, entry->files.id);
+        uint64_t deadline_ms = original ? original->deadline_ms : 0;
+        if (entry->deadline_ms == deadline_ms)
+            continue;
+        entry->deadline_ms = deadline_ms;
+        code = deadline_write(copy, entry);
+        /* After a pass by an older release, nothing else may differ. */
+        if (!code && entry_known(entry))
+            code = raise_revision(copy, entry->files);
+    }
+    return code;
+}
+
 /* Whether this pass left them or an earlier one that was cut short. */
 static int delete_unused_files(struct catalog *copy, const struct entry *entries, size_t count)
 {
@@ -238,13 +260,16 @@ static int commit_copy(struct pass *pass)
         code = sys_sync(&copy.lock.file);
     if (!code)
         code = write_entries(pass, &copy);
+    if (!code)
+        code = deadlines_adopt_history(&copy, &pass->source.history);
     struct entry *entries = NULL;
     size_t count = 0;
     if (!code)
         code = entry_all(&copy, &entries, &count);
+    if (!code)
+        code = write_deadlines(pass, &copy, entries, count);
     sort_by_id(entries, count);
     copy.for_mirror = true;
-    copy.store.history = pass->source.history;
     copy.store.garbage = (struct segment_range){0};
     if (!code)
         code = catalog_commit(&copy);

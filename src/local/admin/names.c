@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "local/admin/admin.h"
+#include "local/handle/due.h"
 #include "local/handle/filter.h"
 
 static void add_alias(struct entry *entry, unsigned *count, uint64_t lineage)
@@ -29,13 +30,19 @@ static void inherit_handles(struct entry *entry, const struct entry *replaced)
     }
 }
 
-/* Looks for a filter that is in the way. Without EVB_REPLACE, finding one is EVB_EXISTS. */
-static int find_existing(const struct catalog *catalog, const char *name, unsigned flags,
-                         struct entry *existing, bool *found)
+/*
+ * Looks for a filter that is in the way of `entry`. With EVB_REPLACE its handles pass to `entry`.
+ * Otherwise it is EVB_EXISTS, unless it is due: then it is to be dropped.
+ */
+static int claim_name(struct catalog *catalog, struct entry *entry, unsigned flags,
+                      struct entry *existing, bool *found)
 {
-    int code = entry_get(catalog, name, existing);
+    bool due = false;
+    int code = entry_get_with_due(catalog, entry->name, existing, &due);
     *found = code == 0;
-    if (*found && !(flags & EVB_REPLACE))
+    if (*found && flags & EVB_REPLACE)
+        inherit_handles(entry, existing);
+    else if (*found && !due)
         return fail(EVB_EXISTS, "it already exists in %s", catalog->directory);
     return code == EVB_NOT_FOUND ? 0 : code;
 }
@@ -47,7 +54,7 @@ static int read_entry(const char *directory, const char *name, struct entry *ent
     int code = 0;
     do
         if (!(code = catalog_peek(&catalog, directory, tries)))
-            code = entry_get(&catalog, name, entry);
+            code = entry_get_unless_due(&catalog, name, entry);
     while (!catalog_confirm(&catalog, code, 0, &tries));
     return code;
 }
@@ -82,9 +89,7 @@ int commit_new_filter(struct draft *draft, struct entry *entry, const struct key
     int code =
         catalog_write(&catalog, draft->directory, allowed_growth(allowed->count, allowed->size));
     if (!code)
-        code = find_existing(&catalog, entry->name, flags, &replaced, &found);
-    if (!code && found)
-        inherit_handles(entry, &replaced);
+        code = claim_name(&catalog, entry, flags, &replaced, &found);
     if (!code)
         code = store_allowed(&catalog, entry, allowed);
     if (!code)
@@ -163,21 +168,14 @@ int local_drop(evb_store *store, const char *name)
 {
     struct catalog catalog;
     struct entry entry;
+    bool due = false;
     int code = catalog_write(&catalog, store->location, 0);
     if (!code)
-        code = entry_get(&catalog, name, &entry);
-    if (!code)
+        code = entry_get_with_due(&catalog, name, &entry, &due);
+    if (!code && !(due && catalog_is_mirror(&catalog)))
         code = change_commit(&catalog, (struct change){.replaced = &entry});
     catalog_close(&catalog);
-    return in_filter(code, name);
-}
-
-static int require_readable(const struct catalog *catalog, const struct entry *entry)
-{
-    struct view *view = NULL;
-    int code = view_load(catalog, entry, EVB_OPEN_READ_ONLY | OPEN_WITHOUT_ALLOWED, NULL, &view);
-    view_release(view);
-    return code;
+    return in_filter(!code && due ? fail_due(store->location) : code, name);
 }
 
 /* `done` stays false if the name has passed on, or the filter was grown, since `seen` was read. */
@@ -190,7 +188,7 @@ static int swap_in_empty(const char *directory, const struct entry *seen, bool *
         struct entry old;
         code = catalog_write(&catalog, directory, 0);
         if (!code)
-            code = entry_get(&catalog, seen->name, &old);
+            code = entry_get_unless_due(&catalog, seen->name, &old);
         *done = !code && old.files.id == seen->files.id && old.params.kind == seen->params.kind;
         if (*done && (code = require_readable(&catalog, &old)) != EVB_NEWER_FORMAT) {
             struct entry empty;
@@ -225,13 +223,12 @@ static int rename_entry(struct catalog *catalog, const struct entry *before, con
         return in_filter(code, before->name);
     struct entry replaced;
     bool found = false;
-    code = find_existing(catalog, name, flags, &replaced, &found);
-    if (code || strcmp(name, before->name) == 0)
-        return in_filter(code, name);
     struct entry after = *before;
     memcpy(after.name, name, strlen(name) + 1);
-    if (found)
-        inherit_handles(&after, &replaced);
+    after.deadline_ms = flags & EVB_KEEP_DEADLINE ? before->deadline_ms : 0;
+    code = claim_name(catalog, &after, flags, &replaced, &found);
+    if (code || strcmp(name, before->name) == 0)
+        return in_filter(code, name);
     code = change_commit(catalog, (struct change){before, found ? &replaced : NULL, &after, NULL});
     return in_filter(code, before->name);
 }
@@ -242,7 +239,7 @@ int local_rename(evb_store *store, const char *old_name, const char *new_name, u
     struct entry before;
     int code = catalog_write(&catalog, store->location, 0);
     if (!code)
-        code = entry_get(&catalog, old_name, &before);
+        code = entry_get_unless_due(&catalog, old_name, &before);
     code = code ? in_filter(code, old_name) : rename_entry(&catalog, &before, new_name, flags);
     catalog_close(&catalog);
     return code;
@@ -256,7 +253,7 @@ int local_facts(evb_store *store, struct store_facts *facts)
     do {
         code = catalog_peek(&catalog, store->location, tries);
         facts->version = catalog.exists ? (unsigned)catalog.store.version : 1;
-        facts->is_mirror = catalog.exists && !catalog.store.history.home;
+        facts->is_mirror = catalog_is_mirror(&catalog);
     } while (!catalog_confirm(&catalog, code, 0, &tries));
     return code;
 }

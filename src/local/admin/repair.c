@@ -1,4 +1,4 @@
-/* Repair, all under the exclusive lock: carrying out what repair_plan.h decides. */
+/* Repair, under the exclusive lock: carrying out what repair_plan.h decides. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "local/admin/report.h"
 #include "local/handle/view.h"
 #include "local/storage/change.h"
+#include "local/storage/deadline.h"
 
 struct repair {
     struct report report;
@@ -35,7 +36,7 @@ static int check_allow_list(struct repair *repair, struct entry *entry)
     entry->allowed = entry->allow_file = 0;
     entry->generation = history_commits(&catalog->store.history) + 1;
     if ((code = allow_records_delete(catalog, entry->files.id)) ||
-        (code = raise_revision(catalog, entry->files)))
+        (code = raise_revision(catalog, entry->files)) || (code = deadline_write(catalog, entry)))
         return code;
     return entry_put(catalog, entry);
 }
@@ -241,6 +242,22 @@ static int repair_store(struct repair *repair, const char *directory)
     return code ? code : clear_drafts(repair);
 }
 
+static int note_drop(void *report, const char *name)
+{
+    note(report, name, "dropped, as its deadline has passed");
+    return 0;
+}
+
+/* With no server running, nothing else may come to free the space of a filter that is due. */
+static int settle_deadlines(evb_store *store, struct report *report)
+{
+    bool found = false;
+    int code = delete_stale_deadlines(store->location, &found);
+    if (!code && found)
+        note(report, NULL, "deleted the records of deadlines that had ended");
+    return code ? code : local_drop_due(store, NULL, note_drop, report);
+}
+
 int local_repair(evb_store *store, evb_report_fn *callback, void *context)
 {
     struct repair repair = {.report = {.callback = callback, .context = context}};
@@ -248,5 +265,7 @@ int local_repair(evb_store *store, evb_report_fn *callback, void *context)
     int code = repair_store(&repair, store->location);
     catalog_close(&repair.catalog);
     repair_plan_free(&repair.plan);
+    if (!code)
+        code = settle_deadlines(store, &repair.report);
     return code ? code : report_result(&repair.report);
 }

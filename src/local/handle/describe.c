@@ -57,6 +57,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         made->added = made->count > made->capacity ? made->count - made->capacity : 0;
     }
     made->id = entry->files.id;
+    made->deadline_ms = entry->deadline_ms;
     made->allowed = entry->allowed;
     made->unclean = health.unclean;
     made->sync_failed = health.sync_failed;
@@ -84,6 +85,17 @@ int filter_generation(evb_filter *handle, uint64_t *generation)
     if (code)
         return filter_failure(local(handle), code);
     *generation = view->entry.generation;
+    filter_leave();
+    return 0;
+}
+
+int filter_deadline(evb_filter *handle, uint64_t *deadline_ms)
+{
+    struct view *view = NULL;
+    int code = filter_enter(local(handle), false, &view, &(uint64_t){0});
+    if (code)
+        return filter_failure(local(handle), code);
+    *deadline_ms = view->entry.deadline_ms;
     filter_leave();
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "local/handle/due.h"
 #include "local/handle/health.h"
 
 /* Finds the filter by its name or, if it is `known`, by what has become of it. */
@@ -22,6 +23,7 @@ static int find_view(struct lookup lookup, struct view **view)
     struct entry entry = {0};
     unsigned tries = 0;
     int code = 0;
+    bool due = false;
     *view = NULL;
     do {
         view_release(*view);
@@ -34,9 +36,10 @@ static int find_view(struct lookup lookup, struct view **view)
             code = sys_hold_byte(lookup.alive_lock, entry.files.id, true);
         if (!code)
             code = view_load(&catalog, &entry, lookup.flags, lookup.known, view);
+        due = !code && !lookup.known && entry.deadline_ms && past_deadline(&entry, sys_now_ms());
     } while (!catalog_confirm(&catalog, code, lookup.flags & OPEN_ANY_REVISION ? 0 : entry.files.id,
                               &tries));
-    return code;
+    return due ? fail_due(lookup.directory) : code;
 }
 
 int view_open(const char *directory, const char *name, unsigned flags, struct view **view)

@@ -51,6 +51,12 @@ struct catalog {
     unsigned trash_count;
 };
 
+/* Whether a mirror pass made its last commit. Any other commit ends that. */
+static inline bool catalog_is_mirror(const struct catalog *catalog)
+{
+    return catalog->exists && !catalog->store.history.home;
+}
+
 /* Call catalog_close() after any of these three, whatever the result. */
 int catalog_read(struct catalog *catalog, const char *directory);
 /* `growth` is the size of the records to be added, if it may be large. */

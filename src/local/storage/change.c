@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "local/storage/allow_list.h"
+#include "local/storage/deadline.h"
 
 /* Leaves `file` closed, and succeeds, if there is none: a damaged filter can still be dropped. */
 static int open_segment(const struct catalog *catalog, uint64_t id, uint64_t ordinal,
@@ -139,17 +140,24 @@ static struct segment_range given_up(struct change change)
     return (struct segment_range){0};
 }
 
+static int vacate_name(struct catalog *catalog, const char *name)
+{
+    int code = entry_delete(catalog, name);
+    return code ? code : deadline_delete(catalog, name, &(bool){false});
+}
+
 static int write_records(struct catalog *catalog, struct change change)
 {
-    int code = change.before ? entry_delete(catalog, change.before->name) : 0;
+    int code = change.before ? vacate_name(catalog, change.before->name) : 0;
     if (!code && change.replaced)
-        code = entry_delete(catalog, change.replaced->name);
+        code = vacate_name(catalog, change.replaced->name);
     if (!code && change.replaced)
         code = allow_records_delete(catalog, change.replaced->files.id);
     if (code || !change.after)
         return code;
     change.after->generation = history_commits(&catalog->store.history) + 1;
-    return entry_put(catalog, change.after);
+    code = entry_put(catalog, change.after);
+    return code ? code : deadline_write(catalog, change.after);
 }
 
 int change_commit(struct catalog *catalog, struct change change)

@@ -18,8 +18,8 @@
 struct change {
     const struct entry *before;   /* the filter whose files `after` goes on with */
     const struct entry *replaced; /* the filter that ends, with its files and allow-list */
-    struct entry *after;
-    struct draft *draft; /* new files of `after` */
+    struct entry *after;          /* its deadline is written with it */
+    struct draft *draft;          /* new files of `after` */
 };
 
 int change_commit(struct catalog *catalog, struct change change);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "format/versions.h"
+#include "local/storage/deadline.h"
 
 enum {
     ENTRY_TAG = 'f',
@@ -85,7 +86,9 @@ int entry_get(const struct catalog *catalog, const char *name, struct entry *ent
     int code = record_get(catalog, key, &value, &found);
     if (!code && !found)
         return fail(EVB_NOT_FOUND, "no such filter in %s", catalog->directory);
-    return code ? code : parse(catalog, key, value, entry);
+    if (!code)
+        code = parse(catalog, key, value, entry);
+    return code ? code : deadline_read(catalog, entry);
 }
 
 static bool continues(const struct entry *entry, const struct entry *known)
@@ -119,9 +122,10 @@ int entry_follow(const struct catalog *catalog, const struct entry *known, struc
     if (code ? code != EVB_NOT_FOUND : continues(entry, known))
         return code ? code : require_known(entry);
     code = record_each(catalog, ALL_ENTRIES, try_entry, &(struct search){catalog, known, entry});
-    if (code)
-        return code == FOUND ? require_known(entry) : code;
-    return fail(EVB_DROPPED, "it was dropped");
+    if (code != FOUND)
+        return code ? code : fail(EVB_DROPPED, "it was dropped");
+    code = deadline_read(catalog, entry);
+    return code ? code : require_known(entry);
 }
 
 int entry_follow_files(const struct catalog *catalog, const struct entry *known,
@@ -175,6 +179,8 @@ int entry_all(const struct catalog *catalog, struct entry **entries, size_t *cou
         return code;
     all = (struct collection){catalog, malloc((all.count + 1) * sizeof **entries), 0, all.count};
     code = all.entries ? record_each(catalog, ALL_ENTRIES, collect, &all) : fail_memory();
+    if (!code)
+        code = deadline_read_all(catalog, all.entries, all.count);
     *entries = all.entries;
     *count = code ? 0 : all.count;
     return code;

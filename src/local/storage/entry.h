@@ -35,6 +35,7 @@ struct entry {
     uint32_t allow_file; /* the number of the file that has most of its allow-list, or 0 */
     char mark[EVB_MAX_MARK + 1];
     char name[EVB_MAX_NAME + 1];
+    uint64_t deadline_ms; /* 0 for none. It is read with the entry, from a record of its own. */
 };
 
 _Static_assert(offsetof(struct entry, mark) == 168, "file format");

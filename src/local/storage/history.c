@@ -36,6 +36,14 @@ static const struct epoch *find_epoch(const struct history *history, uint64_t id
     return NULL;
 }
 
+bool history_copied_since(const struct history *history, uint64_t id, uint64_t copied_ms)
+{
+    uint64_t i = history->length;
+    while (i && history->epochs[i - 1].id != id && !history->epochs[i - 1].copied_ms)
+        i--;
+    return !i || history->epochs[i - 1].id != id || history->epochs[i - 1].copied_ms != copied_ms;
+}
+
 const char *history_for_copy(struct history *source, uint64_t identity, const struct history *copy)
 {
     const struct epoch *copied = copy->length ? &copy->epochs[copy->length - 1] : NULL;

@@ -33,6 +33,12 @@ int history_advance(struct history *history, uint64_t identity);
 int history_start_epoch(struct history *history, uint64_t commits);
 
 /*
+ * Whether a mirror pass has written the catalog since its last epoch had this id and time. A pass
+ * gives the source's last epoch a new time, and an epoch that begins here has none.
+ */
+bool history_copied_since(const struct history *history, uint64_t id, uint64_t copied_ms);
+
+/*
  * If `source`, from the catalog that has this identity, has seen all that `copy` has, makes it
  * what the copy is to store. Else returns why not.
  */

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import builtins
 import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from . import _columns, _core, _files, _options
-from ._errors import Error, ExistsError, NotFoundError
+from ._errors import Error, ExistsError, InvalidError, NotFoundError
 from ._filter import Filter, Info
 
 
@@ -20,6 +21,14 @@ class _Default(float):
 
 _DEFAULT_ERROR_RATE = _Default(1e-4)
 _DEFAULT_OPTIONS = _options.pack(None, _DEFAULT_ERROR_RATE, None)
+_CONDITIONS = {
+    None: 0,
+    "unset": _core.IF_NO_DEADLINE,
+    "set": _core.IF_DEADLINE,
+    "later": _core.IF_LATER,
+    "earlier": _core.IF_EARLIER,
+}
+_YEAR_2001 = 10**9  # a smaller number of seconds was meant as a duration
 
 
 class Finding(NamedTuple):
@@ -159,7 +168,7 @@ class Store:
         _core.drop(self._open_handle(), name)
 
     def clear(self, name: str) -> None:
-        """Swap in an empty filter with the same options, no mark and no allow-list."""
+        """Swap in an empty filter with the same options, and no mark, allow-list or deadline."""
         _core.clear(self._open_handle(), name)
 
     def grow(self, name: str) -> None:
@@ -169,9 +178,49 @@ class Store:
         """
         _core.grow(self._open_handle(), name)
 
-    def rename(self, old: str, new: str, *, replace: bool = False) -> None:
+    def rename(
+        self, old: str, new: str, *, replace: bool = False, keep_deadline: bool = False
+    ) -> None:
         """Rename a filter. With `replace`, handles on `new` use it from their next call."""
-        _core.rename(self._open_handle(), old, new, replace)
+        _core.rename(self._open_handle(), old, new, replace, keep_deadline)
+
+    def set_deadline(
+        self,
+        name: str,
+        when: datetime | timedelta | float,
+        *,
+        only_if: Literal["unset", "set", "later", "earlier"] | None = None,
+    ) -> bool:
+        """Make a whole filter end: at a time, after a timedelta, or at seconds since 1970.
+
+        From then on it is not found, and its name is free. Returns whether `only_if` held.
+        """
+        if only_if not in _CONDITIONS:
+            raise InvalidError(f"only_if must be unset, set, later or earlier, not {only_if!r}")
+        return _core.set_deadline(
+            self._open_handle(), name, _deadline_ms(when), _CONDITIONS[only_if]
+        )
+
+    def clear_deadline(self, name: str) -> bool:
+        """Let a filter stay for ever. Returns whether it had a deadline."""
+        return _core.clear_deadline(self._open_handle(), name)
+
+    def deadline(self, name: str) -> float | None:
+        """When a filter ends, in seconds since 1970."""
+        return _core.deadline(self._open_handle(), name) / 1000 or None
+
+    def drop_due(self, name: str | None = None) -> builtins.list[str]:
+        """Drop the filters whose deadlines have passed, or just this one, and return their names.
+
+        An error has the names so far as `results`.
+        """
+        dropped: builtins.list[str] = []
+        try:
+            _core.drop_due(self._open_handle(), name, dropped.append)
+        except Error as error:
+            error.results = dropped
+            raise
+        return dropped
 
     def import_(
         self, name: str, file: _files.Path | _files.Readable, *, replace: bool = False
@@ -237,6 +286,23 @@ class Store:
         handle._name = name
         handle._warn_of_state(stacklevel=3)
         return handle
+
+
+def _deadline_ms(when: datetime | timedelta | float) -> int:
+    if isinstance(when, timedelta):
+        return max(int((time.time() + when.total_seconds()) * 1000), 1)
+    if isinstance(when, datetime):
+        return max(round(when.timestamp() * 1000), 1)
+    if not isinstance(when, (int, float)):
+        raise TypeError(
+            f"a deadline must be a datetime, a timedelta or a number, not {type(when).__name__}"
+        )
+    if not _YEAR_2001 <= when < 2**53:
+        raise InvalidError(
+            f"as a number, a deadline is seconds since 1970, from 10**9 to 2**53, not {when}; "
+            "for a time from now, give a timedelta"
+        )
+    return round(when * 1000)
 
 
 def _findings(text: str) -> list[Finding]:

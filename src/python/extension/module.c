@@ -93,6 +93,10 @@ static bool add_constants(PyObject *module)
         {"FAST", EVB_FAST},
         {"AUTO_CAPACITY", EVB_AUTO_CAPACITY},
         {"FAIL_WHEN_FULL", EVB_OPEN_FAIL_WHEN_FULL},
+        {"IF_NO_DEADLINE", EVB_IF_NO_DEADLINE},
+        {"IF_DEADLINE", EVB_IF_DEADLINE},
+        {"IF_LATER", EVB_IF_LATER},
+        {"IF_EARLIER", EVB_IF_EARLIER},
     };
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) != 0)

@@ -72,6 +72,16 @@ struct listing {
     PyObject *on_filter;
 };
 
+/* Takes the reference to `found`, which may be NULL after an error, and releases the GIL. */
+static int pass_on(struct listing *listing, PyObject *found)
+{
+    PyObject *result = PyObject_CallFunction(listing->on_filter, "N", found);
+    int code = result ? 0 : PYTHON_FAILED;
+    Py_XDECREF(result);
+    listing->thread = PyEval_SaveThread();
+    return code;
+}
+
 static int list_one(void *context, const char *Py_UNUSED(name), const evb_info *info,
                     const char *Py_UNUSED(problem))
 {
@@ -79,11 +89,7 @@ static int list_one(void *context, const char *Py_UNUSED(name), const evb_info *
         return 0; /* evb_list() returns the problem at the end */
     struct listing *listing = context;
     PyEval_RestoreThread(listing->thread);
-    PyObject *result = PyObject_CallFunction(listing->on_filter, "N", info_as_dict(info));
-    int code = result ? 0 : PYTHON_FAILED;
-    Py_XDECREF(result);
-    listing->thread = PyEval_SaveThread();
-    return code;
+    return pass_on(listing, info_as_dict(info));
 }
 
 static PyObject *list(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -126,11 +132,77 @@ static PyObject *rename_filter(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     evb_store *store;
     const char *old_name, *new_name;
-    int replace;
-    if (!PyArg_ParseTuple(arguments, "O&ssp", as_store, &store, &old_name, &new_name, &replace))
+    int replace, keep_deadline;
+    if (!PyArg_ParseTuple(arguments, "O&sspp", as_store, &store, &old_name, &new_name, &replace,
+                          &keep_deadline))
         return NULL;
+    unsigned flags = (replace ? EVB_REPLACE : 0) | (keep_deadline ? EVB_KEEP_DEADLINE : 0);
     PyThreadState *thread = PyEval_SaveThread();
-    return finish(thread, evb_rename(store, old_name, new_name, replace ? EVB_REPLACE : 0));
+    return finish(thread, evb_rename(store, old_name, new_name, flags));
+}
+
+static PyObject *set_deadline(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    evb_store *store;
+    const char *name;
+    unsigned long long deadline_ms;
+    unsigned flags;
+    if (!PyArg_ParseTuple(arguments, "O&sKI", as_store, &store, &name, &deadline_ms, &flags))
+        return NULL;
+    bool set;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_set_deadline(store, name, 0, deadline_ms, flags, &set);
+    PyEval_RestoreThread(thread);
+    return succeeded(code) ? PyBool_FromLong(set) : NULL;
+}
+
+static PyObject *clear_deadline(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    evb_store *store;
+    const char *name;
+    if (!PyArg_ParseTuple(arguments, "O&s", as_store, &store, &name))
+        return NULL;
+    bool had_one;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_clear_deadline(store, name, &had_one);
+    PyEval_RestoreThread(thread);
+    return succeeded(code) ? PyBool_FromLong(had_one) : NULL;
+}
+
+static PyObject *deadline(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    evb_store *store;
+    const char *name;
+    if (!PyArg_ParseTuple(arguments, "O&s", as_store, &store, &name))
+        return NULL;
+    evb_filter *filter;
+    uint64_t deadline_ms = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_open(store, name, EVB_OPEN_READ_ONLY, &filter);
+    if (!code)
+        code = evb_deadline(filter, &deadline_ms);
+    (void)evb_close(filter);
+    PyEval_RestoreThread(thread);
+    return succeeded(code) ? PyLong_FromUnsignedLongLong(deadline_ms) : NULL;
+}
+
+static int note_dropped(void *context, const char *name)
+{
+    struct listing *listing = context;
+    PyEval_RestoreThread(listing->thread);
+    return pass_on(listing, PyErr_CheckSignals() ? NULL : PyUnicode_FromString(name));
+}
+
+static PyObject *drop_due(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    evb_store *store;
+    const char *name;
+    struct listing listing;
+    if (!PyArg_ParseTuple(arguments, "O&zO", as_store, &store, &name, &listing.on_filter))
+        return NULL;
+    listing.thread = PyEval_SaveThread();
+    int code = evb_drop_due(store, name, note_dropped, &listing);
+    return finish(listing.thread, code);
 }
 
 static PyObject *import(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -202,6 +274,10 @@ PyMethodDef store_functions[] = {
     {"clear", clear, METH_VARARGS, NULL},
     {"grow", grow, METH_VARARGS, NULL},
     {"rename", rename_filter, METH_VARARGS, NULL},
+    {"set_deadline", set_deadline, METH_VARARGS, NULL},
+    {"clear_deadline", clear_deadline, METH_VARARGS, NULL},
+    {"deadline", deadline, METH_VARARGS, NULL},
+    {"drop_due", drop_due, METH_VARARGS, NULL},
     {"import_", import, METH_VARARGS, NULL},
     {"build", build_from_sources, METH_VARARGS, NULL},
     {"mirror", mirror, METH_VARARGS, NULL},

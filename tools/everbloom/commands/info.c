@@ -23,6 +23,16 @@ __attribute__((format(printf, 2, 3))) static void row(const char *label, const c
     (void)putchar('\n');
 }
 
+static void time_row(const char *label, uint64_t ms)
+{
+    char when[64] = "never";
+    time_t seconds = (time_t)(ms / 1000);
+    struct tm utc;
+    if (ms && gmtime_r(&seconds, &utc))
+        (void)strftime(when, sizeof when, "%Y-%m-%d %H:%M:%S UTC", &utc);
+    row(label, "%s", when);
+}
+
 static void print_plan(const evb_info *info)
 {
     bool growing = info->kind == EVB_GROWING;
@@ -88,12 +98,9 @@ static void print_state(const evb_info *info)
     row("allow-list", "%s", counted(info->allowed, "key").text);
     row("state", "%s%s", info->unclean ? "unclean" : "clean",
         info->sync_failed ? " (a sync failed)" : "");
-    char when[64] = "never";
-    time_t seconds = (time_t)(info->last_sync_ms / 1000);
-    struct tm utc;
-    if (info->last_sync_ms && gmtime_r(&seconds, &utc))
-        (void)strftime(when, sizeof when, "%Y-%m-%d %H:%M:%S UTC", &utc);
-    row("last sync", "%s", when);
+    time_row("last sync", info->last_sync_ms);
+    if (info->deadline_ms)
+        time_row("deadline", info->deadline_ms);
     if (info->mark)
         row("mark", "%s", info->mark);
     for (size_t i = 0; i < info->file_count; i++)

@@ -54,7 +54,7 @@ static json_t *plan_json(const evb_info *info)
 
 static json_t *state_json(const evb_info *info)
 {
-    return json_pack("{so sI sI sb sI sI sb sb sb sb ss? so}",
+    return json_pack("{so sI sI sb sI sI sb sb sb sb ss? so so}",
                      "files", files_json(info),
                      "count", (json_int_t)info->count,
                      "added", (json_int_t)info->added,
@@ -66,7 +66,8 @@ static json_t *state_json(const evb_info *info)
                      "unclean", info->unclean,
                      "sync_failed", info->sync_failed,
                      "mark", info->mark,
-                     "last_sync", seconds_json(info->last_sync_ms));
+                     "last_sync", seconds_json(info->last_sync_ms),
+                     "deadline", seconds_json(info->deadline_ms));
 }
 
 static json_t *measured_json(const evb_info *info)

@@ -54,7 +54,7 @@ static void check(struct session *session, struct part all)
 {
     struct name name = name_of(session->batch.name);
     struct handle *handle = NULL;
-    int code = find_filter(name.text, &handle);
+    int code = handle_acquire(name.text, &handle);
     if (!code)
         code = evb_check_many(handle->filter, all.keys, all.count, all.answers);
     if (code == EVB_NOT_FOUND || code == EVB_DROPPED) {

@@ -179,7 +179,7 @@ void bf_card(struct session *session, struct words_in words)
     struct name name = name_of(words.at[1]);
     struct handle *handle = NULL;
     uint64_t count = 0;
-    int code = find_filter(name.text, &handle);
+    int code = handle_acquire(name.text, &handle);
     if (!code)
         code = evb_count(handle->filter, &count, NULL);
     if (code && code != EVB_NOT_FOUND && code != EVB_DROPPED)

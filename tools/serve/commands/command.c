@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "filters/lifetime.h"
+#include "filters/handles.h"
 
 static bool starts_number(const struct name *text)
 {
@@ -69,9 +69,7 @@ void refuse_name(struct replies *out)
 
 void put_failure(struct replies *out, int code)
 {
-    if (code == DEADLINE_FAILED)
-        put_error(out, "ERR cannot store the filter's deadline: %s", strerror(errno));
-    else if (code == EVB_NOT_FOUND)
+    if (code == EVB_NOT_FOUND)
         put_error(out, "ERR not found");
     else if (code == EVB_EXISTS)
         put_error(out, "ERR item exists");

@@ -46,7 +46,7 @@ void refuse_syntax(struct replies *out);
 void refuse_integer(struct replies *out);
 void refuse_name(struct replies *out);
 
-/* For a code of the library's or of lifetime.h's. EVB_NOT_FOUND is RedisBloom's "not found". */
+/* For a code of the library's. EVB_NOT_FOUND is RedisBloom's "not found". */
 void put_failure(struct replies *out, int code);
 void put_ok_or_failure(struct replies *out, int code);
 

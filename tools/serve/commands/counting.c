@@ -161,7 +161,7 @@ void cf_del(struct session *session, struct words_in words)
     struct name name = name_of(words.at[1]);
     struct handle *handle = NULL;
     bool removed = false;
-    int code = find_filter(name.text, &handle);
+    int code = handle_acquire(name.text, &handle);
     if (!code) {
         code = evb_remove(handle->filter, words.at[2].data, words.at[2].size, &removed);
         handle->changes += removed;

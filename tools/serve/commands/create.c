@@ -43,9 +43,9 @@ static int create(struct replies *out, const char *name, const evb_options *opti
 void reserve_filter(struct replies *out, evb_key name, const evb_options *options)
 {
     struct name text = name_of(name);
-    int code = expire_if_due(text.text);
-    if (!code)
-        code = create(out, text.text, options);
+    int code = create(out, text.text, options);
+    if (!code) /* it may have taken the place of one that was due */
+        handle_forget(text.text);
     if (code != REFUSED)
         put_ok_or_failure(out, code);
 }
@@ -55,7 +55,7 @@ struct handle *find_or_create(struct replies *out, evb_key name, const evb_optio
     struct name text = name_of(name);
     struct handle *handle = NULL;
     int code = 0;
-    while ((code = find_filter(text.text, &handle)) == EVB_NOT_FOUND && options)
+    while ((code = handle_acquire(text.text, &handle)) == EVB_NOT_FOUND && options)
         if ((code = create(out, text.text, options)) && code != EVB_EXISTS)
             break;
     if (code && code != REFUSED)

@@ -3,7 +3,7 @@
 #define CREATE_H
 
 #include "commands/command.h"
-#include "filters/lifetime.h"
+#include "filters/handles.h"
 
 /* RedisBloom's defaults: it grows from a hundred keys, at 1%. */
 evb_options default_options(void);

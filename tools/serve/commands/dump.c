@@ -115,7 +115,7 @@ static void begin_load(struct session *session, const char *name, evb_key header
         refuse_name(out);
     } else if (!read_header(header, &size)) {
         put_error(out, "ERR received bad data: only everbloom's own dumps can be loaded");
-    } else if ((code = find_filter(name, &existing)) != EVB_NOT_FOUND) {
+    } else if ((code = handle_acquire(name, &existing)) != EVB_NOT_FOUND) {
         put_failure(out, code ? code : EVB_EXISTS);
     } else if (!within_size_limit(out, (uint64_t)size)) {
         return;

@@ -1,13 +1,7 @@
 /* EXPIRE, TTL, PERSIST and their relatives, which are about a whole filter. */
 #include "commands/command.h"
 #include "filters/lifetime.h"
-
-enum {
-    IF_NONE = 1,
-    IF_ANY = 2,
-    IF_LATER = 4,
-    IF_EARLIER = 8
-};
+#include "settings.h"
 
 /* PEXPIRE, PEXPIREAT and PTTL. */
 static bool counts_ms(struct words_in words)
@@ -19,6 +13,8 @@ static bool counts_ms(struct words_in words)
 static bool read_conditions(struct replies *out, struct words_in words, unsigned *conditions)
 {
     static const char *const names[] = {"nx", "xx", "gt", "lt"};
+    static const unsigned flags[] = {EVB_IF_NO_DEADLINE, EVB_IF_DEADLINE, EVB_IF_LATER,
+                                     EVB_IF_EARLIER};
     for (size_t i = 3; i < words.count; i++) {
         unsigned bit = 0;
         while (bit < 4 && !is_word(words.at[i], names[bit]))
@@ -27,21 +23,25 @@ static bool read_conditions(struct replies *out, struct words_in words, unsigned
             put_error(out, "ERR Unsupported option %.*s", SHOWN(words.at[i]));
             return false;
         }
-        *conditions |= 1U << bit;
+        *conditions |= flags[bit];
     }
-    bool clash = (*conditions & IF_NONE && *conditions != IF_NONE) ||
-                 (*conditions & IF_LATER && *conditions & IF_EARLIER);
+    bool clash = (*conditions & EVB_IF_NO_DEADLINE && *conditions != EVB_IF_NO_DEADLINE) ||
+                 (*conditions & EVB_IF_LATER && *conditions & EVB_IF_EARLIER);
     if (clash)
         put_error(out, "ERR these options are not compatible");
     return !clash;
 }
 
-static bool holds(unsigned conditions, int64_t old_ms, int64_t new_ms)
+/* From the open handle, so that a command which changes nothing need not wait for the store. */
+static int read_deadline(const char *name, uint64_t *at_ms)
 {
-    unsigned met = old_ms ? IF_ANY : IF_NONE | IF_EARLIER;
-    if (old_ms && new_ms != old_ms)
-        met |= new_ms > old_ms ? IF_LATER : IF_EARLIER;
-    return !(conditions & ~met);
+    struct handle *handle = NULL;
+    *at_ms = 0;
+    int code = handle_acquire(name, &handle);
+    if (!code)
+        code = evb_deadline(handle->filter, at_ms);
+    handle_release(handle);
+    return code == EVB_DROPPED ? EVB_NOT_FOUND : code;
 }
 
 static void put_changed(struct replies *out, int code, bool changed)
@@ -72,32 +72,34 @@ void run_expire(struct session *session, struct words_in words)
         return;
     }
     struct name name = name_of(words.at[1]);
-    struct handle *handle = NULL;
-    int code = find_filter(name.text, &handle);
-    bool changes = !code && holds(conditions, deadline_ms(handle), at_ms);
-    if (changes)
-        code = at_ms <= now ? drop_filter(name.text) : set_deadline(handle, at_ms);
-    put_changed(out, code, changes);
-    handle_release(handle);
+    uint64_t old_ms = 0;
+    bool set = false;
+    int code = read_deadline(name.text, &old_ms);
+    if (!code && !(conditions & (old_ms ? EVB_IF_NO_DEADLINE : EVB_IF_DEADLINE | EVB_IF_LATER)))
+        code = evb_set_deadline(settings.store, name.text, 0, at_ms > 0 ? (uint64_t)at_ms : 1,
+                                conditions, &set);
+    put_changed(out, code, set);
+    if (set && at_ms <= now)
+        (void)drop_due(name.text, NULL); /* it is gone for clients in any case */
 }
 
 void run_persist(struct session *session, struct words_in words)
 {
     struct name name = name_of(words.at[1]);
-    struct handle *handle = NULL;
-    int code = find_filter(name.text, &handle);
-    bool changes = !code && deadline_ms(handle);
-    put_changed(&session->out, changes ? set_deadline(handle, 0) : code, changes);
-    handle_release(handle);
+    uint64_t at_ms = 0;
+    bool had_one = false;
+    int code = read_deadline(name.text, &at_ms);
+    if (at_ms)
+        code = evb_clear_deadline(settings.store, name.text, &had_one);
+    put_changed(&session->out, code, had_one);
 }
 
 void run_ttl(struct session *session, struct words_in words)
 {
     struct name name = name_of(words.at[1]);
-    struct handle *handle = NULL;
-    int code = find_filter(name.text, &handle);
-    int64_t at_ms = code ? 0 : deadline_ms(handle);
-    int64_t left = at_ms - calendar_ms();
+    uint64_t at_ms = 0;
+    int code = read_deadline(name.text, &at_ms);
+    int64_t left = (int64_t)at_ms - calendar_ms();
     left = left > 0 ? left : 0;
     if (code && code != EVB_NOT_FOUND)
         put_failure(&session->out, code);
@@ -105,5 +107,4 @@ void run_ttl(struct session *session, struct words_in words)
         put_integer(&session->out, code ? -2 : -1);
     else
         put_integer(&session->out, counts_ms(words) ? left : (left + 500) / 1000);
-    handle_release(handle);
 }

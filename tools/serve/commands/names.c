@@ -20,7 +20,7 @@ static const char *type_name(bool counting)
 static int probe_filter(const char *name)
 {
     struct handle *handle = NULL;
-    int code = find_filter(name, &handle);
+    int code = handle_acquire(name, &handle);
     handle_release(handle);
     return code == EVB_DAMAGED || code == EVB_NEWER_FORMAT ? 0 : code;
 }
@@ -54,7 +54,7 @@ void run_type(struct session *session, struct words_in words)
 {
     struct name name = name_of(words.at[1]);
     struct handle *handle = NULL;
-    int code = find_filter(name.text, &handle);
+    int code = handle_acquire(name.text, &handle);
     if (code && code != EVB_NOT_FOUND)
         put_failure(&session->out, code);
     else
@@ -95,13 +95,10 @@ static int note_name(void *context, const char *name, const evb_info *info, cons
 {
     (void)problem;
     struct listing *listing = context;
-    struct deadline deadline;
     listing->visited = true;
     if ((listing->pattern && fnmatch(listing->pattern, name, 0) != 0) ||
         (listing->type &&
-         !(info && is_word(*listing->type, type_name(info->kind == EVB_COUNTING)))) ||
-        (info && deadline_of(name, &deadline) && deadline.id == info->id &&
-         deadline.at_ms <= calendar_ms()))
+         !(info && is_word(*listing->type, type_name(info->kind == EVB_COUNTING)))))
         return 0;
     buffer_add(&listing->names, name, strlen(name) + 1);
     listing->count++;

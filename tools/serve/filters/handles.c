@@ -4,6 +4,7 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "settings.h"
 
@@ -41,6 +42,13 @@ struct name name_of(evb_key word)
 int missing_if_bad_name(int code)
 {
     return code == EVB_INVALID && strstr(evb_last_error(), "filter's name") ? EVB_NOT_FOUND : code;
+}
+
+int64_t calendar_ms(void)
+{
+    struct timespec now;
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static int compare_names(const void *one, const void *other)
@@ -151,11 +159,13 @@ static void close_surplus(void)
     }
 }
 
-/* The library's handles follow a rename, and ours must stay with the name. */
+/* The library's handles follow a rename and outlast a deadline; ours must stay with the name. */
 static bool still_has_name(struct handle *handle)
 {
     uint64_t generation = 0;
-    if (evb_generation(handle->filter, &generation))
+    uint64_t deadline_ms = 0;
+    if (evb_generation(handle->filter, &generation) || evb_deadline(handle->filter, &deadline_ms) ||
+        (deadline_ms && (int64_t)deadline_ms <= calendar_ms()))
         return false;
     if (generation == handle->generation)
         return true;

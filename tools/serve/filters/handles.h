@@ -18,6 +18,9 @@ struct name name_of(evb_key word);
 /* The library's last result, with its refusal of a name turned into EVB_NOT_FOUND. */
 int missing_if_bad_name(int code);
 
+/* Since 1970, as deadlines are. */
+int64_t calendar_ms(void);
+
 struct handle {
     struct name name; /* first, as the tree compares it */
     evb_filter *filter;

@@ -34,10 +34,18 @@ static void *keep_syncing(void *unused)
     return unused;
 }
 
+static bool stopping(void)
+{
+    return !sleep_until(0);
+}
+
 static void *keep_sweeping(void *unused)
 {
-    while (sleep_until(now_ms() + SWEEP_MS)) {
-        expire_all_due();
+    for (int said = 0; sleep_until(now_ms() + SWEEP_MS);) {
+        int code = drop_due(NULL, stopping);
+        if (code && code != said)
+            say("warning: cannot drop the filters that are due: %s", evb_last_error());
+        said = code;
         transfers_end_idle();
     }
     return unused;
