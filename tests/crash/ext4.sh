@@ -14,7 +14,8 @@ fi
 . "${top_srcdir:?}/tests/cli/lib.sh"
 
 BATCH=500
-CUTS=12
+CUTS=4
+[[ ${LONG_SWEEPS:-} ]] && CUTS=12
 BOOT_ID=/proc/sys/kernel/random/boot_id
 filters=(fixed growing counting expiring)
 

@@ -4,7 +4,6 @@
 
 enum {
     WRITERS = 2,
-    ROUNDS = 100,
     BATCH = 50,
     LONGEST_LIFE_US = 4000,
     KEYS_A_LIFE = 50000
@@ -89,7 +88,7 @@ START_TEST(every_add_that_returned_is_found)
     create_the_filter(_i, _i == EVB_GROWING ? 100 : WRITERS * KEYS_A_LIFE, 1e-6);
     struct writer *writers = shared_memory(WRITERS * sizeof *writers);
     uint64_t random = (uint64_t)_i;
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < sweep_size(20, 100); round++) {
         kill_writers(write_until_killed, writers, &random);
         require_finished_keys(writers, round);
         /* A survivor carries on from wherever they died. */
@@ -120,7 +119,7 @@ START_TEST(an_add_that_returned_is_off_the_allow_list)
     create_the_filter(_i, _i == EVB_GROWING ? 100 : WRITERS * KEYS_A_LIFE, 1e-6);
     struct writer *writers = shared_memory(WRITERS * sizeof *writers);
     uint64_t random = (uint64_t)_i;
-    for (int round = 0; round < ROUNDS / 3; round++) {
+    for (int round = 0; round < sweep_size(7, 33); round++) {
         kill_writers(allow_then_add_until_killed, writers, &random);
         require_finished_keys(writers, round);
         /* Adding the batches that were cut short again leaves nothing on the list. */

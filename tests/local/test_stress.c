@@ -405,6 +405,6 @@ Suite *test_suite(void)
     Suite *suite = suite_create("stress");
     int first = setting("STRESS_FIRST_SEED", 1);
     tcase_add_loop_test(add_store_case(suite, "stress"), the_store_agrees_with_the_model, first,
-                        first + setting("STRESS_SEEDS", 3));
+                        first + setting("STRESS_SEEDS", sweep_size(1, 3)));
     return suite;
 }

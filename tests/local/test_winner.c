@@ -5,11 +5,7 @@
 
 enum {
     KINDS = 4,
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-    MOST_KEYS = 100000 /* a million take minutes there */
-#else
     MOST_KEYS = 1000000
-#endif
 };
 
 struct race {
@@ -120,31 +116,31 @@ static size_t hold_race(int variant, int racers, size_t keys, size_t step)
     return unwon;
 }
 
-START_TEST(thirty_two_workers_add_one_key_a_thousand_times)
+START_TEST(thirty_two_workers_add_one_key_at_a_time)
 {
-    ck_assert_uint_eq(hold_race(_i, 32, 1000, 1), 0);
+    ck_assert_uint_eq(hold_race(_i, 32, sweep_size(150, 1000), 1), 0);
 }
 END_TEST
 
-START_TEST(four_workers_add_a_million_keys_in_step)
+START_TEST(four_workers_add_many_keys_in_step)
 {
     /* A false positive has no winner, nor has a key whose deciding bit another key sets first. */
-    ck_assert_uint_le(hold_race(_i, 4, MOST_KEYS, 4000), 20);
+    ck_assert_uint_le(hold_race(_i, 4, sweep_size(100000, MOST_KEYS), 4000), 20);
 }
 END_TEST
 
-START_TEST(four_workers_add_a_million_keys_to_a_fast_filter)
+START_TEST(four_workers_add_many_keys_to_a_fast_filter)
 {
-    ck_assert_uint_le(hold_race(_i, 4, MOST_KEYS, 4000), _i % KINDS == 1 ? 120 : 20);
+    ck_assert_uint_le(hold_race(_i, 4, sweep_size(100000, MOST_KEYS), 4000), _i % KINDS == 1 ? 120 : 20);
 }
 END_TEST
 
 static void add_races(Suite *suite, const char *name, int first, int last)
 {
     TCase *tests = add_store_case(suite, name);
-    tcase_add_loop_test(tests, thirty_two_workers_add_one_key_a_thousand_times, first * KINDS,
+    tcase_add_loop_test(tests, thirty_two_workers_add_one_key_at_a_time, first * KINDS,
                         (last + 1) * KINDS);
-    tcase_add_loop_test(tests, four_workers_add_a_million_keys_in_step, first * KINDS,
+    tcase_add_loop_test(tests, four_workers_add_many_keys_in_step, first * KINDS,
                         (last + 1) * KINDS);
 }
 
@@ -158,9 +154,9 @@ Suite *test_suite(void)
     else
         skip_case("namespaces", "no privilege to make a PID namespace");
     TCase *fast = add_fast_case(suite);
-    tcase_add_loop_test(fast, thirty_two_workers_add_one_key_a_thousand_times, UNRELATED * KINDS,
+    tcase_add_loop_test(fast, thirty_two_workers_add_one_key_at_a_time, UNRELATED * KINDS,
                         (UNRELATED + 1) * KINDS);
-    tcase_add_loop_test(fast, four_workers_add_a_million_keys_to_a_fast_filter, UNRELATED * KINDS,
+    tcase_add_loop_test(fast, four_workers_add_many_keys_to_a_fast_filter, UNRELATED * KINDS,
                         (UNRELATED + 1) * KINDS);
     return suite;
 }

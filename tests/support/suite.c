@@ -66,6 +66,11 @@ void skip_case(const char *name, const char *reason)
     skipped_some = true;
 }
 
+int sweep_size(int usual, int longer)
+{
+    return getenv("LONG_SWEEPS") ? longer : usual;
+}
+
 void fail_at(const char *file, int line, const char *format, ...)
 {
     char message[2048];

@@ -18,6 +18,9 @@ TCase *add_case(Suite *suite, const char *name);
 /* Says why a case is left out. A program left with no tests then exits as skipped. */
 void skip_case(const char *name, const char *reason);
 
+/* How far a sweep goes. "make check-all" sets LONG_SWEEPS, for the second. */
+int sweep_size(int usual, int longer);
+
 struct test_path {
     char text[PATH_MAX];
 };
