@@ -59,11 +59,19 @@ static bool is_web_scheme(const char *at, const char *end)
     return false;
 }
 
+static bool is_port(const char *at, const char *end)
+{
+    const char *digit = at;
+    while (digit < end && isdigit((unsigned char)*digit))
+        digit++;
+    return digit == end && end - at > 0 && end - at <= 5;
+}
+
 /* What follows the scheme's colon, or NULL if there is no scheme. HOST:/PATH has none. */
 static const char *after_scheme(const char *at, const char *slash, const char *end)
 {
     const char *colon = first_of(at, slash, ":");
-    if (colon < slash && is_web_scheme(at, colon) && holds(colon, slash, '.'))
+    if (colon < slash && is_web_scheme(at, colon) && !is_port(colon + 1, slash))
         return colon + 1;
     const char *last = slash;
     while (last > at && is_in(last[-1], "\t\n\r"))
@@ -78,7 +86,7 @@ static evb_key host_of(const char *at, const char *end)
 {
     const char *user_end = memrchr(at, '@', (size_t)(end - at));
     at = user_end ? user_end + 1 : at;
-    while (at < end && is_in(*at, "\"'<([")) /* logs quote, and URLs bracket IPv6 */
+    while (at < end && is_in(*at, "\"'<([\t\n\r")) /* logs quote, and URLs bracket IPv6 */
         at++;
     while (at < end && is_in(end[-1], "\"'>),;."))
         end--;

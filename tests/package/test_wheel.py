@@ -62,9 +62,9 @@ def tls_url(tmp_path):
 
 
 def test_it_loads_its_own_libraries_and_not_the_machines(tmp_path):
-    libraries = mapped(use(tmp_path / "store"), "lmdb|hiredis|ssl|crypto|xxhash")
+    libraries = mapped(use(tmp_path / "store"), "lmdb|hiredis|ssl|crypto|xxhash|utf8proc")
     assert libraries == set(BUNDLED.iterdir())
-    assert len(libraries) == 4
+    assert len(libraries) == 5
 
 
 def test_it_runs_on_the_glibc_of_its_tag(tmp_path, tls_url):
@@ -83,6 +83,7 @@ def test_it_has_the_licence_of_all_that_it_holds():
     for package, words in [
         ("lmdb", "OpenLDAP Public License"),
         ("libhiredis", "Salvatore Sanfilippo"),
+        ("libutf8proc", "Public Software Group"),
         ("openssl", "Apache License"),
         ("xxhash", "Yann Collet"),
     ]:

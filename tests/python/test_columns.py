@@ -241,6 +241,43 @@ def test_what_cannot_be_keys(store, seen, column, words):
     assert [info.count for info in store.list()] == [0]
 
 
+@pytest.mark.parametrize("sort", TEXT)
+def test_several_columns_are_the_tuples_of_their_rows(seen, sort):
+    orders = [None if row % 11 == 0 else row % 50 - 25 for row in range(len(ROWS))]
+    columns = TEXT[sort](ROWS), chunks(pa.array(orders)), np.array(["é"] * len(ROWS))
+    keys = [None if None in row else (*row, "é") for row in zip(ROWS, orders)]
+    assert as_list(seen.check_array(*columns)) == [key and False for key in keys]
+    answers = seen.add_array(*columns)
+    assert isinstance(answers, type(seen.check_array(columns[0])))
+    assert as_list(answers) == [key and True for key in keys]
+    assert all(seen.check_many(filter(None, keys))) and len(seen) == len(set(keys) - {None})
+
+
+def test_several_long_columns_are_checked_on_every_core(seen):
+    shops, orders = np.arange(300_000) % 7, np.arange(300_000)
+    assert seen.add_array(shops[::5], orders[::5]).all()
+    assert (seen.check_array(shops, orders) == (orders % 5 == 0)).all()
+
+
+def test_several_columns_agree_with_the_tool(seen, tool, tmp_path):
+    frame = pd.DataFrame({"shop": ["a", "a", "b"], "order": [1, 2, 1]})
+    frame[:2].to_csv(tmp_path / "orders.csv", index=False)
+    tool("add", "seen", "--column", "shop", "--column", "order", tmp_path / "orders.csv")
+    assert seen.check_array(frame["shop"], frame["order"]).tolist() == [True, True, False]
+
+
+def test_columns_that_do_not_go_together_add_nothing(seen):
+    with pytest.raises(ValueError, match="differ in length"):
+        seen.add_array(np.arange(3), np.arange(4))
+    with pytest.raises(ValueError, match="indexes"):
+        seen.add_array(pd.Series([1, 2]), pd.Series([1, 2])[::-1])
+    with pytest.raises(TypeError, match="floats"):
+        seen.add_array(np.arange(3), np.zeros(3))
+    with pytest.raises(TypeError, match="16"):
+        seen.add_array(*[np.arange(3)] * 17)
+    assert len(seen) == 0
+
+
 def test_a_list_is_no_column(seen):
     with pytest.raises(TypeError, match="add_many"):
         seen.add_array([1])

@@ -69,8 +69,36 @@ def test_bad_options_are_named_and_make_nothing(store, option, values):
         with pytest.raises(everbloom.InvalidError, match=f"(?i){option.replace('_', ' ')}"):
             store.create("f", **{option: value})
     with pytest.raises(TypeError):
-        store.create("f", **{option if option != "kind" else "capacity": "1M"})
+        store.create("f", **{option if option != "kind" else "capacity": "1MB"})
     assert store.list() == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"capacity": "1M", "ttl": "24h"},
+        {"capacity": "4.1m", "error_rate": "0.1%"},
+        {"capacity": "2_500", "error_rate": "1E-3", "ttl": "1.5H"},
+        {"capacity": "3 K", "ttl": "500ms"},
+        {"capacity": "auto", "ttl": "30m"},
+    ],
+)
+def test_text_means_what_it_does_to_the_tool(store, tool, options):
+    tool("create", "f", *(f"--{key.replace('_', '-')}={options[key]}" for key in options))
+    store.create("f", **options, exist_ok=True).close()  # which compares them
+
+
+@pytest.mark.parametrize("option, text", [("ttl", "1M"), ("ttl", "1w"), ("capacity", "lots")])
+def test_other_text_gets_examples(store, option, text):
+    with pytest.raises(everbloom.InvalidError, match=f"{option} must be like .*, not '{text}'"):
+        store.create("f", **{option: text})
+
+
+def test_a_buffer_may_have_a_unit(store, seen):
+    seen.load(["a"], buffer="1.1M")
+    assert "a" in seen
+    with pytest.raises(everbloom.InvalidError, match="buffer .* not 1000000"):
+        store.build("f", ["a"], buffer="1MB")
 
 
 @pytest.mark.parametrize("sizing", [{"capacity": 10}, {"ttl": 60}, {"ignore_case": True}])

@@ -6,6 +6,7 @@
 """
 
 from ._core import VERSION as __version__
+from ._core import host_name
 from ._errors import (
     CapacityWarning,
     DamagedError,
@@ -55,4 +56,5 @@ __all__ = [
     "UncleanWarning",
     "UnsupportedError",
     "__version__",
+    "host_name",
 ]

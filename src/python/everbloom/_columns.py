@@ -175,6 +175,15 @@ def read(column: Column) -> tuple[Source, ToBooleans]:
     return source, lambda answers: _to_arrow(answers, column)
 
 
+def read_parts(columns: tuple[Column, ...]) -> tuple[list[Source], ToBooleans]:
+    """read() each column of a key. The booleans are of the first one's sort."""
+    indexes = [column.index for column in columns if _is(column, "pandas", "Series")]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
+        raise ValueError("the Series have different indexes, so their rows may not go together")
+    parts = [read(column) for column in columns]
+    return [source for source, _ in parts], parts[0][1]
+
+
 def sources(keys: Iterable[Key] | Columns) -> Iterator[Source]:
     """Take keys, a column or an iterable of columns, a part at a time."""
     _core.require_batch(keys)

@@ -130,7 +130,7 @@ _NOT_KEYS = {
     "b": ("booleans", "cast them to integers or strings"),
     "t": ("dates or times", "format them as strings, or cast them to integers in a fixed unit"),
     "d": ("decimals", "cast them to integers or strings"),
-    "+": ("nested values", 'pass one flat column, or join several as strings with "\\x1f"'),
+    "+": ("nested values", "pass one flat column, or several to add_array() or check_array()"),
 }
 
 

@@ -68,19 +68,20 @@ class Filter(_core.Filter):
         self._name = info.name
         return info
 
-    def add_array(self, column: _columns.Column) -> Any:
+    def add_array(self, column: _columns.Column, *more: _columns.Column) -> Any:
         """add() each row of a NumPy, pandas, Polars or Arrow column, in order.
 
         Returns booleans of the same sort. A null is not added, and answers null or else False.
+        With more columns, a row's key is the tuple of its cells.
         """
-        return self._ask(column, adding=True)
+        return self._ask((column, *more), adding=True)
 
-    def check_array(self, column: _columns.Column) -> Any:
+    def check_array(self, column: _columns.Column, *more: _columns.Column) -> Any:
         """Return `key in self` for each row of a column, as add_array() does."""
-        return self._ask(column, adding=False)
+        return self._ask((column, *more), adding=False)
 
     def load(
-        self, keys: Iterable[_columns.Key] | _columns.Columns, *, buffer: float | None = None
+        self, keys: Iterable[_columns.Key] | _columns.Columns, *, buffer: float | str | None = None
     ) -> None:
         """Add keys, a column or an iterable of columns in page order, which suits a large filter.
 
@@ -112,10 +113,10 @@ class Filter(_core.Filter):
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (*self._address, self.name, self._flags)
 
-    def _ask(self, column: _columns.Column, adding: bool) -> Any:
-        source, to_booleans = _columns.read(column)
+    def _ask(self, columns: tuple[_columns.Column, ...], adding: bool) -> Any:
+        parts, to_booleans = _columns.read_parts(columns)
         try:
-            answers = self._ask_column(source, adding)
+            answers = self._ask_column(parts, adding)
         except Exception as error:  # a warning that was made an error has results too
             if isinstance(partial := getattr(error, "results", None), bytearray):
                 setattr(error, "results", to_booleans(partial))

@@ -4,7 +4,7 @@ import operator
 from datetime import timedelta
 from typing import Literal, get_args
 
-from . import _core
+from . import _core, _units
 from ._errors import InvalidError
 
 Kind = Literal["fixed", "growing", "counting", "expiring", "static"]  # in the order of evb_kind
@@ -21,16 +21,18 @@ def _whole(what: str, number: float, least: int) -> int:
     raise InvalidError(f"{what} must be a whole number from {least} to 2**64 - 1, not {number}")
 
 
-def _milliseconds(ttl: float | timedelta) -> int:
-    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+def _milliseconds(ttl: float | str | timedelta) -> int:
+    seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else _units.number("ttl", ttl)
     if not isinstance(seconds, (int, float)):
-        raise TypeError(f"ttl must be seconds or a timedelta, not {type(ttl).__name__}")
+        raise TypeError(f"ttl must be seconds, text or a timedelta, not {type(ttl).__name__}")
     if not 0.1 <= seconds < 2**50:
         raise InvalidError(f"ttl must be from 0.1 seconds to ten years, not {ttl}")
     return round(seconds * 1000)
 
 
-def buffer_bytes(buffer: float | None) -> int:
+def buffer_bytes(buffer: float | str | None) -> int:
+    if isinstance(buffer, str):
+        buffer = _units.number("buffer", buffer) // 1  # 1.1G is no whole number of bytes
     return 0 if buffer is None else _whole("buffer", buffer, 2**20)
 
 
@@ -45,10 +47,10 @@ def open_flags(require_clean: bool, sync_on_close: bool, when_full: WhenFull) ->
 
 
 def pack(
-    capacity: float | Literal["auto"] | None,
-    error_rate: float,
+    capacity: float | str | None,
+    error_rate: float | str,
     kind: Kind | None,
-    ttl: float | timedelta | None = None,
+    ttl: float | str | timedelta | None = None,
     seed: int | Literal["random"] = 0,
     flags: int = 0,
 ) -> Options:
@@ -62,8 +64,8 @@ def pack(
     return (
         kinds.index(kind),
         flags | (_core.RANDOM_SEED if seed == "random" else 0),
-        0 if capacity is None else _whole("capacity", capacity, 1),
-        error_rate,
+        0 if capacity is None else _whole("capacity", _units.number("capacity", capacity), 1),
+        _units.number("error_rate", error_rate),
         0 if ttl is None else _milliseconds(ttl),
         0 if seed == "random" else _whole("seed", seed, 0),
     )

@@ -73,11 +73,11 @@ class Store:
     def create(
         self,
         name: str,
-        capacity: float | Literal["auto"] | None = None,
-        error_rate: float = _DEFAULT_ERROR_RATE,
+        capacity: float | str | None = None,
+        error_rate: float | str = _DEFAULT_ERROR_RATE,
         *,
         kind: _options.Kind | None = None,
-        ttl: float | timedelta | None = None,
+        ttl: float | str | timedelta | None = None,
         refresh: bool = False,
         compact: bool = False,
         fast: bool = False,
@@ -93,6 +93,7 @@ class Store:
         With no sizing at all, `exist_ok` accepts any filter of that name.
         By default it is expiring with a `ttl` (seconds), else fixed with a capacity, else growing.
         With a `ttl`, capacity="auto" makes its size follow the flow of keys.
+        Numbers may be written as for the tool: capacity="1M", ttl="24h", error_rate="0.01%".
         """
         wanted = {
             _core.REFRESH: refresh,
@@ -117,11 +118,11 @@ class Store:
         name: str,
         keys: Iterable[_columns.Key] | _columns.Columns,
         *,
-        error_rate: float = 1e-4,
+        error_rate: float | str = 1e-4,
         ignore_case: bool = False,
         seed: int | Literal["random"] = 0,
         replace: bool = False,
-        buffer: float | None = None,
+        buffer: float | str | None = None,
     ) -> Filter:
         """Make a static filter from a whole list, and open it. An exception abandons the build.
 

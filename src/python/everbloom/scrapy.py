@@ -6,10 +6,8 @@
 from __future__ import annotations
 
 import logging
-import re
 from contextlib import suppress
 from datetime import timedelta
-from decimal import Decimal
 from typing import Any
 
 from scrapy import Request, Spider, signals
@@ -19,7 +17,8 @@ from scrapy.exceptions import CloseSpider
 from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.reactor import CallLaterOnce
 
-from ._errors import Error, FullError, InvalidError, NotFoundError
+from . import _units
+from ._errors import Error, FullError, NotFoundError
 from ._filter import Filter
 from ._store import Store
 
@@ -29,19 +28,6 @@ FAILED = "everbloom_failed"  # the finish_reason of a crawl that its filter stop
 
 _logger = logging.getLogger(__name__)
 
-# The tool's units, and examples for an error message. M in a time could mean months.
-_NUMBERS = {
-    "EVERBLOOM_CAPACITY": (
-        {"": "1", "[kK]": "1e3", "[mM]": "1e6", "[gGbB]": "1e9", "[tT]": "1e12"},
-        "50000, 1M or auto",
-    ),
-    "EVERBLOOM_ERROR_RATE": ({"": "1", "%": "0.01"}, "1e-6 or 0.01%"),
-    "EVERBLOOM_TTL": (
-        {"[sS]?": "1", "m[sS]": "0.001", "m": "60", "[hH]": "3600", "[dD]": "86400"},
-        "90s, 30m, 12h or 7d",
-    ),
-}
-
 
 def _number(settings: Any, name: str) -> float | None:
     value = settings.get(name)
@@ -49,14 +35,7 @@ def _number(settings: Any, name: str) -> float | None:
         return None
     if isinstance(value, timedelta) and name == "EVERBLOOM_TTL":
         return value.total_seconds()
-    units, examples = _NUMBERS[name]
-    for unit, size in units.items():
-        if match := re.fullmatch(f"([0-9_.eE+-]+) ?{unit}", str(value).strip()):
-            try:
-                return float(Decimal(match[1]) * Decimal(size))  # in binary, 4.1M is not whole
-            except ArithmeticError:
-                break
-    raise InvalidError(f"{name} must be like {examples}, not {value!r}")
+    return _units.number(name.removeprefix("EVERBLOOM_").lower(), str(value), name)
 
 
 def _open(settings: Any, name: str) -> Filter:

@@ -244,6 +244,63 @@ static void gather(struct block *block, const struct chunk *chunk, const char *m
     }
 }
 
+/* Where the reading of one column has come to. */
+struct cursor {
+    const struct column *column;
+    const struct chunk *chunk;
+    size_t chunk_start;
+    struct block *block;
+};
+
+static size_t text_room(const struct column *column)
+{
+    return column->chunk_count ? text_bytes(values_of(column->chunks)) : 0;
+}
+
+static void read_block(struct cursor *at, size_t row, size_t stop)
+{
+    const char *mask = at->column->mask;
+    at->block->rows = at->block->count = 0;
+    while (row < stop) {
+        while (row >= at->chunk_start + at->chunk->cells.count)
+            at->chunk_start += at->chunk++->cells.count;
+        size_t rows = Py_MIN(stop, at->chunk_start + at->chunk->cells.count) - row;
+        gather(at->block, at->chunk, mask ? mask + at->chunk_start : NULL, row - at->chunk_start,
+               rows);
+        row += rows;
+    }
+}
+
+/* A new block of the parts' rows, joined as tuples are. A row with a null part is a null. */
+static struct block *join_blocks(const struct cursor *parts, size_t count)
+{
+    size_t rows = parts->block->rows, bytes = count * rows, taken[MOST_COLUMNS] = {0};
+    for (size_t part = 0; part < count; part++)
+        for (size_t i = 0; i < parts[part].block->count; i++)
+            bytes += parts[part].block->keys[i].size;
+    struct block *joined = malloc(sizeof *joined + bytes);
+    if (!joined)
+        return NULL;
+    joined->rows = rows;
+    joined->count = 0;
+    char *next = joined->text;
+    for (size_t row = 0; row < rows; row++) {
+        char *start = next;
+        bool null = false;
+        for (size_t part = 0; part < count; part++) {
+            const struct block *block = parts[part].block;
+            evb_key key = block->nulls[row] ? (evb_key){"", 0} : block->keys[taken[part]++];
+            null |= block->nulls[row];
+            next = mempcpy(next, key.data, key.size);
+            *next++ = PART_SEPARATOR;
+        }
+        joined->nulls[row] = null;
+        if (!null)
+            joined->keys[joined->count++] = (evb_key){start, (size_t)(next - start - 1)};
+    }
+    return joined;
+}
+
 static void scatter(const struct block *block, uint8_t *answers)
 {
     if (block->count == block->rows) {
@@ -255,35 +312,49 @@ static void scatter(const struct block *block, uint8_t *answers)
         answers[i] = block->nulls[i] ? NULL_ANSWER : *next++;
 }
 
+/* Returns the rows in a block, or 0 if memory ran out. Free the blocks in either case. */
+static size_t start_cursors(const struct column *parts, size_t count, size_t rows,
+                            struct cursor *cursors)
+{
+    size_t most = BLOCK_ROWS;
+    for (size_t i = 0; i < count; i++)
+        most = Py_MIN(most, BLOCK_TEXT_BYTES / (text_room(&parts[i]) + 1) + 1);
+    for (size_t i = 0; i < count; i++) {
+        size_t bytes = sizeof(struct block) + Py_MIN(most, rows) * text_room(&parts[i]);
+        cursors[i] = (struct cursor){&parts[i], parts[i].chunks, 0, malloc(bytes)};
+        most = cursors[i].block ? most : 0;
+    }
+    return most;
+}
+
 int feed_rows(const struct column *column, size_t start, size_t stop, block_call *call,
               void *target, uint8_t *answers)
 {
-    size_t room = column->chunk_count ? text_bytes(values_of(column->chunks)) : 0;
-    size_t most = Py_MIN(BLOCK_ROWS, BLOCK_TEXT_BYTES / (room + 1) + 1);
-    struct block *block = malloc(sizeof *block + Py_MIN(most, stop - start) * room);
-    if (!block)
-        return OUT_OF_MEMORY;
-
-    const struct chunk *chunk = column->chunks;
-    size_t row = start, chunk_start = 0;
-    int code = 0;
-    do { /* once even with no rows, so that a call that cannot work says so */
-        size_t first = row, last = Py_MIN(stop, row + most);
-        block->rows = block->count = 0;
-        while (row < last) {
-            while (row >= chunk_start + chunk->cells.count)
-                chunk_start += chunk++->cells.count;
-            size_t rows = Py_MIN(last, chunk_start + chunk->cells.count) - row;
-            gather(block, chunk, column->mask ? column->mask + chunk_start : NULL,
-                   row - chunk_start, rows);
-            row += rows;
-        }
+    size_t count = column->parts ? column->part_count : 1;
+    struct cursor cursors[MOST_COLUMNS] = {0};
+    size_t most =
+        start_cursors(column->parts ? column->parts : column, count, stop - start, cursors);
+    int code = most ? 0 : OUT_OF_MEMORY;
+    /* Once even with no rows, so that a call that cannot work says so. */
+    for (size_t row = start; most && (row == start || (row < stop && (!code || answers)));
+         row += most) {
+        size_t last = Py_MIN(stop, row + most);
+        for (size_t i = 0; i < count; i++)
+            read_block(&cursors[i], row, last);
+        struct block *joined = count > 1 ? join_blocks(cursors, count) : NULL;
+        struct block *block = joined ? joined : cursors->block;
+        if (count > 1 && !joined && !code)
+            code = OUT_OF_MEMORY;
         memset(block->answers, false, block->count);
         if (!code)
             code = call(target, block->keys, block->count, block->answers);
         if (answers)
-            scatter(block, answers + first);
-    } while (row < stop && (!code || answers));
-    free(block);
+            scatter(block, answers + row);
+        free(joined);
+    }
+    for (size_t i = 0; i < count; i++)
+        free(cursors[i].block);
+    if (!most && answers)
+        memset(answers + start, false, stop - start);
     return code;
 }

@@ -128,7 +128,7 @@ static bool check_rows(const struct column *column)
     return !problem;
 }
 
-bool open_column(PyObject *source, struct column *column)
+static bool open_part(PyObject *source, struct column *column)
 {
     const char *form;
     PyObject *details;
@@ -147,7 +147,38 @@ bool open_column(PyObject *source, struct column *column)
     return ok && check_rows(column);
 }
 
-void close_column(struct column *column)
+static bool open_parts(PyObject *sources, struct column *column)
+{
+    size_t count = (size_t)PyList_Size(sources);
+    if (!count || count > MOST_COLUMNS) {
+        PyErr_Format(PyExc_TypeError, "a key has 1 to %d columns, not %zu", MOST_COLUMNS, count);
+        return false;
+    }
+    if (!(column->parts = PyMem_Calloc(count, sizeof *column->parts))) {
+        PyErr_NoMemory();
+        return false;
+    }
+    while (column->part_count < count) {
+        struct column *part = &column->parts[column->part_count];
+        if (!open_part(PyList_GetItem(sources, (Py_ssize_t)column->part_count++), part))
+            return false;
+        column->rows = column->parts->rows;
+        if (part->rows != column->rows) {
+            PyErr_Format(PyExc_ValueError, "the columns differ in length: %zu and %zu rows",
+                         column->rows, part->rows);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool open_column(PyObject *source, struct column *column)
+{
+    *column = (struct column){0};
+    return PyList_Check(source) ? open_parts(source, column) : open_part(source, column);
+}
+
+static void close_part(struct column *column)
 {
     /* Releasing an Arrow array may run Python code, which must not meet our exception. */
     PyObject *type, *error, *traceback;
@@ -156,4 +187,12 @@ void close_column(struct column *column)
     PyErr_Restore(type, error, traceback);
     PyMem_Free(column->chunks);
     PyMem_Free(column->keys);
+}
+
+void close_column(struct column *column)
+{
+    for (size_t i = 0; i < column->part_count; i++)
+        close_part(&column->parts[i]);
+    PyMem_Free(column->parts);
+    close_part(column);
 }

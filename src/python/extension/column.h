@@ -4,9 +4,9 @@
 
 #include "extension.h"
 
-/* A row's answer is a byte: 0, 1 or this. */
 enum {
-    NULL_ANSWER = 2
+    NULL_ANSWER = 2,  /* a row's answer is a byte: 0, 1 or this */
+    MOST_COLUMNS = 16 /* of one key, as in the tool */
 };
 
 enum cell_type {
@@ -44,13 +44,16 @@ struct column {
     const char *mask; /* a byte a row, not 0 for a null; or NULL */
     evb_key *keys;    /* the cells of a column of objects */
     PyObject *owners; /* a list that keeps the cells alive */
+    /* For keys of several parts: a column for each, and no chunks. */
+    struct column *parts;
+    size_t part_count;
 };
 
 /* ---- column.c ---- */
 
 /*
- * From a _columns.Source, which must outlive it. Every row is then known to be a key or a null.
- * Close it whatever the result.
+ * From a _columns.Source or a list of them, which must outlive it. Every row is then known to be a
+ * key or a null. Close it whatever the result.
  */
 bool open_column(PyObject *source, struct column *column);
 void close_column(struct column *column);

@@ -1,8 +1,6 @@
 /* The keys that are not bytes already: integers and tuples. */
 #include "keys.h"
 
-static const char SEPARATOR = 0x1F;
-
 /* True is 1 to Python and "true" to JSON, so it is no key. NumPy 1 lets its own be an index too. */
 static bool is_integer(PyObject *object)
 {
@@ -40,7 +38,7 @@ static PyObject *join_parts(PyObject *parts, Py_ssize_t count, Py_ssize_t size)
     for (Py_ssize_t i = 0; next && i < count; i++) {
         PyObject *part = PyTuple_GetItem(parts, i);
         if (i)
-            *next++ = SEPARATOR;
+            *next++ = PART_SEPARATOR;
         next = mempcpy(next, PyBytes_AsString(part), (size_t)PyBytes_Size(part));
     }
     return joined;

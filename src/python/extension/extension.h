@@ -35,6 +35,10 @@ struct handle {
     int64_t until_recount; /* adds left before over_capacity is brought up to date */
 };
 
+enum {
+    PART_SEPARATOR = 0x1F /* in a key of several parts */
+};
+
 /* Codes beside the library's. */
 enum {
     PYTHON_FAILED = -1, /* an exception is set already */
@@ -89,6 +93,8 @@ bool end_call(struct handle *handle, PyThreadState *thread, int code);
 /* ---- keys.c ---- */
 
 extern PyType_Spec filter_spec;
+
+PyObject *host_name(PyObject *module, PyObject *text);
 
 /* ---- compat.c ---- */
 

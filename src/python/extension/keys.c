@@ -76,16 +76,51 @@ static PyObject *filter_remove(PyObject *self, PyObject *key)
     return as_bool(call_with_key((struct handle *)self, key, evb_remove));
 }
 
+/* What urlparse() returns is a tuple, which as a key would have no host. */
+static bool require_host_text(PyObject *object)
+{
+    if (is_text(object) || PyBytes_Check(object))
+        return true;
+    raise_type_error("a host or URL must be str or bytes, not %S", object);
+    return false;
+}
+
+static PyObject *filter_check_host(PyObject *self, PyObject *text)
+{
+    return require_host_text(text)
+               ? as_bool(call_with_key((struct handle *)self, text, evb_check_host))
+               : NULL;
+}
+
+PyObject *host_name(PyObject *Py_UNUSED(module), PyObject *text)
+{
+    evb_key key;
+    PyObject *owners = NULL;
+    char name[EVB_MAX_HOST + 1];
+    bool ok = require_host_text(text) && as_key(text, &key, &owners) &&
+              succeeded(evb_host_name(key.data, key.size, name));
+    Py_XDECREF(owners);
+    return ok ? PyUnicode_FromString(name) : NULL;
+}
+
 /* ---- Batches ---- */
+
+static int check_hosts(evb_filter *filter, const evb_key *texts, size_t count, bool *present)
+{
+    return evb_check_hosts(filter, texts, count, present, NULL);
+}
 
 /* Returns a list of the call's answers. `objects` is a tuple, so no thread can free a key. */
 static PyObject *call_with_tuple(struct handle *handle, PyObject *objects, batch_call *call,
                                  evb_key *keys, size_t count, PyObject **owners)
 {
     bool *answers = (bool *)(keys + count);
-    for (size_t i = 0; i < count; i++)
-        if (!as_key(PyTuple_GetItem(objects, (Py_ssize_t)i), &keys[i], owners))
+    for (size_t i = 0; i < count; i++) {
+        PyObject *object = PyTuple_GetItem(objects, (Py_ssize_t)i);
+        if ((call == check_hosts && !require_host_text(object)) ||
+            !as_key(object, &keys[i], owners))
             return NULL;
+    }
     PyObject *results = PyList_New((Py_ssize_t)count); /* first, so no won key goes unreported */
     PyThreadState *thread = results ? begin_call(handle) : NULL;
     if (!thread) {
@@ -140,6 +175,11 @@ static PyObject *call_with_batch(PyObject *self, PyObject *iterable, batch_call 
     return results;
 }
 
+static PyObject *filter_check_hosts(PyObject *self, PyObject *texts)
+{
+    return call_with_batch(self, texts, check_hosts);
+}
+
 #define BATCH_METHOD(name)                                                                         \
     static PyObject *filter_##name(PyObject *self, PyObject *keys)                                 \
     {                                                                                              \
@@ -180,8 +220,8 @@ static PyObject *call_with_column(struct handle *handle, const struct column *co
     }
     int code = adding ? feed_rows(column, 0, rows, add_block, handle->filter, answers)
                       : check_column(handle, column, answers);
-    if (code == OUT_OF_MEMORY || (code && !adding)) /* a failed check never answers "absent" */
-        memset(answers, !adding, rows);
+    if (code && !adding) /* a failed check never answers "absent" */
+        memset(answers, true, rows);
     bool ok = end_call(handle, thread, code);
     if (ok && adding && adds_overflowed(handle, answers, rows))
         ok = warn_of_overflow((PyObject *)handle, 3);
@@ -212,6 +252,8 @@ static PyMethodDef filter_methods[] = {
     METHOD(remove, "key", "Undo one add in a counting filter. False if the key was absent."),
     METHOD(add_many, "keys", "add() each key in order, and return the answers."),
     METHOD(check_many, "keys", "Return `key in self` for each key."),
+    METHOD(check_host, "text", "True if a URL's host, or any parent domain of it, is present."),
+    METHOD(check_hosts, "texts", "Return check_host() for each host name or URL."),
     METHOD(remove_many, "keys", "remove() each key in order, and return the answers."),
     METHOD(allow_add, "keys", "Make these keys answer absent. True for each not yet allowed."),
     METHOD(allow_remove, "keys", "Take keys off the allow-list. True for each that was on it."),

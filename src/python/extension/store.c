@@ -282,6 +282,8 @@ PyMethodDef store_functions[] = {
     {"build", build_from_sources, METH_VARARGS, NULL},
     {"mirror", mirror, METH_VARARGS, NULL},
     {"examine", examine, METH_VARARGS, NULL},
+    {"host_name", host_name, METH_O,
+     "host_name(text, /)\n--\n\nReturn the key that check_host() looks up for a host name."},
     {"require_batch", check_batch, METH_O, NULL},
     {"arrow_booleans", arrow_booleans, METH_O, NULL},
     {0},
