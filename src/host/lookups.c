@@ -64,6 +64,7 @@ static bool gather_any(struct lookups *lookups, evb_key text, size_t *hostless)
     for (size_t i = 0; i < readings; i++)
         append_name(lookups, &names[i]);
     *hostless += lookups->count == lookups->starts[lookups->texts];
+    lookups->shared[lookups->texts] = CHUNK;
     lookups->starts[++lookups->texts] = (uint16_t)lookups->count;
     return true;
 }
@@ -72,14 +73,18 @@ void gather_lookups(struct lookups *lookups, const evb_key *texts, size_t count,
                     size_t *hostless)
 {
     lookups->texts = lookups->count = lookups->used = lookups->starts[0] = 0;
+    memset(lookups->top_levels, 0, sizeof lookups->top_levels);
+    memset(lookups->top_level_keys, 0, sizeof lookups->top_level_keys);
     count = chunk_size(count);
     do {
 #ifdef EVB_AVX2
         if (simd >= SIMD_AVX2)
             gather_usual_avx2(lookups, texts, count);
 #endif
-    } while (lookups->texts < count && gather_any(lookups, texts[lookups->texts], hostless));
+    } while (lookups->texts < count && has_room(lookups->count, lookups->used) &&
+             gather_any(lookups, texts[lookups->texts], hostless));
     memset(lookups->present + lookups->count, false, LOOKUP_PADDING);
+    lookups->present[CHUNK] = false;
     (void)simd;
 }
 
@@ -90,7 +95,8 @@ void answer_lookups(const struct lookups *lookups, bool *present)
         size_t count = (size_t)(lookups->starts[text + 1] - lookups->starts[text]);
         uint64_t answers;
         memcpy(&answers, first, sizeof answers); /* a loop of two to five rounds is mispredicted */
-        present[text] = count < sizeof answers ? answers & ((UINT64_C(1) << 8 * count) - 1)
-                                               : memchr(first, true, count) != NULL;
+        bool own = count < sizeof answers ? answers & ((UINT64_C(1) << 8 * count) - 1)
+                                          : memchr(first, true, count) != NULL;
+        present[text] = own | lookups->present[lookups->shared[text]];
     }
 }

@@ -15,7 +15,6 @@
 enum {
     HALF = 16,
     BLOCK = 32,
-    LONGEST = 2 * BLOCK,
     SURE_KEYS = 4, /* written whether the host has so many or not */
     TEXTS_AHEAD = 16
 };
@@ -63,25 +62,36 @@ INLINE __m256i block_at(const char *text, size_t size, size_t at)
                             shifted(_mm_loadu_si128((const void *)(text + first)), at - first));
 }
 
-INLINE __m256i equal(__m256i bytes, char character)
-{
-    return _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(character));
-}
-
-INLINE __m256i within(__m256i bytes, char first, char last)
-{
-    __m256i from_least = _mm256_add_epi8(bytes, _mm256_set1_epi8((char)(0x80 - first)));
-    return _mm256_cmpgt_epi8(_mm256_set1_epi8((char)(0x81 + last - first)), from_least);
-}
-
+/*
+ * Each half of a byte has a table of the sorts that it allows, and a character's sort is the bit
+ * that both have. A letter's sort, shifted down, then looks up the bit that makes it lower case.
+ */
 INLINE struct marks copy_lower(__m256i bytes, char *into)
 {
-    const __m256i lower = _mm256_set1_epi8(0x20);
-    __m256i letters = within(bytes | lower, 'a', 'z');
-    __m256i others = (within(bytes, '-', '9') & ~equal(bytes, '/')) | equal(bytes, '_');
-    _mm256_storeu_si256((void *)into, bytes | (letters & lower));
-    return (struct marks){(uint32_t)_mm256_movemask_epi8(letters | others),
-                          (uint32_t)_mm256_movemask_epi8(equal(bytes, '.'))};
+    enum {
+        DASH = 1,
+        DIGIT = 2,
+        UNDERSCORE = 4,
+        EARLY = 8, /* a to o */
+        LATE = 16, /* p to z */
+        DOT = -128,
+        ANY = DIGIT | EARLY | LATE
+    };
+    const __m256i by_low = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(DIGIT | LATE, ANY, ANY, ANY, ANY, ANY, ANY, ANY, ANY, ANY, EARLY | LATE,
+                      EARLY, EARLY, EARLY | DASH, EARLY | DOT, EARLY | UNDERSCORE));
+    const __m256i by_high = _mm256_broadcastsi128_si256(_mm_setr_epi8(
+        0, 0, DASH | DOT, DIGIT, EARLY, LATE | UNDERSCORE, EARLY, LATE, 0, 0, 0, 0, 0, 0, 0, 0));
+    const __m256i lower_by_sort = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 0, 0x20, 0, 0x20, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0));
+    const __m256i low_half = _mm256_set1_epi8(0x0f);
+    __m256i sorts = _mm256_shuffle_epi8(by_low, bytes) &
+                    _mm256_shuffle_epi8(by_high, _mm256_srli_epi16(bytes, 4) & low_half);
+    __m256i lower = _mm256_shuffle_epi8(lower_by_sort, _mm256_srli_epi16(sorts, 2) & low_half);
+    _mm256_storeu_si256((void *)into, bytes | lower);
+    __m256i foreign = _mm256_cmpeq_epi8(sorts, _mm256_setzero_si256());
+    return (struct marks){~(uint32_t)_mm256_movemask_epi8(foreign),
+                          (uint32_t)_mm256_movemask_epi8(sorts)};
 }
 
 INLINE bool is_digit(char character)
@@ -104,13 +114,38 @@ INLINE bool is_port(const char *text, size_t size, size_t at)
     return text[at] == ':' && end > at + 1 && ends_authority(text, size, end);
 }
 
+/* The host, and a parent from each bit of `labels` on. */
+INLINE void write_keys(evb_key *key, const char *name, size_t length, uint64_t labels)
+{
+    *key++ = (evb_key){name, length};
+    do {
+        _Pragma("GCC unroll 3") for (int i = 1; i < SURE_KEYS; i++)
+        {
+            size_t at = _tzcnt_u64(labels);
+            *key++ = (evb_key){name + at, length - at};
+            labels = _blsr_u64(labels);
+        }
+    } while (labels);
+}
+
+/* Whether an earlier text has this last label among its keys. If not, it becomes key `index`. */
+INLINE bool share_top_level(struct lookups *lookups, size_t text, size_t index, const char *label,
+                            size_t size)
+{
+    uint64_t word = size <= sizeof word ? _bzhi_u64(word_at(label), 8 * (unsigned)size) : ~index;
+    size_t slot = word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TOP_LEVEL_BITS);
+    bool known = lookups->top_levels[slot] == word;
+    size_t key = index + (-(size_t)known & (lookups->top_level_keys[slot] - index)); /* no branch */
+    lookups->top_levels[slot] = word;
+    lookups->shared[text] = lookups->top_level_keys[slot] = (uint16_t)key;
+    return known;
+}
+
 TARGET void gather_usual_avx2(struct lookups *lookups, const evb_key *texts, size_t count)
 {
     size_t next = lookups->texts, keys = lookups->count;
     char *name = lookups->names + lookups->used;
-    for (; next < count && keys <= CHUNK - LONGEST &&
-           name <= lookups->names + sizeof lookups->names - LONGEST;
-         next++) {
+    for (; next < count && has_room(keys, (size_t)(name - lookups->names)); next++) {
         __builtin_prefetch(texts[next + TEXTS_AHEAD < count ? next + TEXTS_AHEAD : next].data);
         const char *text = texts[next].data;
         size_t size = texts[next].size;
@@ -125,24 +160,16 @@ TARGET void gather_usual_avx2(struct lookups *lookups, const evb_key *texts, siz
         }
         size_t length = _tzcnt_u64(~marks.in_name);
         uint64_t labels = _bzhi_u64(marks.dots, (unsigned)length) << 1;
-        if (length == LONGEST || !labels)
+        if (length == USUAL_HOST || !labels)
             break;
         size_t last_label = 63 - (size_t)__builtin_clzll(labels);
         if (last_label == length || is_digit(text[start + last_label]) ||
             !(ends_authority(text, size, start + length) || is_port(text, size, start + length)))
             break;
 
-        evb_key *key = lookups->keys + keys;
-        keys += 1 + (size_t)_mm_popcnt_u64(labels);
-        *key++ = (evb_key){name, length};
-        do {
-            _Pragma("GCC unroll 3") for (int i = 1; i < SURE_KEYS; i++)
-            {
-                size_t at = _tzcnt_u64(labels);
-                *key++ = (evb_key){name + at, length - at};
-                labels = _blsr_u64(labels);
-            }
-        } while (labels);
+        write_keys(lookups->keys + keys, name, length, labels);
+        keys += (size_t)_mm_popcnt_u64(labels);
+        keys += !share_top_level(lookups, next, keys, name + last_label, length - last_label);
         lookups->starts[next + 1] = (uint16_t)keys;
         name += length;
     }

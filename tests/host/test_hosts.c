@@ -158,6 +158,30 @@ START_TEST(simd_looks_up_the_same_keys_and_reads_nothing_beside_the_text)
 }
 END_TEST
 
+/* In so full a filter, any other key that is looked up or left out soon changes an answer. */
+START_TEST(simd_gives_a_batch_the_same_answers)
+{
+    enum {
+        TEXTS = 30000
+    };
+    static char bytes[TEXTS][400];
+    static evb_key texts[TEXTS];
+    static bool present[TEXTS], wanted[TEXTS];
+    uint64_t random = 2;
+    for (size_t i = 0; i < TEXTS; i++)
+        texts[i] = (evb_key){bytes[i], write_random_url(bytes[i], &random)};
+    create_the_filter(EVB_FIXED, 100000, 0.2);
+    add_range(the_filter, 0, 100000);
+    evb_filter *plain = NULL;
+    OK(evb_open(the_store, "seen", EVB_OPEN_PLAIN_C, &plain));
+    OK(evb_check_hosts(plain, texts, TEXTS, wanted, NULL));
+    OK(evb_check_hosts(the_filter, texts, TEXTS, present, NULL));
+    REQUIRE(memcmp(present, wanted, TEXTS) == 0, "the answers differ");
+    ck_assert(memchr(present, true, TEXTS) && memchr(present, false, TEXTS));
+    OK(evb_close(plain));
+}
+END_TEST
+
 /* The lists take turns. Each blocks a.b.c.example, but by another name. */
 static void swap_lists(int index, void *swaps)
 {
@@ -254,9 +278,11 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_host_that_both_lists_block_is_never_absent);
     tcase_add_test(tests, a_failure_answers_present);
     tcase_add_test(tests, a_name_has_one_key);
-    if (processor_simd() >= SIMD_AVX2)
+    if (processor_simd() >= SIMD_AVX2) {
         tcase_add_test(tests, simd_looks_up_the_same_keys_and_reads_nothing_beside_the_text);
-    else
+        tcase_add_test(tests, simd_gives_a_batch_the_same_answers);
+    } else {
         skip_case("simd", "this processor or build has no AVX2");
+    }
     return suite;
 }

@@ -145,6 +145,15 @@ case_formats() {
     [[ -z ${OLD_TOOL:-} ]] || { faster 'dedup of lines' 'old dedup' && faster '1,000 starts' 'old starts'; }
 }
 
+case_hosts() {
+    need_packages webext-ublock-origin-firefox >&2
+    compile hosts
+    everbloom create none --capacity 1 >/dev/null
+    find /usr/share/mozilla/extensions -name 'easy*.txt' -exec \
+        everbloom check none --absent --format blocklist {} + 2>/dev/null >"$scratch/domains"
+    hosts "$scratch/domains" "$(whole "${KEYS:-50e6}")"
+}
+
 case_kinds() {
     local keys=${KEYS:-50e6} filters=${FILTERS:-10000}
     need_packages time >&2
