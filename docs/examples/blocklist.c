@@ -54,10 +54,13 @@ static size_t each_domain(FILE *file, int (*take)(void *, const void *, size_t),
         char *domain = line + (strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
         domain += strspn(domain, " \t");
         size_t size = strcspn(domain, "# \t\r\n");
-        if (size) {
-            must(take(context, domain, size));
-            count++;
-        }
+        if (!size)
+            continue;
+        char key[EVB_MAX_HOST + 1];
+        if (evb_host_name(domain, size, key))
+            errx(2, "%.*s: %s", (int)size, domain, evb_last_error());
+        must(take(context, key, strlen(key)));
+        count++;
     }
     if (!feof(file))
         err(2, "cannot read the list");
@@ -72,7 +75,6 @@ static void load(evb_store *store, const char *path, evb_filter *previous)
     if (!file)
         err(2, "%s", path);
     evb_options options = EVB_OPTIONS_INIT;
-    options.flags = EVB_IGNORE_CASE;
     evb_builder *builder;
     /* A load that died may have left a filter of this name. */
     must(evb_builder_open(store, "blocked.next", &options, 64 << 20, EVB_REPLACE, &builder));
@@ -94,10 +96,8 @@ static void load(evb_store *store, const char *path, evb_filter *previous)
 
 static bool is_blocked(evb_filter *filter, const char *address)
 {
-    const char *at = strrchr(address, '@');
-    const char *domain = at ? at + 1 : address;
     bool present;
-    must(evb_check(filter, domain, strlen(domain), &present));
+    must(evb_check_host(filter, address, strlen(address), &present));
     return present;
 }
 

@@ -138,6 +138,13 @@ test_other_options_keep_their_keys_and_name_this_one() {
     said '--format blocklist'
     reads '||a.example^\n' '||a.example^\n'
     said '--format blocklist'
+    local rule
+    for rule in '*.a.example' .a.example local=/a.example/ 'local-zone: a.example deny' 'a.example CNAME .'; do
+        reads "$rule" "$rule\n"
+        said '--format blocklist'
+    done
+    reads '.eslintrc.json\na\nb\nc\n' '.eslintrc.json\na\nb\nc\n'
+    said_nothing
     reads '0.0.0.0 a.example # note\n127.0.0.1 - - "GET /"\n' '-\na.example\n' --field 2
     said_nothing
 }

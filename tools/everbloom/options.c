@@ -47,7 +47,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
                     .expected = "the name of a column"},
     [OPT_JSON_KEY] = {.name = "json-key", .value = "PATH", .help = "each line is JSON, with its key here: user.id; repeatable",
                       .expected = "a path such as id, user.id or /user/id"},
-    [OPT_FORMAT] = {.name = "format", .value = "FORMAT", .help = "csv, tsv (no quoting), or blocklist (hosts, Adblock)",
+    [OPT_FORMAT] = {.name = "format", .value = "FORMAT", .help = "csv, tsv (no quoting), or blocklist (host names in any list)",
                     .expected = "csv, tsv or blocklist (for JSON, use --json-key)"},
     [OPT_DELIMITER] = {.name = "delimiter", .value = "CHAR", .help = "--field and --column split on this; '\\t' is a tab",
                        .expected = "one ASCII character other than a line end or a quote, or '\\t'"},

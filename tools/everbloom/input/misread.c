@@ -33,11 +33,25 @@ static size_t count_host_names(evb_key text)
     return count;
 }
 
+/* A rule that is more than its name, in a format that is told by no other sign. */
+static bool is_dns_rule(struct list_state *state, evb_key text)
+{
+    char name[EVB_MAX_HOST + 1];
+    if (starts_with(text, "*.") || starts_with(text, "."))
+        return read_name(text, false, name) && strchr(name, '.');
+    struct rule rule = {.effect = NO_RULE};
+    if (!read_dnsmasq(text, &rule) && !read_unbound(state, text, &rule))
+        (void)read_zone(state, text, false, &rule);
+    return rule.effect == BLOCKS_NAMES || rule.effect == BLOCKS_ZONES;
+}
+
 void watch_whole_line(struct reader *reader, evb_key text)
 {
     struct findings *findings = &reader->findings;
     if (!findings->adblock_line && is_adblock(text))
         findings->adblock_line = reader->line;
+    if (is_dns_rule(&reader->list, text))
+        tally_line(&findings->rule_lines, reader->line);
     if (!findings->hash_line && is_counted_hash(text))
         findings->hash_line = reader->line;
     if (!findings->hosts_lines.count &&

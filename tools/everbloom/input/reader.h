@@ -95,6 +95,7 @@ struct findings {
     struct tally comment_rows; /* rows that start with '#', as their header does */
     struct tally hosts_lines;  /* of a hosts file, whose key is not their one name */
     uint64_t adblock_line;     /* an Adblock rule, taken whole */
+    struct tally rule_lines;   /* wildcards and DNS servers' rules, taken whole */
     uint64_t hash_line;        /* HASH:COUNT, taken whole */
     uint64_t header_line;
     uint64_t rival_line; /* above the header and as wide, so it may be the real one */

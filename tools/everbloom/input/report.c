@@ -9,6 +9,10 @@
 
 #define FIRST " (first on line %" PRIu64 ")"
 
+enum {
+    MANY_RULES = 250 /* among the lines that are watched */
+};
+
 static void report_header(const char *name, const char *column, const struct findings *found)
 {
     if (found->above_header.count)
@@ -110,6 +114,12 @@ static void report_misread_lines(const char *name, const struct format *format,
         say("warning: %s: line %" PRIu64 " is as in an Adblock list, and the keys are whole rules; "
             "--format blocklist takes the domains",
             name, found->adblock_line);
+    /* A few, such as .eslintrc.json, may be among any keys. */
+    if (found->rule_lines.count >= MANY_RULES || found->rule_lines.count > found->keys / 4)
+        say("warning: %s: line %" PRIu64
+            " is a rule of a block list, and the keys are whole rules; "
+            "--format blocklist takes the domains",
+            name, found->rule_lines.first_line);
     if (found->hash_line)
         say("warning: %s: line %" PRIu64 " is HASH:COUNT, and its key includes the count; "
             "--delimiter : --field 1 takes the hash, and a filter made with --ignore-case matches "
