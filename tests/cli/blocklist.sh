@@ -59,7 +59,7 @@ test_wildcards_and_leading_dots() {
 
 test_dnsmasq() {
     lists '# note\naddress=/a.example/0.0.0.0\naddress=/b.example/.c.example/#\nlocal=/d.example/ # x.example
-server=/e.example/\n address = /f.example/::\r\naddress=/*.g.example/127.0.0.1\naddress=/zip/\n' \
+server="/e.example/"\n address = /f.example/::\r\naddress=/*.g.example/127.0.0.1\naddress=/zip/\n' \
         'a.example\nb.example\nc.example\nd.example\ne.example\nf.example\ng.example\nzip\n'
     said_nothing
     lists 'server=/a.example/192.0.2.53\nlocal=/b.example/127.0.0.1#5353\nserver=/c.example/#

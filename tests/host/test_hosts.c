@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "host/lookups.h"
+#include "local/keys/check.h"
 #include "support/support.h"
 
 static const char *const LISTED[] = {"ads.example", "xn--fa-hia.example", "zip",
@@ -182,18 +183,42 @@ START_TEST(simd_gives_a_batch_the_same_answers)
 }
 END_TEST
 
-/* The lists take turns. Each blocks a.b.c.example, but by another name. */
-static void swap_lists(int index, void *swaps)
+static bool swapping;
+
+/* The lists take turns. Each blocks a.example, but by another name. */
+static void swap_lists(void)
 {
-    (void)index;
-    for (_Atomic uint64_t *done = swaps;; ++*done) {
-        evb_filter *next = create_filter(the_store, "next", sized(EVB_FIXED, 10, 1e-9));
-        const char *name = *done % 2 ? "a.b.c.example" : "example";
-        OK(evb_add(next, name, strlen(name), NULL));
-        OK(evb_close(next));
-        OK(evb_rename(the_store, "next", "seen", EVB_REPLACE));
-    }
+    static unsigned turn;
+    evb_filter *next = create_filter(the_store, "next", sized(EVB_FIXED, 10, 1e-9));
+    const char *name = turn++ % 2 ? "a.example" : "example";
+    OK(evb_add(next, name, strlen(name), NULL));
+    OK(evb_close(next));
+    OK(evb_rename(the_store, "next", "seen", EVB_REPLACE));
 }
+
+/* The list is swapped wherever a check may take a new view. The names are the linker's. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__typeof__(local_check) __real_local_check, __wrap_local_check;
+keys_fn __real_local_check_many, __wrap_local_check_many;
+
+int __wrap_local_check(evb_filter *filter, const void *key, size_t size, bool *present)
+{
+    if (swapping)
+        swap_lists();
+    return __real_local_check(filter, key, size, present);
+}
+
+int __wrap_local_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present)
+{
+    int code = 0;
+    for (size_t at = 0; !code && at < count; at += CHUNK) {
+        if (swapping)
+            swap_lists();
+        code = __real_local_check_many(filter, keys + at, chunk_size(count - at), present + at);
+    }
+    return code;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 START_TEST(a_host_that_both_lists_block_is_never_absent)
 {
@@ -203,18 +228,14 @@ START_TEST(a_host_that_both_lists_block_is_never_absent)
     static evb_key texts[TEXTS];
     static bool present[TEXTS];
     for (size_t i = 0; i < TEXTS; i++)
-        texts[i] = text_key("https://x.a.b.c.example/");
+        texts[i] = text_key(i % 1000 < 500 ? "https://x.a.example/" : "bob@x.a.example");
     create_the_filter(EVB_FIXED, 10, 1e-9);
-    _Atomic uint64_t *swaps = shared_memory(sizeof *swaps);
-    pid_t swapper = start_worker(swap_lists, 0, swaps);
-    await_progress(swapper, swaps, 1);
-    while (*swaps < (uint64_t)sweep_size(200, 1000)) {
-        OK(evb_check_hosts(the_filter, texts, TEXTS, present, NULL));
-        REQUIRE(!memchr(present, false, TEXTS), "absent in a batch");
-        for (int i = 0; i < TEXTS / 10; i++)
-            REQUIRE(blocks(the_filter, texts->data), "absent in a single call");
-    }
-    kill_worker(swapper);
+    swapping = true;
+    OK(evb_check_hosts(the_filter, texts, TEXTS, present, NULL));
+    ck_assert(!memchr(present, false, TEXTS));
+    ck_assert(blocks(the_filter, "x.a.example"));
+    ck_assert(blocks(the_filter, "x.a.example"));
+    swapping = false;
 }
 END_TEST
 
@@ -261,12 +282,6 @@ START_TEST(a_name_has_one_key)
     FAILS(evb_host_name("a.b", 3, NULL), EVB_INVALID, "NULL");
 }
 END_TEST
-
-/* There are many commits, and each would wait for the disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

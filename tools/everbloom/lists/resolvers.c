@@ -15,6 +15,18 @@ static bool skip_keyword(evb_key *text, const char *keyword)
     return true;
 }
 
+/* A word, or the text between quotes. */
+static evb_key next_value(const char **at, const char *end)
+{
+    evb_key word = next_word(at, end);
+    const char *start = word.data;
+    if (!word.size || !is_one_of(*start, "\"'"))
+        return word;
+    const char *close = find_any(start + 1, end, (char[]){*start, '\0'});
+    *at = close < end ? close + 1 : end;
+    return trim(start + 1, close);
+}
+
 /* address=/NAME/.../[ADDRESS], or local= or server= with no server to ask. */
 bool read_dnsmasq(evb_key line, struct rule *rule)
 {
@@ -23,7 +35,7 @@ bool read_dnsmasq(evb_key line, struct rule *rule)
         !skip_keyword(&line, "="))
         return false;
     const char *at = line.data;
-    evb_key value = next_word(&at, end_of(line)); /* only after a space does # start a comment */
+    evb_key value = next_value(&at, end_of(line)); /* # starts a comment only after a space */
     evb_key rest = trim(at, end_of(line));
     rule->effect = OTHER_RULE;
     if (!skip_start(&value, "/") || (rest.size && !starts_with(rest, "#")))
@@ -37,18 +49,6 @@ bool read_dnsmasq(evb_key line, struct rule *rule)
     else if (is_text(target, "#"))
         rule->effect = EXCEPTION;
     return true;
-}
-
-/* A word, or the text between quotes. */
-static evb_key next_value(const char **at, const char *end)
-{
-    evb_key word = next_word(at, end);
-    const char *start = word.data;
-    if (!word.size || !is_one_of(*start, "\"'"))
-        return word;
-    const char *close = find_any(start + 1, end, (char[]){*start, '\0'});
-    *at = close < end ? close + 1 : end;
-    return trim(start + 1, close);
 }
 
 static struct rule read_local_zone(struct list_state *state, const char *at, const char *end)
