@@ -74,6 +74,7 @@ test_a_fault_of_the_whole_input_still_ends_the_run() {
     rejects '\x1f\x8a\x08\0\nnoise\n' 'line 1: a NUL byte' --skip-bad
     rejects 'a\rb\r' 'line 1: the lines end in a carriage return' --skip-bad
     rejects 'a,b\n1,2\n' 'line 1: no column' --column id --skip-bad
+    refused 'CR alone' add f --create --skip-bad < <(seq 300000 | tr '\n' '\r')
     seq 3 >keys
     refused 'unpack a zip or tar' add f --create --skip-bad < <(tar -c keys)
     refused 'cut or damaged' add f --create --skip-bad < <(gzip <keys | head -c -1)

@@ -154,6 +154,35 @@ case_hosts() {
     hosts "$scratch/domains" "$(whole "${KEYS:-50e6}")"
 }
 
+# table BYTES: 100 MB of CSV, whose second cells have this size and hold lines.
+table() {
+    awk -v bytes="$1" 'BEGIN {
+        for (cell = "a line of a document, of a length that is usual in text\n"; length(cell) < bytes;)
+            cell = cell cell
+        cell = substr(cell, 1, bytes)
+        print "id,text"
+        for (row = 0; row * length(cell) < 100e6; row++) printf "%d,\"%s\"\n", row, cell
+    }'
+}
+
+case_cells() {
+    local size sizes=(200 1000000 100000000)
+    need_packages time >&2
+    everbloom create cells --capacity 1000
+    for size in "${sizes[@]}"; do
+        table "$size" >"$scratch/table"
+        for _ in 1 2 3 4 5; do
+            timed "$size" everbloom check cells --absent --count --column id < <(cat "$scratch/table")
+        done
+    done
+    printf '\n| bytes a CSV cell, through a pipe | time a byte, as a multiple | peak memory, MB |\n'
+    echo '| ---: | ---: | ---: |'
+    for size in "${sizes[@]}"; do
+        echo "$size $(median "$size") $(median "${sizes[0]}")" |
+            awk '{ printf "| %d | %.2f | %.0f |\n", $1, $2 / $4, $3 * 1024 / 1e6 }'
+    done
+}
+
 case_kinds() {
     local keys=${KEYS:-50e6} filters=${FILTERS:-10000}
     need_packages time >&2

@@ -35,13 +35,14 @@ void refuse_record(struct reader *reader, const char *format, ...)
 
 void refuse_long_record(struct reader *reader, const char *record, size_t size)
 {
-    const char *hint = "";
+    bool has_cr =
+        !reader->format.raw && !is_table(&reader->format) && memchr(record, '\r', MAX_KEY);
+    const char *hint = has_cr ? "; if its lines end in CR alone, " CR_ADVICE : "";
     if (is_table(&reader->format) && memchr(record, '"', size))
         hint = "; is a quote left open?";
-    else if (!reader->format.raw && !is_table(&reader->format) && memchr(record, '\r', MAX_KEY))
-        hint = "; if its lines end in CR alone, " CR_ADVICE;
-    refuse_record(reader, "the record is longer than the limit of %zu MiB%s", reader->limit >> 20,
-                  hint);
+    /* Such a first line is likely to be the whole input. */
+    (has_cr && reader->line == 1 ? refuse : refuse_record)(
+        reader, "the record is longer than the limit of %zu MiB%s", reader->limit >> 20, hint);
 }
 
 void refuse_long_key(struct reader *reader, bool is_whole_record)

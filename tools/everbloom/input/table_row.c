@@ -125,7 +125,8 @@ static void parse_on(struct reader *reader, struct row *row, const char *start, 
             row->state = ROW_TOO_LONG;
         else if (!row->end || row->state != ROW_OPEN)
             return;
-        else if (reader->format.syntax == SYNTAX_TSV)
+        else if (reader->format.syntax == SYNTAX_TSV ||
+                 (!row->spans_lines && !memchr(at, '"', (size_t)(text_end - at))))
             parse_unquoted(row, at, text_end);
         else
             parse_line(parser, row, at, row->end);
@@ -134,11 +135,25 @@ static void parse_on(struct reader *reader, struct row *row, const char *start, 
     }
 }
 
+static uint8_t ends_line(const char *at)
+{
+    return (at[0] == '\n') | ((at[0] == '\r') & (at[1] != '\n'));
+}
+
 static uint64_t count_line_ends(const char *at, const char *end)
 {
+    enum {
+        BLOCK = 32 /* a loop of a fixed length is compiled to vector instructions */
+    };
     uint64_t count = 0;
+    for (; end - at >= BLOCK; at += BLOCK) {
+        uint8_t in_block = 0;
+        for (int i = 0; i < BLOCK; i++)
+            in_block += ends_line(at + i);
+        count += in_block;
+    }
     for (; at < end; at++)
-        count += *at == '\n' || (*at == '\r' && at[1] != '\n');
+        count += ends_line(at);
     return count;
 }
 
