@@ -115,6 +115,12 @@ bool is_for(const struct change *change, enum variety variety)
     return change->variety == BASIC_KINDS ? variety <= EXPIRING : change->variety == variety;
 }
 
+bool is_swept(const struct change *change, enum variety variety, int turn)
+{
+    int step = change->variety == BASIC_KINDS ? sweep_size(EXPIRING + 1, 1) : 1;
+    return is_for(change, variety) && (change - changes + variety + turn) % step == 0;
+}
+
 static evb_options options_for(const char *name, enum variety variety)
 {
     evb_options options =

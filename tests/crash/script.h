@@ -87,4 +87,7 @@ extern const struct change {
 
 bool is_for(const struct change *change, enum variety variety);
 
+/* The same, but a short sweep takes one of the basic kinds for each change, and for each turn. */
+bool is_swept(const struct change *change, enum variety variety, int turn);
+
 #endif

@@ -1,4 +1,7 @@
-/* Each multi-step change, with the process killed at each call, and with each call failing. */
+/*
+ * Each multi-step change, with the process killed at each call, and with each call failing.
+ * A short sweep takes every third or seventh call.
+ */
 #include <errno.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -146,17 +149,18 @@ static size_t count_descriptors(void)
 static void meet_every_call(const struct change *change, int fault)
 {
     for (enum variety variety = FIXED; variety < VARIETIES; variety++) {
-        if (!is_for(change, variety))
+        if (!is_swept(change, variety, fault == KILL ? 0 : 1 + (fault == EIO)))
             continue;
         seed_randomness(variety + 1);
         struct trial trial = {prepare_script(change->text, variety), .fault = fault};
         rehearse(&trial);
         size_t descriptors = count_descriptors();
-        while (run_trial(&trial))
-            trial.skipped++;
+        unsigned stride = (unsigned)sweep_size(fault == EIO ? 7 : 3, 1), faults = 0;
+        for (trial.skipped = (unsigned)(change - changes) % stride; run_trial(&trial); faults++)
+            trial.skipped += stride;
         REQUIRE(trial.skipped >= 2, "%s made only %u calls", change->text, trial.skipped);
         REQUIRE(count_descriptors() == descriptors, "%s leaks descriptors", change->text);
-        printf("%u faults: %s (%s)\n", trial.skipped, change->text, variety_name(variety));
+        printf("%u faults: %s (%s)\n", faults, change->text, variety_name(variety));
         (void)fflush(stdout);
     }
 }

@@ -10,7 +10,6 @@
 enum {
     CUTS_PER_MOMENT = 2,
     CUTS_AT_THE_END = 6,
-    USUAL_STATES = 1200,
     CUTS_PER_SCRIPT = 50
 };
 
@@ -189,7 +188,7 @@ static void cut_every_moment(int variety, void *change)
 START_TEST(a_cut_at_any_moment_of_a_change_leaves_the_old_or_the_new)
 {
     for (enum variety variety = FIXED; variety < VARIETIES; variety++)
-        if (is_for(&changes[_i], variety))
+        if (is_swept(&changes[_i], variety, 3))
             await_worker(start_worker(cut_every_moment, (int)variety, (void *)&changes[_i]));
 }
 END_TEST
@@ -232,11 +231,11 @@ START_TEST(a_change_that_was_killed_and_done_again_is_safe)
 {
     struct retry *retry = shared_memory(sizeof *retry);
     retry->change = &changes[_i];
-    int skipped = 0;
+    int stride = sweep_size(4, 1), kills = 0;
     do
-        await_worker(start_worker(kill_retry_and_cut, skipped++, retry));
+        await_worker(start_worker(kill_retry_and_cut, _i % stride + stride * kills++, retry));
     while (retry->killed);
-    printf("%d crash states after a kill: %s\n", skipped * CUTS_AT_THE_END, retry->change->text);
+    printf("%d crash states after a kill: %s\n", kills * CUTS_AT_THE_END, retry->change->text);
     (void)fflush(stdout);
 }
 END_TEST
@@ -311,8 +310,9 @@ Suite *test_suite(void)
                         0, CHANGE_COUNT);
     TCase *tests = add_case(suite, "random");
     int first = (int)setting("POWER_FIRST_SEED", 0);
-    int scripts =
-        (int)((setting("POWER_STATES", USUAL_STATES) + CUTS_PER_SCRIPT - 1) / CUTS_PER_SCRIPT);
+    int scripts = (int)((setting("POWER_STATES", sweep_size(VARIETIES * CUTS_PER_SCRIPT, 1200)) +
+                         CUTS_PER_SCRIPT - 1) /
+                        CUTS_PER_SCRIPT);
     tcase_add_unchecked_fixture(tests, begin_tally, print_tally);
     tcase_add_loop_test(tests, cuts_in_random_work_lose_no_synced_key, first, first + scripts);
     return suite;
