@@ -8,6 +8,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 #include <utf8proc.h>
 
 #include "host/punycode.h"
