@@ -39,6 +39,11 @@ static double count_line(struct fill_stats *stats, const struct table *table,
     return rate;
 }
 
+double line_error_rate(const struct table *table, const shared_word *line)
+{
+    return count_line(&(struct fill_stats){0}, table, line);
+}
+
 void fill_stats_add(struct fill_stats *stats, const struct table *table, const shared_word *words,
                     uint64_t pages)
 {

@@ -20,6 +20,9 @@ struct fill_stats {
 void fill_stats_add(struct fill_stats *stats, const struct table *table, const shared_word *words,
                     uint64_t pages);
 
+/* The chance that a line holds a key that it was never given. */
+double line_error_rate(const struct table *table, const shared_word *line);
+
 /* Of the pages seen, so the statistics of one page give that page's keys. */
 struct contents fill_stats_summary(const struct fill_stats *stats, const struct table *table);
 

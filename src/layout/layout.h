@@ -23,6 +23,12 @@ struct key_counts {
     double spare_room; /* below 0 if a page may rightly have every cell set */
 };
 
+/* The share of new keys that no earlier segment takes for its own. */
+struct passing {
+    double least;
+    double most;
+};
+
 /* A segment that is being verified, while writers may go on. */
 struct segment_reader {
     const struct table *table;
@@ -30,13 +36,16 @@ struct segment_reader {
     bool unclean; /* so each page may be of any age since the last sync */
     const shared_word *(*page)(const struct segment_reader *, uint64_t page); /* reads ahead */
     struct key_counts (*counts)(const struct segment_reader *);
+    /* Of the keys that fall in these pages. Slow, as it reads the earlier segments. */
+    struct passing (*passing)(const struct segment_reader *, uint64_t page, uint64_t pages);
 };
 
 struct layout {
     uint32_t id;
     unsigned version; /* the first format version that has it */
     unsigned cell_bits;
-    bool immutable; /* built whole, with checksums: it has no adds, capacity() or measure() */
+    bool immutable;      /* built whole, with checksums: it has no adds, capacity() or measure() */
+    bool lines_in_order; /* the hash picks a line as it picks a page, by its top bits */
     unsigned lanes;
     unsigned max_lines;
     const struct layout *faster; /* optional: needs fewer lines, and more memory */

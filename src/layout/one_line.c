@@ -96,6 +96,7 @@ const struct layout one_line_layout = {
     .id = LAYOUT_ONE_LINE,
     .version = 2,
     .cell_bits = 1,
+    .lines_in_order = true,
     .lanes = LANES,
     .max_lines = 1,
     .plan = model_plan,

@@ -77,41 +77,78 @@ static double stray(double variance)
     return sqrt(2 * SURPRISE * fmax(variance, 0));
 }
 
+static double share_of(double part, double whole)
+{
+    return part > 0 ? part / fmax(whole, 1e-9) : 0;
+}
+
+/* The share of cells that keys set if they can reach only the share that is `open`. */
+static double crowded_fill(const struct table *table, double keys, double open)
+{
+    return open * model_fill(table, share_of(keys, open));
+}
+
 /* The cells that this many keys set in one page, give or take `sign` times the noise. */
-static double cells_for(const struct table *table, double keys, double sign)
+static double cells_for(const struct table *table, double keys, double open, double sign)
 {
     struct table page = *table;
     page.geometry.pages = 1;
     double cells = cells_in_page(table);
-    double set = model_fill(&page, fmax(keys, 0)) * cells;
+    double set = crowded_fill(&page, keys, open) * cells;
     /* Keys crowd into lines, which moves a line's cells together. */
     return set + sign * (stray(2 * table->geometry.line_cells * fmin(set, cells - set)) + SURPRISE);
 }
 
+/* The keys that a page has on average, were they to fall at random. */
+struct expectation {
+    double least;
+    double most;
+    bool may_be_full;
+    bool may_be_empty;
+};
+
+/* What the earlier segments let through, to one page and to all. */
+struct steering {
+    double here; /* at least */
+    struct passing overall;
+};
+
+static const struct steering UNSTEERED = {1, {1, 1}};
+
 struct bounds {
-    double least_keys; /* the mean of a page */
+    double least_keys;        /* the mean of a page */
+    double least_sector_keys; /* and of its emptiest sector */
     double least_cells;
     double most_cells;
 };
 
-static struct bounds page_bounds(const struct table *table, double least, double most)
+static struct bounds page_bounds(const struct table *table, struct expectation keys,
+                                 struct steering steering)
 {
+    double open = steering.here;
+    double least = keys.least * fmin(share_of(open, steering.overall.most), 1);
+    double most = fmin(keys.most * share_of(1, steering.overall.least), 1e9);
     /* With few pages the median is hardly better than any one of them. */
     double doubt = 1 + 2 / sqrt((double)table->geometry.pages);
-    return (struct bounds){
-        least - (doubt - 1) * stray(least),
-        cells_for(table, least - doubt * stray(least), -1),
-        cells_for(table, most + doubt * (stray(most) + SURPRISE), 1),
-    };
+    struct bounds bounds = {.least_keys = least - (doubt - 1) * stray(least)};
+    /* At worst, all that is closed lies in one sector, and the keys crowd into the open cells. */
+    bounds.least_sector_keys =
+        fmax(bounds.least_keys, 0) * table->geometry.lines * (open - 1 + 1.0 / SECTORS);
+    bounds.least_cells = cells_for(table, least - doubt * stray(least), open, -1);
+    bounds.most_cells = cells_for(table, most + doubt * (stray(most) + SURPRISE), 1, 1);
+    if (!keys.may_be_full && steering.overall.least > 0.5)
+        bounds.most_cells = fmin(bounds.most_cells, cells_in_page(table) - 1);
+    if (!keys.may_be_empty)
+        bounds.least_cells = 1;
+    return bounds;
 }
 
-static bool impossible(const struct table *table, const struct bounds *bounds, uint32_t page)
+static bool impossible(const struct bounds *bounds, uint32_t page)
 {
     double cells = page & CELLS;
-    double per_sector = bounds->least_keys * table->geometry.lines / SECTORS;
     return cells < bounds->least_cells || cells > bounds->most_cells ||
            (cells == 0 && bounds->least_keys > SURPRISE) ||
-           (page & BLANK_SECTOR && per_sector > SURPRISE) ||
+           (page & BLANK_SECTOR && bounds->least_sector_keys > SURPRISE) ||
            (page & BLANK_COLUMN && cells > 64 * (SURPRISE + log(64)));
 }
 
@@ -123,10 +160,21 @@ struct page_check {
     uint64_t first_suspect;
     double cells;       /* that are set in the pages last surveyed */
     double surely_held; /* different keys */
+    bool knows_passing;
+    struct passing passing; /* for all pages */
 };
 
+static struct passing overall_passing(struct page_check *check)
+{
+    const struct segment_reader *reader = check->reader;
+    if (!check->knows_passing)
+        check->passing = reader->passing(reader, 0, reader->table->geometry.pages);
+    check->knows_passing = true;
+    return check->passing;
+}
+
 /* Writers go on, so the lower bound is from before the pages are read, and the upper from after. */
-static struct bounds survey_suspects(struct page_check *check)
+static struct expectation survey_suspects(struct page_check *check)
 {
     const struct segment_reader *reader = check->reader;
     const struct table *table = reader->table;
@@ -152,28 +200,50 @@ static struct bounds survey_suspects(struct page_check *check)
     check->surely_held = check->counters ? 0 : 0.95 * fmax(counted - uneven, 0);
     double least = fmax(fmin(before, after) - uneven / pages, check->surely_held / pages);
     double most = reader->unclean ? HUGE_VAL : fmax(before, after) + uneven / pages;
-    struct bounds bounds = page_bounds(table, least, fmin(most, 1e9));
 
     /* The median says nothing if most pages are bad, but the count still does. */
-    if (now.spare_room >= uneven)
-        bounds.most_cells = fmin(bounds.most_cells, cells_in_page(table) - 1);
-    if (check->counters && !reader->unclean && check->suspects == table->geometry.pages &&
-        check->cells == 0 && fmin(counted, now.durable) - uneven > UNCOUNTED_REMOVES)
-        bounds.least_cells = 1;
-    return bounds;
+    bool lost_counters = check->counters && !reader->unclean &&
+                         check->suspects == table->geometry.pages && check->cells == 0 &&
+                         fmin(counted, now.durable) - uneven > UNCOUNTED_REMOVES;
+    return (struct expectation){least, most, now.spare_room < uneven, !lost_counters};
+}
+
+static bool explained(struct page_check *check, struct expectation keys, uint64_t page)
+{
+    const struct segment_reader *reader = check->reader;
+    struct steering steering = {reader->passing(reader, page, 1).least, overall_passing(check)};
+    /* The median page may have been given more than its share, or less. */
+    double pages = (double)reader->table->geometry.pages;
+    keys.least = fmax(keys.least * steering.overall.least, check->surely_held / pages);
+    if (steering.overall.least < 0.5)
+        keys.most = fmax(keys.most, reader->counts(reader).durable / pages);
+    keys.most = steering.overall.least > 0 ? keys.most / steering.overall.least : HUGE_VAL;
+    struct bounds bounds = page_bounds(reader->table, keys, steering);
+    return !impossible(&bounds, check->surveys[page]);
 }
 
 static void clear_possible_pages(struct page_check *check)
 {
     const struct table *table = check->reader->table;
-    struct bounds bounds = survey_suspects(check);
+    struct expectation keys = survey_suspects(check);
+    struct bounds bounds = page_bounds(table, keys, UNSTEERED);
     check->suspects = 0;
     for (uint64_t page = 0; page < table->geometry.pages; page++) {
-        if (check->surveys[page] == CLEARED || !impossible(table, &bounds, check->surveys[page]))
+        if (check->surveys[page] == CLEARED || !impossible(&bounds, check->surveys[page]) ||
+            explained(check, keys, page))
             check->surveys[page] = CLEARED;
         else if (!check->suspects++)
             check->first_suspect = page;
     }
+}
+
+static bool too_few_cells(const struct page_check *check, double open)
+{
+    const struct table *table = check->reader->table;
+    double expected = crowded_fill(table, check->surely_held, open) * cells_in_page(table) *
+                      (double)table->geometry.pages;
+    return check->cells < expected - stray(expected * table->geometry.line_cells) ||
+           (check->surely_held > 0 && check->cells == 0);
 }
 
 static int verify_pages(const struct segment_reader *reader, bool counters)
@@ -194,9 +264,7 @@ static int verify_pages(const struct segment_reader *reader, bool counters)
                     "%s has %" PRIu64 " zeroed or overwritten page%s, the first at byte %" PRIu64,
                     reader->path, check.suspects, check.suspects == 1 ? "" : "s",
                     (check.first_suspect + 1) * PAGE_BYTES);
-    double expected = model_fill(table, check.surely_held) * cells_in_page(table) * (double)pages;
-    if (check.cells < expected - stray(expected * table->geometry.line_cells) ||
-        (check.surely_held > 0 && check.cells == 0))
+    if (too_few_cells(&check, 1) && too_few_cells(&check, overall_passing(&check).least))
         return fail(EVB_DAMAGED, "%s has too few bits set for the keys that it was given",
                     reader->path);
     return 0;

@@ -210,6 +210,61 @@ START_TEST(no_alarm_from_repeats_and_removes)
 }
 END_TEST
 
+START_TEST(no_alarm_once_every_counter_has_stuck)
+{
+    create_the_filter(EVB_COUNTING, 200, 1e-2);
+    add_range(the_filter, 0, 100000);
+    remove_range(the_filter, 0, 100000);
+    ck_assert_uint_eq(count_of(the_filter), 0);
+    OK(verify("seen"));
+}
+END_TEST
+
+static const struct {
+    uint64_t capacity;
+    double error_rate;
+    unsigned flags;
+    uint64_t before, after;
+} OVERFULL[] = {
+    {1000, 1e-4, EVB_FAST, 45000, 400000},
+    {200, 0.1, EVB_FAST, 64000, 50000},
+    {16000, 0.5, EVB_COMPACT, 90000, 1000000},
+};
+
+/* The old part lets keys pass only where it has bits left, so they crowd together in the new. */
+START_TEST(a_filter_that_grew_when_far_overfull_is_sound_until_it_is_damaged)
+{
+    evb_options options = sized(EVB_FIXED, OVERFULL[_i].capacity, OVERFULL[_i].error_rate);
+    options.flags = OVERFULL[_i].flags;
+    the_filter = create_filter(the_store, "seen", options);
+    add_range(the_filter, 0, OVERFULL[_i].before);
+    OK(evb_grow(the_store, "seen"));
+    add_range(the_filter, OVERFULL[_i].before, OVERFULL[_i].after);
+    OK(verify("seen"));
+    for (size_t i = 0; i < 2; i++) {
+        file = file_of(the_filter, i);
+        copy_file(file.text, scratch_path("whole").text);
+        fill_bytes(file.text, PAGE, 0, PAGE);
+        FAILS(verify("seen"), EVB_DAMAGED, file.text);
+        copy_file(scratch_path("whole").text, file.text);
+    }
+}
+END_TEST
+
+START_TEST(no_alarm_after_a_flood_even_once_its_file_is_deleted)
+{
+    stop_clock();
+    evb_options options = sized(EVB_EXPIRING, 10000, 1e-2);
+    options.flags = EVB_FAST;
+    the_filter = create_filter(the_store, "seen", options);
+    for (uint64_t step = 0; step < 6; step++) {
+        add_range(the_filter, step << 32, step == 1 ? 600000 : step ? 100 : 150000);
+        OK(verify("seen"));
+        move_clock(DAY_MS / 2);
+    }
+}
+END_TEST
+
 START_TEST(no_alarm_from_keys_that_are_new_again_and_again)
 {
     enum {
@@ -323,6 +378,10 @@ Suite *test_suite(void)
     tests = add_store_case(suite, "healthy");
     add_test_of_each_kind(tests, no_alarm_from_empty_to_saturated);
     tcase_add_test(tests, no_alarm_from_repeats_and_removes);
+    tcase_add_test(tests, no_alarm_once_every_counter_has_stuck);
+    tcase_add_loop_test(tests, a_filter_that_grew_when_far_overfull_is_sound_until_it_is_damaged, 0,
+                        LENGTH(OVERFULL));
+    tcase_add_test(tests, no_alarm_after_a_flood_even_once_its_file_is_deleted);
     add_test_of_each_kind(tests, no_alarm_from_keys_that_are_new_again_and_again);
     add_test_of_each_kind(tests, no_alarm_beside_a_writer);
     tcase_add_loop_test(tests, no_alarm_beside_removes_loads_merges_and_swaps, 0, LENGTH(churns));

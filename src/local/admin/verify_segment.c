@@ -1,5 +1,7 @@
 #include "local/admin/verify_segment.h"
 
+#include <math.h>
+
 #include "base/error.h"
 
 struct mapped_reader {
@@ -27,12 +29,53 @@ static struct key_counts read_counts(const struct segment_reader *reader)
     };
 }
 
+/* A segment's error rate for the keys whose hashes lie between these shares of their range. */
+static double error_rate_between(const struct segment *segment, double from, double to)
+{
+    const struct table *table = &segment->table;
+    if (table->layout->immutable)
+        return segment_measure(segment).error_rate;
+    unsigned per_page = table->layout->lines_in_order ? PAGE_LINES : 1;
+    uint64_t places = segment_pages(segment) * per_page;
+    double first = from * (double)places;
+    double end = to * (double)places;
+    double sum = 0;
+    for (uint64_t place = (uint64_t)first; place < places && (double)place < end; place++) {
+        const shared_word *page = segment_scan(segment, place / per_page);
+        struct fill_stats stats = {0};
+        if (per_page == 1)
+            table->layout->measure(&stats, table, page, 1);
+        else
+            stats.error_rates = line_error_rate(table, page + place % per_page * LINE_WORDS);
+        sum += stats.error_rates * (fmin((double)place + 1, end) - fmax((double)place, first));
+    }
+    return sum / (end - first);
+}
+
+/* Segments that have been deleted are allowed for in the header's `uneven`. */
+static struct passing read_passing(const struct segment_reader *reader, uint64_t page,
+                                   uint64_t pages)
+{
+    const struct mapped_reader *mapped = (const struct mapped_reader *)reader;
+    double all = (double)segment_pages(mapped->segment);
+    struct passing passing = {1, 1};
+    for (struct segment *const *earlier = mapped->view->segments; *earlier != mapped->segment;
+         earlier++) {
+        double rate =
+            error_rate_between(*earlier, (double)page / all, (double)(page + pages) / all);
+        passing.least = fmax(passing.least - rate, 0);
+        if (!kind_has_ttl(mapped->view->kind)) /* or it may not have been answering */
+            passing.most = fmin(passing.most, 1 - rate);
+    }
+    return passing;
+}
+
 int verify_segment(const struct view *view, const struct segment *segment, const char *directory,
                    bool unclean)
 {
     struct path path = segment_file_path(segment, directory);
     struct mapped_reader reader = {
-        {&segment->table, path.text, unclean, read_page, read_counts}, view, segment};
+        {&segment->table, path.text, unclean, read_page, read_counts, read_passing}, view, segment};
     uint64_t built = segment_pages(segment) > 1 ? segment->fixed.shape.room : 0;
     if (segment->table.layout->immutable && header_count(segment->header) != built)
         return fail(EVB_DAMAGED, "%s has a damaged count", path.text);

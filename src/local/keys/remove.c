@@ -2,6 +2,23 @@
 #include "base/error.h"
 #include "local/keys/keys.h"
 
+/*
+ * Counters that have stuck outlast their keys. Verify takes a page of them for damage if the count
+ * is within the room, so it must hear that they came from keys.
+ */
+static void note_saturation(const struct segment *segment, struct hash seed)
+{
+    struct header *header = segment->header;
+    uint64_t room = segment->fixed.shape.room;
+    bool saturated = header_count(header) / 8 > room && word_load(&header->uneven) <= room;
+    for (unsigned i = 0; saturated && i < 16; i++) {
+        uint64_t stranger = remix(seed.page, i);
+        saturated = segment->probe->check_hash(&segment->table, (struct hash){stranger, stranger});
+    }
+    if (saturated)
+        word_add(&header->uneven, room + 1);
+}
+
 static void remove_chunk(const struct view *view, const evb_key *keys, size_t count, bool *removed)
 {
     struct segment *segment = view->newest;
@@ -14,6 +31,8 @@ static void remove_chunk(const struct view *view, const evb_key *keys, size_t co
                      segment->probe->remove(&segment->table, hashes[i]);
         total += removed[i];
     }
+    if (hashes[0].page % 64 < total) /* only now and then, as the count is slow to read */
+        note_saturation(segment, hashes[0]);
     if (total)
         header_add_count(segment->header, this_thread->stripe, -total);
 }

@@ -1,7 +1,9 @@
 #include "local/keys/segment_append.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "backend/info.h"
 #include "base/error.h"
 #include "local/storage/change.h"
 
@@ -24,6 +26,26 @@ void return_room(const struct segment *segment, size_t keys)
     word_add(&segment->header->reserved, -(uint64_t)keys);
 }
 
+/*
+ * A segment with a high error rate lets keys pass only where it has bits left, so it fills the next
+ * ones unevenly. Once it is deleted, only their headers can tell verify so.
+ */
+static void note_steering(const struct view *view, unsigned index)
+{
+    const struct segment *ending = view->segments[index];
+    double rate =
+        predict_contents(&ending->table, view->kind, view_load_of(view, ending)).error_rate;
+    for (unsigned i = index + 1;
+         rate > 0.02 && i < view->list.count && i <= index + view->kind->steps + 1; i++) {
+        shared_word *uneven = &view->segments[i]->header->uneven;
+        double load = (double)view_load_of(view, view->segments[i]);
+        /* Near saturation, one page can let many times as many keys pass as another. */
+        double off =
+            rate > 0.9 ? load * 100 : fmax(load - (double)word_load(uneven), 0) * rate * (2 - rate);
+        word_add(uneven, (uint64_t)off);
+    }
+}
+
 /* Ends the `old` oldest segments, and appends the draft's, if there is one. */
 static int commit_segments(const char *directory, const struct view *view, unsigned old,
                            struct draft *draft)
@@ -34,6 +56,8 @@ static int commit_segments(const char *directory, const struct view *view, unsig
     if (!code)
         code = entry_follow(&catalog, &view->entry, &before);
     if (!code && memcmp(&before.files, &view->entry.files, sizeof before.files) == 0) {
+        for (unsigned i = 0; i < old; i++)
+            note_steering(view, i);
         struct entry after = before;
         after.params = view->list.params;
         after.files.first += old;
