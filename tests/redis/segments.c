@@ -336,6 +336,50 @@ START_TEST(a_full_server_gives_up_expired_segments_and_no_others)
 }
 END_TEST
 
+/* Small keys, so that the server goes on evicting them between commands. */
+static void fill_with_cache(const char *policy)
+{
+    ask(server, "EVAL %s 0",
+        "for i = 1, 30000 do redis.call('SET', i, string.rep('x', 500), 'EX', 9999) end");
+    ask(server, "CONFIG SET maxmemory-policy %s", policy);
+    leave_free(64 << 10);
+}
+
+START_TEST(a_full_cache_evicts_its_own_keys_for_a_filter_and_its_steps)
+{
+    fill_with_cache("volatile-lru");
+    create_with(sized(EVB_EXPIRING, 300000, 1e-9));
+    for (uint64_t step = 0; step < 3; step++) {
+        ck_assert_uint_eq(add_range(filter, step * SOME, SOME), SOME);
+        move_server_clock(step < 2 ? DAY_MS / 2 : 0);
+    }
+    export_to(filter, "export");
+    OK(import_from(store, "copy", "export", 0));
+    OK(evb_drop(store, "copy"));
+    ck_assert_uint_eq(find_range(other, 0, 3 * (size_t)SOME), 3 * (size_t)SOME);
+    ck_assert_int_gt(info_value(server, "evicted_keys:"), 0);
+    ask(server, "EVAL %s 0", "for i = 1, 30000 do redis.call('DEL', i) end");
+}
+END_TEST
+
+static const char *const POLICIES[] = {"noeviction", "allkeys-lru", "volatile-ttl"};
+
+START_TEST(a_filter_that_a_full_cache_cannot_hold_is_refused)
+{
+    create(GROWING);
+    add_range(filter, 0, SOME);
+    ask(server, "SETRANGE kept %d x", 15 << 20);
+    fill_with_cache(POLICIES[_i]);
+    evb_options options = sized(EVB_FIXED, 10000000, 1e-4); /* under maxmemory, over the cache */
+    FAILS(evb_create(store, "large", &options, 0, NULL), EVB_NO_SPACE, _i < 2 ? "free" : "OOM");
+    ck_assert_str_eq(listed(store, 0), "seen,");
+    ck_assert_uint_eq(find_range(other, 0, SOME), SOME);
+    ck_assert(_i == 2 || info_value(server, "evicted_keys:") == 0);
+    ck_assert_int_eq(ask(server, "DEL kept")->integer, 1);
+    ask(server, "EVAL %s 0", "for i = 1, 30000 do redis.call('DEL', i) end");
+}
+END_TEST
+
 static void append_and_fill_server(void)
 {
     append_segment();
@@ -378,6 +422,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, repeats_take_no_room);
     tcase_add_loop_test(tests, a_lost_shard_is_an_error, 0, 4);
     tcase_add_test(tests, a_server_with_no_room_for_a_segment_loses_nothing);
+    tcase_add_test(tests, a_full_cache_evicts_its_own_keys_for_a_filter_and_its_steps);
+    tcase_add_loop_test(tests, a_filter_that_a_full_cache_cannot_hold_is_refused, 0,
+                        LENGTH(POLICIES));
     tcase_add_test(tests, a_full_server_gives_up_expired_segments_and_no_others);
     tcase_add_test(tests, an_add_that_cannot_reach_the_next_segment_is_in_doubt);
     return suite;

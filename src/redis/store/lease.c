@@ -46,6 +46,19 @@ int lease_claim_newest(struct lease *lease, const struct listing *made)
     return code ? code : lease_change(lease, &spare, 1);
 }
 
+int lease_await_room(struct lease *lease)
+{
+    int64_t deadline = steady_ms() + lease->client->url->limit_ms;
+    int code = 0;
+    bool waits = true;
+    for (unsigned tries = 0; !code && waits; tries++) {
+        back_off(tries);
+        waits = masters_are_making_room(lease->client) && steady_ms() < deadline;
+        code = lease_beat(lease);
+    }
+    return code;
+}
+
 int lease_allocate_newest(struct lease *lease, const struct listing *made)
 {
     struct placement newest = listing_segment(made, made->count - 1);
@@ -53,7 +66,7 @@ int lease_allocate_newest(struct lease *lease, const struct listing *made)
     for (struct shard_run run = {.placement = &newest};
          !code && shard_run_next(&run, SERVER_RUN_BYTES);)
         if (!(code = shards_allocate(lease->client, &run)))
-            code = lease_beat(lease);
+            code = lease_await_room(lease);
     return code;
 }
 

@@ -31,6 +31,8 @@ struct setting lease_guard(const struct lease *lease);
 /* These give EVB_BUSY if the lease was taken over. */
 int lease_change(struct lease *lease, const struct setting *settings, size_t count);
 int lease_beat(struct lease *lease);
+/* The same after writing shards, until it shows whether eviction makes room for them. */
+int lease_await_room(struct lease *lease);
 int lease_move(struct lease *lease, const struct placement *from, const struct placement *to);
 
 /* Checks that the servers have room for the newest segment, and records all as the spare. */

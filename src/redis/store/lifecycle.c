@@ -102,6 +102,8 @@ static int import_segment(struct client *client, struct new_filter *made, char *
             code = lease_beat(&made->lease);
         if (!code)
             code = masters_replicate(client, write_shard_run, &run);
+        if (!code)
+            code = lease_await_room(&made->lease);
     }
     struct export_tail tail;
     if (code || (code = export_read(made->source, &tail, sizeof tail)) || !is_segmented(&segment))

@@ -7,7 +7,8 @@
 #include "redis/net/pipeline.h"
 
 enum {
-    WAIT_STEP_MS = 250
+    WAIT_STEP_MS = 250,
+    HOVER_BYTES = 256 << 10 /* by which a busy cache passes its limit all the time */
 };
 
 static int ask_info(struct client *client, struct node *node, const char *section,
@@ -24,6 +25,23 @@ static uint64_t info_number(const redisReply *info, const char *label)
     return line ? strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
+static bool has_policy(const redisReply *memory, const char *line)
+{
+    return memory->str && strstr(memory->str, line);
+}
+
+/* Each database has a line such as "db0:keys=5,expires=2,avg_ttl=0". */
+static bool has_keys_that_expire(struct client *client, struct node *node)
+{
+    redisReply *info = NULL;
+    bool found = false;
+    if (!ask_info(client, node, "keyspace", &info))
+        for (const char *at = info->str; !found && at && (at = strstr(at, ",expires=")); at++)
+            found = at[strlen(",expires=")] != '0';
+    freeReplyObject(info);
+    return found;
+}
+
 /* A server that cannot say is left to refuse the allocation. */
 static int master_has_room(struct client *client, struct node *node, uint64_t needed)
 {
@@ -34,10 +52,12 @@ static int master_has_room(struct client *client, struct node *node, uint64_t ne
     uint64_t used = info_number(info, "\nused_memory:");
     uint64_t limit = info_number(info, "\nmaxmemory:");
     const char *what = limit ? "its maxmemory" : "its machine's memory";
+    bool makes_room = needed < limit && has_policy(info, "\nmaxmemory_policy:volatile-");
     if (!limit)
         limit = info_number(info, "\ntotal_system_memory:");
     freeReplyObject(info);
-    if (!limit || used + needed <= limit)
+    /* Nothing tells how much the keys that it may evict hold. */
+    if (!limit || used + needed <= limit || (makes_room && has_keys_that_expire(client, node)))
         return 0;
     return fail_at(node, EVB_NO_SPACE,
                    "out of memory: the server needs %" PRIu64 " bytes for its shards, and %" PRIu64
@@ -62,22 +82,48 @@ int masters_have_room(struct client *client, const struct placement *placement)
     return code;
 }
 
-static bool master_may_evict(struct client *client, struct node *node)
-{
-    redisReply *info = NULL;
-    bool evicts = !node_open(node, client->url, client_patience_ms(client)) &&
-                  !ask_info(client, node, "memory", &info) && info->str &&
-                  strstr(info->str, "\nmaxmemory_policy:allkeys-");
-    freeReplyObject(info);
-    return evicts;
-}
-
 static bool serves_a_slot(const struct client *client, size_t node)
 {
     for (unsigned slot = 0; slot < SLOTS; slot++)
         if (client->map[slot] == node)
             return true;
     return false;
+}
+
+typedef bool memory_test_fn(struct client *client, struct node *node, const redisReply *memory);
+
+static bool any_master(struct client *client, memory_test_fn *test)
+{
+    bool found = false;
+    for (size_t i = 0; !found && i < client->node_count; i++) {
+        struct node *node = client->nodes[i];
+        redisReply *info = NULL;
+        found = serves_a_slot(client, i) &&
+                !node_open(node, client->url, client_patience_ms(client)) &&
+                !ask_info(client, node, "memory", &info) && test(client, node, info);
+        freeReplyObject(info);
+    }
+    return found;
+}
+
+static bool is_making_room(struct client *client, struct node *node, const redisReply *memory)
+{
+    uint64_t limit = info_number(memory, "\nmaxmemory:");
+    uint64_t exempt = info_number(memory, "\nmem_not_counted_for_evict:");
+    return limit && has_policy(memory, "\nmaxmemory_policy:volatile-") &&
+           info_number(memory, "\nused_memory:") > limit + exempt + HOVER_BYTES &&
+           has_keys_that_expire(client, node);
+}
+
+bool masters_are_making_room(struct client *client)
+{
+    return any_master(client, is_making_room);
+}
+
+static bool may_evict_shards(struct client *client, struct node *node, const redisReply *memory)
+{
+    (void)client, (void)node;
+    return has_policy(memory, "\nmaxmemory_policy:allkeys-");
 }
 
 int masters_may_evict(struct pool *pool, bool *may_evict)
@@ -88,9 +134,7 @@ int masters_may_evict(struct pool *pool, bool *may_evict)
         return code;
     client->map_stale = true;
     client_update_map(client);
-    *may_evict = false;
-    for (size_t i = 0; !*may_evict && i < client->node_count; i++)
-        *may_evict = serves_a_slot(client, i) && master_may_evict(client, client->nodes[i]);
+    *may_evict = any_master(client, may_evict_shards);
     pool_return(pool, client);
     return 0;
 }

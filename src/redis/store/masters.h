@@ -7,9 +7,13 @@
 
 /*
  * EVB_NO_SPACE if a master plainly cannot hold its shards. Finding that out by allocating could
- * evict other people's keys, or have the kernel kill a server that has no limit.
+ * evict other people's keys, or have the kernel kill a server that has no limit. A server with a
+ * volatile- policy is meant to evict keys that expire, which no shard does, so it may try.
  */
 int masters_have_room(struct client *client, const struct placement *placement);
+
+/* Whether such a server is over its limit and still has keys to evict. Until then it takes all. */
+bool masters_are_making_room(struct client *client);
 
 /* Whether a master says that its policy evicts keys that have no expiry time. */
 int masters_may_evict(struct pool *pool, bool *may_evict);
