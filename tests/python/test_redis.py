@@ -64,6 +64,18 @@ def any_url(request):
     return request.getfixturevalue(request.param)
 
 
+def test_a_client_certificate(tls_url, server, run, tmp_path, monkeypatch):
+    certificate = str(tmp_path / "certificate")
+    server.config_set("tls-ca-cert-file", certificate, "tls-auth-clients", "yes")
+    with pytest.raises(everbloom.Error, match="wants a client certificate"):
+        everbloom.Store(tls_url)
+    monkeypatch.setenv("EVERBLOOM_REDIS_CERT", certificate)
+    monkeypatch.setenv("EVERBLOOM_REDIS_KEY", str(tmp_path / "key"))
+    assert everbloom.Store(tls_url).create("seen", 1000).add("a")
+    found = run(os.environ["EVERBLOOM"], "--store", tls_url, "check", "seen", "--key", "a")
+    assert found.stdout == b"a\n"
+
+
 def add_three(shared):
     return shared.add_many(["a", "b", "c"])
 

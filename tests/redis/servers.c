@@ -176,6 +176,8 @@ static void stop_servers(void)
     with_tls = false;
     more_config = "";
     unsetenv("EVERBLOOM_REDIS_CA");
+    unsetenv("EVERBLOOM_REDIS_CERT");
+    unsetenv("EVERBLOOM_REDIS_KEY");
     unsetenv("EVERBLOOM_REDIS_TIMEOUT");
     unsetenv("EVERBLOOM_REDIS_PASSWORD");
 }

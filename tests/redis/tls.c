@@ -14,6 +14,18 @@ static void trust(const char *file)
     setenv("EVERBLOOM_REDIS_CA", scratch_path(file).text, 1);
 }
 
+static void join_files(const char *joined, const char *first, const char *second)
+{
+    FILE *out = fopen(scratch_path(joined).text, "w");
+    for (int i = 0; i < 2; i++) {
+        FILE *in = fopen(scratch_path(i ? second : first).text, "r");
+        char text[4096];
+        ck_assert(fwrite(text, fread(text, 1, sizeof text, in), 1, out));
+        SYS(fclose(in));
+    }
+    SYS(fclose(out));
+}
+
 START_TEST(only_a_trusted_server_gets_the_password)
 {
     struct server *server = start_server();
@@ -86,6 +98,94 @@ START_TEST(each_node_of_a_cluster_is_checked_by_the_name_that_the_cluster_gives)
 }
 END_TEST
 
+static const struct {
+    const char *certified;
+    int code;
+} CLUSTERS[] = {
+    {"DNS:a.test", 0},
+    {"DNS:b.test,IP:127.0.0.1", 0},
+    {"DNS:b.test,IP:127.0.0.2", EVB_IO},
+};
+
+START_TEST(a_node_that_is_named_by_address_may_have_a_certificate_for_the_urls_host)
+{
+    make_certificate("server", "DNS:a.test");
+    make_certificate("other", CLUSTERS[_i].certified);
+    join_files("both.crt", "server.crt", "other.crt");
+    use_config("tls-ca-cert-file both.crt");
+    struct server *nodes = start_cluster(false);
+    ask(&nodes[1], "CONFIG SET tls-cert-file other.crt tls-key-file other.key");
+    trust("both.crt");
+    OK(open_at(&store, "rediss://a.test:%d", nodes->port));
+    if (CLUSTERS[_i].code) {
+        evb_options options = sized(EVB_FIXED, 100000, 1e-9);
+        FAILS(evb_create(store, "seen", &options, 0, NULL), EVB_IO, "another host");
+        evb_store_close(store);
+    } else {
+        use_and_close(store);
+    }
+}
+END_TEST
+
+static void show(const char *certificate, const char *key)
+{
+    setenv("EVERBLOOM_REDIS_CERT", certificate ? scratch_path(certificate).text : "", 1);
+    setenv("EVERBLOOM_REDIS_KEY", key ? scratch_path(key).text : "", 1);
+}
+
+static const char *const PROTOCOLS[] = {"TLSv1.2", "TLSv1.3"};
+
+START_TEST(a_server_may_want_a_client_certificate)
+{
+    enum {
+        TRIES = 20 /* as the server's refusal races with our first request */
+    };
+    struct server *server = start_server();
+    make_certificate("client", "DNS:client.test");
+    make_certificate("other", "DNS:client.test");
+    ask(server, "CONFIG SET tls-auth-clients optional tls-ca-cert-file client.crt tls-protocols %s",
+        PROTOCOLS[_i]);
+    use_and_close(connect_to(server));
+    ask(server, "CONFIG SET tls-auth-clients yes");
+    for (int i = 0; i < TRIES; i++) {
+        show(NULL, NULL);
+        FAILS(evb_store_open(server->url, 0, &store), EVB_IO, "wants a client certificate");
+        show("other.crt", "other.key");
+        FAILS(evb_store_open(server->url, 0, &store), EVB_IO, "refused the client certificate");
+    }
+    show("client.crt", "client.key");
+    use_and_close(connect_to(server));
+    join_files("client.pem", "client.key", "client.crt");
+    show("client.pem", NULL);
+    use_and_close(connect_to(server));
+}
+END_TEST
+
+START_TEST(a_client_certificate_that_cannot_be_used_is_refused_at_once)
+{
+    struct server *server = start_server();
+    make_certificate("client", "DNS:client.test");
+    FILE *in = fopen(scratch_path("client.key").text, "r");
+    FILE *out = fopen(scratch_path("locked.key").text, "w");
+    EVP_PKEY *key = PEM_read_PrivateKey(in, NULL, NULL, NULL);
+    ck_assert(PEM_write_PrivateKey(out, key, EVP_aes_128_cbc(), NULL, 0, NULL, "phrase"));
+    EVP_PKEY_free(key);
+    SYS(fclose(in) | fclose(out));
+    const char *const cases[][3] = {
+        {NULL, "client.key", "needs EVERBLOOM_REDIS_CERT"},
+        {"missing.crt", "client.key", "No such file"},
+        {"client.key", "client.crt", "EVERBLOOM_REDIS_CERT must"},
+        {"client.crt", NULL, "EVERBLOOM_REDIS_KEY must"},
+        {"client.crt", "server.key", "mismatch"},
+        {"client.crt", "locked.key", "passphrase"},
+    };
+    for (int i = 0; i < LENGTH(cases); i++) {
+        show(cases[i][0], cases[i][1]);
+        FAILS(evb_store_open(server->url, 0, &store), EVB_INVALID, cases[i][2]);
+    }
+}
+END_TEST
+
 static const char *const SERVER_NAMES[][2] = {{"a.test.", "a.test"}, {"127.0.0.1", "none"}};
 
 static void expect_server_name(int index, void *listener)
@@ -110,6 +210,25 @@ START_TEST(a_host_name_is_sent_in_the_handshake_and_an_ip_address_is_not)
     FAILS(open_at(&store, "rediss://%s:%d", SERVER_NAMES[_i][0], port), EVB_UNAVAILABLE, "cannot");
     await_worker(peer);
     SYS(close(listener));
+}
+END_TEST
+
+START_TEST(a_node_that_is_named_by_address_is_sent_the_urls_host)
+{
+    make_certificate("server", "DNS:a.test");
+    int port = 0;
+    int listener = listen_on_loopback(&port);
+    char config[64];
+    (void)snprintf(config, sizeof config, "cluster-announce-tls-port %d", port);
+    use_config(config);
+    struct server *nodes = start_cluster(false);
+    pid_t peer = start_worker(expect_server_name, 0, &listener);
+    SYS(close(listener));
+    setenv("EVERBLOOM_REDIS_TIMEOUT", "1", 1);
+    OK(open_at(&store, "rediss://a.test:%d", nodes->port));
+    listed(store, EVB_UNAVAILABLE);
+    await_worker(peer);
+    evb_store_close(store);
 }
 END_TEST
 
@@ -206,6 +325,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, each_node_of_a_cluster_is_checked_by_the_name_that_the_cluster_gives);
     tcase_add_loop_test(tests, a_host_name_is_sent_in_the_handshake_and_an_ip_address_is_not, 0,
                         LENGTH(SERVER_NAMES));
+    tcase_add_loop_test(tests,
+                        a_node_that_is_named_by_address_may_have_a_certificate_for_the_urls_host, 0,
+                        LENGTH(CLUSTERS));
+    tcase_add_loop_test(tests, a_server_may_want_a_client_certificate, 0, LENGTH(PROTOCOLS));
+    tcase_add_test(tests, a_node_that_is_named_by_address_is_sent_the_urls_host);
+    tcase_add_test(tests, a_client_certificate_that_cannot_be_used_is_refused_at_once);
     tcase_add_test(tests, a_child_leaves_its_parents_connection_alone);
 #ifdef __SANITIZE_ADDRESS__ /* whose own locks do not survive such a fork */
     (void)a_fork_during_handshakes_gives_a_child_that_can_connect;

@@ -130,23 +130,27 @@ short node_events(const struct node *node)
     return node->out.size ? POLLIN | POLLOUT : POLLIN;
 }
 
-static int exchange(struct node *node, int64_t deadline, redisReply **reply)
+static int await_reply(struct node *node, int64_t deadline, redisReply **reply)
 {
     for (;;) {
         int code = node_send(node);
         if (!code)
             code = node_receive(node, reply);
-        if (!code && *reply)
-            return 0;
-        int64_t left = deadline - steady_ms();
-        if (!code && left <= 0)
-            code = fail_at(node, EVB_UNAVAILABLE, "the server does not answer");
-        if (code) {
-            node_close(node);
+        if (code || *reply)
             return code;
-        }
+        int64_t left = deadline - steady_ms();
+        if (left <= 0)
+            return fail_at(node, EVB_UNAVAILABLE, "the server does not answer");
         poll(&(struct pollfd){node->fd, node_events(node), 0}, 1, (int)left);
     }
+}
+
+static int exchange(struct node *node, int64_t deadline, redisReply **reply)
+{
+    int code = await_reply(node, deadline, reply);
+    if (code)
+        node_close(node);
+    return code;
 }
 
 int node_call(struct node *node, int wait_ms, redisReply **reply)
@@ -220,10 +224,12 @@ static int log_in(struct node *node, const struct url *url, int64_t deadline)
     else
         wire_words(&node->out, "HELLO", "2");
     redisReply *hello = NULL;
-    int code = exchange(node, deadline, &hello);
+    int code = await_reply(node, deadline, &hello);
     if (!code)
         code = judge_hello(node, url, hello);
-    else if (!url->trust && !is_socket_path(&node->address) && steady_ms() < deadline)
+    else if (node->tls)
+        code = tls_explain(node->tls, code);
+    else if (!is_socket_path(&node->address) && steady_ms() < deadline)
         code = fail(code, "%s; a TLS port needs rediss://", last_error());
     freeReplyObject(hello);
     return code;
@@ -259,7 +265,7 @@ static int greet(void *context, int fd, int64_t deadline)
         (void)close(fd);
         return fail_memory();
     }
-    int code = url->trust ? tls_start(url->trust, &node->address, fd, deadline, &node->tls) : 0;
+    int code = url->trust ? tls_start(url, &node->address, fd, deadline, &node->tls) : 0;
     if (!code)
         code = log_in(node, url, deadline);
     if (!code && url->database)

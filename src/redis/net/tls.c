@@ -20,10 +20,14 @@ struct trust {
 
 struct tls {
     SSL *ssl;
+    struct address peer;
     int fd;
     int socket_errno;  /* of the last call on the socket */
     size_t unfinished; /* the size of a write that must be repeated */
     const char *problem;
+    bool asked;    /* the server has asked for our certificate */
+    bool alerted;  /* it has said why it ends the connection */
+    bool answered; /* it has sent data, so it has accepted us */
 };
 
 /*
@@ -84,6 +88,9 @@ static int socket_write(BIO *bio, const char *bytes, int size)
 {
     struct tls *tls = BIO_get_data(bio);
     ssize_t put = send(tls->fd, bytes, (size_t)size, MSG_NOSIGNAL);
+    /* A server that refuses our certificate hangs up at once. Go on, to read its reason. */
+    if (put < 0 && (errno == EPIPE || errno == ECONNRESET) && tls->asked && !tls->answered)
+        put = size;
     tls->socket_errno = put < 0 ? errno : 0;
     BIO_clear_retry_flags(bio);
     if (tls->socket_errno == EAGAIN)
@@ -108,6 +115,73 @@ static long socket_control(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
+/* Certificates and SNI have neither an IPv6 zone nor a final dot. */
+static struct address bare_host(struct address address)
+{
+    char *host = address.host;
+    size_t length = strcspn(host, "%");
+    host[length > 1 && host[length - 1] == '.' ? length - 1 : length] = '\0';
+    return address;
+}
+
+static int note_request(SSL *ssl, void *unused)
+{
+    (void)unused;
+    ((struct tls *)SSL_get_app_data(ssl))->asked = true;
+    return 1;
+}
+
+/* A node that was reached by its IP address was first checked for the URL's host name. */
+static int accept_address(int verified, X509_STORE_CTX *chain)
+{
+    if (verified || X509_STORE_CTX_get_error(chain) != X509_V_ERR_HOSTNAME_MISMATCH)
+        return verified;
+    const SSL *ssl = X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx());
+    const struct tls *tls = SSL_get_app_data(ssl);
+    if (X509_check_ip_asc(X509_STORE_CTX_get0_cert(chain), bare_host(tls->peer).host, 0) != 1)
+        return 0;
+    X509_STORE_CTX_set_error(chain, X509_V_OK);
+    return 1;
+}
+
+/* OpenSSL would ask on the terminal. NOLINTNEXTLINE(readability-non-const-parameter) */
+static int refuse_passphrase(char *buffer, int size, int writing, void *wanted)
+{
+    (void)buffer, (void)size, (void)writing;
+    *(bool *)wanted = true;
+    return -1;
+}
+
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+static int load_own_certificate(SSL_CTX *context)
+{
+    const char *certificate = setting("EVERBLOOM_REDIS_CERT");
+    const char *key = setting("EVERBLOOM_REDIS_KEY");
+    if (!certificate)
+        return key ? fail(EVB_INVALID, "EVERBLOOM_REDIS_KEY needs EVERBLOOM_REDIS_CERT too") : 0;
+    key = key ? key : certificate;
+    bool encrypted = false;
+    SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
+    SSL_CTX_set_default_passwd_cb_userdata(context, &encrypted);
+    int code = 0;
+    if (!SSL_CTX_use_certificate_chain_file(context, certificate)) {
+        code = fail(EVB_INVALID, "EVERBLOOM_REDIS_CERT must name a PEM certificate; %s: %s",
+                    certificate, take_reason());
+    } else if (!SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) ||
+               !SSL_CTX_check_private_key(context)) {
+        const char *reason = take_reason();
+        code = fail(EVB_INVALID, "EVERBLOOM_REDIS_KEY must name the certificate's PEM key; %s: %s",
+                    key, encrypted ? "it has a passphrase, and must have none" : reason);
+    }
+    SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
+    return code;
+}
+
 static int fill_trust(struct trust *trust)
 {
     /* A program may close its filters, and so sync them, in an exit handler. */
@@ -126,12 +200,16 @@ static int fill_trust(struct trust *trust)
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_read_ahead(context, 1);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, accept_address);
+    SSL_CTX_set_cert_cb(context, note_request, NULL);
     /* A trusted certificate need not be a root. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
 
-    const char *file = getenv("EVERBLOOM_REDIS_CA");
-    if (!file || !file[0])
+    int code = load_own_certificate(context);
+    if (code)
+        return code;
+    const char *file = setting("EVERBLOOM_REDIS_CA");
+    if (!file)
         return SSL_CTX_set_default_verify_paths(context) ? 0 : fail_memory();
     if (SSL_CTX_load_verify_locations(context, file, NULL))
         return 0;
@@ -167,23 +245,28 @@ void trust_free(struct trust *trust)
     free(trust);
 }
 
-/* Certificates and SNI have neither an IPv6 zone nor a final dot, and SNI has no IP address. */
-static bool expect_host(SSL *ssl, struct address address)
+static bool is_ip_address(const char *host)
 {
-    char *host = address.host;
-    size_t length = strcspn(host, "%");
-    host[length > 1 && host[length - 1] == '.' ? length - 1 : length] = '\0';
+    struct in6_addr number;
+    return inet_pton(AF_INET, host, &number) == 1 || inet_pton(AF_INET6, host, &number) == 1;
+}
+
+/* Clusters mostly name their nodes by address, while all share a certificate for the URL's name. */
+static bool expect_host(SSL *ssl, struct address node, struct address first)
+{
+    const char *host =
+        is_ip_address(node.host) && !is_ip_address(first.host) ? first.host : node.host;
     X509_VERIFY_PARAM *checks = SSL_get0_param(ssl);
     X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    struct in6_addr number;
-    if (inet_pton(AF_INET, host, &number) == 1 || inet_pton(AF_INET6, host, &number) == 1)
+    if (is_ip_address(host)) /* which SNI does not take */
         return X509_VERIFY_PARAM_set1_ip_asc(checks, host);
     return host[0] && X509_VERIFY_PARAM_set1_host(checks, host, 0) &&
            SSL_set_tlsext_host_name(ssl, host);
 }
 
-static bool set_up(struct tls *tls, const struct trust *trust, const struct address *address)
+static bool set_up(struct tls *tls, const struct url *url)
 {
+    const struct trust *trust = url->trust;
     enter_openssl();
     tls->ssl = SSL_new(trust->context);
     BIO *bio = tls->ssl ? BIO_new(trust->socket_calls) : NULL;
@@ -192,7 +275,8 @@ static bool set_up(struct tls *tls, const struct trust *trust, const struct addr
         BIO_set_init(bio, 1);
         SSL_set_bio(tls->ssl, bio, bio);
     }
-    bool done = bio && expect_host(tls->ssl, *address);
+    bool done = bio && SSL_set_app_data(tls->ssl, tls) &&
+                expect_host(tls->ssl, bare_host(tls->peer), bare_host(url->address));
     ERR_clear_error();
     leave_openssl();
     return done;
@@ -214,6 +298,8 @@ static int end_call(struct tls *tls, int result)
         if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE) {
             cause = EAGAIN;
         } else {
+            tls->alerted = kind == SSL_ERROR_SSL && ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_SSL &&
+                           ERR_GET_REASON(ERR_peek_error()) > SSL_AD_REASON_OFFSET;
             const char *reason = take_reason();
             cause = EPROTO;
             if (kind == SSL_ERROR_SSL)
@@ -229,8 +315,26 @@ static int end_call(struct tls *tls, int result)
     return cause ? -1 : result;
 }
 
-static int shake_hands(struct tls *tls, const struct address *address, int64_t deadline)
+/* Without an alert the server may just have stopped, so another try may help. */
+int tls_explain(const struct tls *tls, int code)
 {
+    if (!tls->asked || tls->answered || !tls->problem)
+        return code;
+    if (!SSL_get_certificate(tls->ssl))
+        return fail_at_address(&tls->peer, tls->alerted ? EVB_IO : code,
+                               "the server wants a client certificate (%s); name one in "
+                               "EVERBLOOM_REDIS_CERT, and its key in EVERBLOOM_REDIS_KEY",
+                               tls->problem);
+    if (!tls->alerted)
+        return code;
+    return fail_at_address(&tls->peer, EVB_IO,
+                           "the server refused the client certificate in EVERBLOOM_REDIS_CERT: %s",
+                           tls->problem);
+}
+
+static int shake_hands(struct tls *tls, int64_t deadline)
+{
+    const struct address *address = &tls->peer;
     do {
         begin_call(tls);
         if (end_call(tls, SSL_connect(tls->ssl)) > 0) /* an anonymous cipher verifies nothing */
@@ -248,19 +352,21 @@ static int shake_hands(struct tls *tls, const struct address *address, int64_t d
                                "the server's certificate is not trusted: %s; EVERBLOOM_REDIS_CA "
                                "names a file of certificates to trust",
                                X509_verify_cert_error_string(verdict));
-    return fail_at_address(address, EVB_UNAVAILABLE,
-                           "the TLS handshake failed: %s; a port without TLS needs redis://",
-                           tls->problem ? tls->problem : "the server does not answer");
+    return tls_explain(
+        tls, fail_at_address(address, EVB_UNAVAILABLE,
+                             "the TLS handshake failed: %s; a port without TLS needs redis://",
+                             tls->problem ? tls->problem : "the server does not answer"));
 }
 
-int tls_start(const struct trust *trust, const struct address *address, int fd, int64_t deadline,
+int tls_start(const struct url *url, const struct address *address, int fd, int64_t deadline,
               struct tls **tls)
 {
     struct tls *made = calloc(1, sizeof *made);
     if (!made)
         return fail_memory();
     made->fd = fd;
-    int code = set_up(made, trust, address) ? shake_hands(made, address, deadline) : fail_memory();
+    made->peer = *address;
+    int code = set_up(made, url) ? shake_hands(made, deadline) : fail_memory();
     if (code)
         tls_free(made);
     else
@@ -293,7 +399,9 @@ ssize_t tls_send(struct tls *tls, const void *bytes, size_t size)
 ssize_t tls_receive(struct tls *tls, void *bytes, size_t size)
 {
     begin_call(tls);
-    return end_call(tls, SSL_read(tls->ssl, bytes, (int)size));
+    int got = end_call(tls, SSL_read(tls->ssl, bytes, (int)size));
+    tls->answered |= got > 0;
+    return got;
 }
 
 const char *tls_problem(const struct tls *tls)

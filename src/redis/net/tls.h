@@ -7,7 +7,10 @@
 
 #include "redis/net/url.h"
 
-/* Whom a store trusts: the certificates in $EVERBLOOM_REDIS_CA, else the system's. */
+/*
+ * Whom a store trusts: the certificates in $EVERBLOOM_REDIS_CA, else the system's. And what it
+ * shows to a server that asks: $EVERBLOOM_REDIS_CERT, with $EVERBLOOM_REDIS_KEY.
+ */
 struct trust;
 
 int trust_load(struct trust **trust);
@@ -15,9 +18,17 @@ void trust_free(struct trust *trust);
 
 struct tls;
 
-/* Shakes hands, and requires a trusted certificate for the address's host name or IP address. */
-int tls_start(const struct trust *trust, const struct address *address, int fd, int64_t deadline,
+/*
+ * Shakes hands, and requires a trusted certificate for the address's host name or IP address. For
+ * an IP address, one for the URL's host name will do too.
+ */
+int tls_start(const struct url *url, const struct address *address, int fd, int64_t deadline,
               struct tls **tls);
+/*
+ * For a first request that failed with `code`. With TLS 1.3 only that shows that the server has
+ * refused our certificate, or its lack, and this then says so.
+ */
+int tls_explain(const struct tls *tls, int code);
 /* Sends nothing and leaves the socket open. */
 void tls_free(struct tls *tls);
 
