@@ -15,6 +15,14 @@ test_many_batches_arrive_whole() {
     said_nothing
 }
 
+test_add_takes_every_key_off_a_long_list() {
+    everbloom create f --capacity 100000
+    seq 90000 | everbloom allow add f 2>/dev/null
+    { seq 2 80000 && printf 'a\0b\n'; } >keys
+    expect 2 add f keys # the keys before the bad one count
+    equal "$(field allowed f) $(seq 90000 | everbloom check f --count)" '10001 79999'
+}
+
 test_bad_input_changes_nothing() {
     everbloom create f --capacity 100
     everbloom allow add f --key 1

@@ -27,12 +27,13 @@ static void count_in(const struct view *view, uint64_t keys)
 
 /* After `won` of `count` keys have won in the newest segment of the pinned view. Ends the pin. */
 static inline int finish(struct filter *filter, const struct view *view, const evb_key *keys,
-                         size_t count, size_t won, bool any_listed, bool *is_new)
+                         size_t count, size_t won, bool any_listed, bool *is_new,
+                         struct unlisting *waiting)
 {
     if (view->kind->removes)
         count_in(view, count);
     if (any_listed || !view_current(view))
-        return add_segmented_after(filter, view, keys, count, is_new);
+        return add_segmented_after(filter, view, keys, count, is_new, waiting);
     if (!view->kind->removes)
         count_in(view, won);
     filter_leave();
@@ -59,12 +60,12 @@ __attribute__((flatten)) static int add_key(struct filter *filter, const struct 
     }
     if (!plain || (reserves && !reserve_room(newest, 1, false))) {
         filter_leave();
-        return add_segmented(filter, key, 1, is_new);
+        return add_segmented(filter, key, 1, is_new, NULL);
     }
     *is_new = newest->probe->add_hash(&view->table, hash);
     if (reserves && !*is_new)
         return_room(newest, 1);
-    return finish(filter, view, key, 1, *is_new, false, is_new);
+    return finish(filter, view, key, 1, *is_new, false, is_new, NULL);
 }
 
 static bool reserve_for_all(const struct segment *newest, size_t count)
@@ -79,7 +80,8 @@ static bool reserve_for_all(const struct segment *newest, size_t count)
 
 /* For a simple view, whose pin it ends. */
 __attribute__((noinline)) static int add_chunk(struct filter *filter, const struct view *view,
-                                               const evb_key *keys, size_t count, bool *is_new)
+                                               const evb_key *keys, size_t count, bool *is_new,
+                                               struct unlisting *waiting)
 {
     struct hash hashes[CHUNK];
     size_t won = segment_add(view->newest, keys, hashes, count, is_new);
@@ -88,7 +90,7 @@ __attribute__((noinline)) static int add_chunk(struct filter *filter, const stru
     bool any_listed = false;
     for (size_t i = 0; view->entry.allowed && i < count; i++)
         any_listed |= view_lists(view, hashes[i], keys[i]);
-    return finish(filter, view, keys, count, won, any_listed, is_new);
+    return finish(filter, view, keys, count, won, any_listed, is_new, waiting);
 }
 
 int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new)
@@ -100,6 +102,8 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
         return (code = local_add(handle, keys[0].data, keys[0].size, is_new))
                    ? code
                    : local_add(handle, keys[1].data, keys[1].size, is_new + 1);
+    struct unlisting unlisting = {.most = count};
+    struct unlisting *waiting = count > CHUNK ? &unlisting : NULL;
     for (size_t done = 0, size = 0; !code && done < count; done += size) {
         struct view *view = NULL;
         uint64_t now_ms = 0;
@@ -108,14 +112,19 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
         if ((code = filter_enter(filter, true, &view, &now_ms)))
             break;
         if (view->simple && (!view->kind->reserves_room || reserve_for_all(view->newest, size))) {
-            code = add_chunk(filter, view, keys + done, size, results);
-        } else if (size <= FEW_KEYS) {
+            code = add_chunk(filter, view, keys + done, size, results, waiting);
+        } else if (size <= FEW_KEYS && !unlisting.view) {
             size = 1;
             code = add_key(filter, view, now_ms, keys + done, results);
         } else {
             filter_leave();
-            code = add_segmented(filter, keys + done, size, results);
+            code = add_segmented(filter, keys + done, size, results, waiting);
         }
+    }
+    if (unlisting.view) { /* also after a failure, as those keys came before it */
+        struct saved_error failure = save_error(code);
+        code = unlisting_settle(filter, &unlisting);
+        code = failure.code ? restore_error(&failure) : code;
     }
     return filter_result(filter, code);
 }
@@ -153,7 +162,7 @@ __attribute__((flatten)) int local_add(evb_filter *handle, const void *key, size
         if (!(won = only->probe->add_hash(&view->table, hash)))
             return_room(only, 1);
     }
-    int code = finish(local(handle), view, &(evb_key){key, size}, 1, won, false, &won);
+    int code = finish(local(handle), view, &(evb_key){key, size}, 1, won, false, &won, NULL);
     if (is_new)
         *is_new = won;
     return filter_result(local(handle), code);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "layout/hash.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "local/keys/allow.h"
@@ -27,11 +28,12 @@ struct segmented_add {
     const evb_key *keys; /* NULL if only their hashes are known */
     size_t count;
     bool *is_new;
-    uint64_t id;           /* of the files that the open keys are being added to */
-    unsigned requests;     /* for a next segment */
-    uint64_t asked_ms;     /* when it made the last one */
-    int failure;           /* there is no next segment, so only keys that have begun go on */
-    size_t open;           /* how many keys are undecided */
+    struct unlisting *waiting; /* NULL if listed keys are taken off at once */
+    uint64_t id;               /* of the files that the open keys are being added to */
+    unsigned requests;         /* for a next segment */
+    uint64_t asked_ms;         /* when it made the last one */
+    int failure;               /* there is no next segment, so only keys that have begun go on */
+    size_t open;               /* how many keys are undecided */
     uint16_t place[CHUNK]; /* of each open key in the caller's arrays; the rest go by this order */
     struct hash hash[CHUNK];
     uint8_t state[CHUNK];
@@ -182,6 +184,19 @@ static void finish_keys(struct segmented_add *add, const struct view *view)
         header_add_count(view->newest->header, this_thread->stripe, winners);
 }
 
+static int take_off(struct filter *filter, const struct view *view, const evb_key *keys,
+                    size_t count, bool *changed)
+{
+    int code = allow_take_off(filter->directory, view, keys, count, changed);
+    uint64_t winners = 0;
+    for (size_t i = 0; !code && i < count; i++)
+        winners += changed[i];
+    word_add(&view->newest->header->uneven, winners); /* they may have been counted before */
+    if (!view->kind->removes)
+        header_add_count(view->newest->header, this_thread->stripe, winners);
+    return code;
+}
+
 /* Only listed keys are open, and their bits are set. They stay open if the files were swapped. */
 __attribute__((noinline)) static int unlist(struct segmented_add *add, const struct view *view)
 {
@@ -190,19 +205,38 @@ __attribute__((noinline)) static int unlist(struct segmented_add *add, const str
     for (size_t i = 0; i < add->open; i++)
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a bare hash is never listed */
         keys[i] = add->keys[add->place[i]];
-    int code = allow_take_off(add->filter->directory, view, keys, add->open, changed);
+    int code = take_off(add->filter, view, keys, add->open, changed);
     if (code)
         return code == SWAPPED ? 0 : code;
-    uint64_t winners = 0;
-    for (size_t i = 0; i < add->open; i++) {
+    for (size_t i = 0; i < add->open; i++)
         add->is_new[add->place[i]] = changed[i];
-        winners += changed[i];
+    add->open = 0;
+    return 0;
+}
+
+/* In place of unlist(), unless memory is short. Keys stay open while earlier ones must go first. */
+static bool leave_waiting(struct segmented_add *add, struct view *view)
+{
+    struct unlisting *waiting = add->waiting;
+    if (!waiting)
+        return false;
+    if (!waiting->view) {
+        waiting->keys = calloc(waiting->most, sizeof *waiting->keys);
+        waiting->is_new = calloc(waiting->most, sizeof *waiting->is_new);
+        waiting->changed = calloc(waiting->most, sizeof *waiting->changed);
+        view_hold(waiting->view = view);
+    }
+    waiting->outdated = waiting->view->newest != view->newest;
+    if (waiting->outdated)
+        return true;
+    if (!waiting->keys || !waiting->is_new || !waiting->changed)
+        return false;
+    for (size_t i = 0; i < add->open; i++, waiting->count++) {
+        waiting->keys[waiting->count] = add->keys[add->place[i]];
+        waiting->is_new[waiting->count] = add->is_new + add->place[i];
     }
     add->open = 0;
-    word_add(&view->newest->header->uneven, winners); /* they may have been counted before */
-    if (!view->kind->removes)
-        header_add_count(view->newest->header, this_thread->stripe, winners);
-    return 0;
+    return true;
 }
 
 /* Keys that were written may have won, and nobody else will be told so; they must go on. */
@@ -261,7 +295,7 @@ static int add_round(struct segmented_add *add)
         add->failure = append_segment(add->filter->directory, view, now_ms);
         if (add->failure)
             drop_unwritten(add);
-    } else {
+    } else if (!leave_waiting(add, view)) {
         code = unlist(add, view);
     }
     gate_leave(&add->filter->changing, entered);
@@ -271,9 +305,10 @@ static int add_round(struct segmented_add *add)
 
 /* Field by field, as it is too large to clear for a single key. */
 static void begin(struct segmented_add *add, struct filter *filter, const evb_key *keys,
-                  size_t count, bool *is_new)
+                  size_t count, bool *is_new, struct unlisting *waiting)
 {
     add->filter = filter;
+    add->waiting = waiting;
     add->keys = keys;
     add->count = add->open = count;
     add->is_new = is_new;
@@ -287,26 +322,50 @@ static int run_rounds(struct segmented_add *add)
 {
     memset(add->is_new, 0, add->count);
     int code = 0;
-    while (!code && add->open)
+    while (!code && add->open) {
         code = add_round(add);
+        if (!code && add->waiting && add->waiting->outdated)
+            code = unlisting_settle(add->filter, add->waiting);
+    }
     /* The later segments cannot be read. Those that won so far are told, or they would be lost. */
     for (size_t i = 0; code != EVB_DROPPED && add->id && i < add->open; i++)
         add->is_new[add->place[i]] = add->state[i] == NEW_SO_FAR && add->next[i];
     return code ? code : add->failure;
 }
 
-int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new)
+int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new,
+                  struct unlisting *waiting)
 {
     struct segmented_add add;
-    begin(&add, filter, keys, count, is_new);
+    begin(&add, filter, keys, count, is_new, waiting);
     return run_rounds(&add);
 }
 
+int unlisting_settle(struct filter *filter, struct unlisting *waiting)
+{
+    size_t count = waiting->count;
+    int code = count ? take_off(filter, waiting->view, waiting->keys, count, waiting->changed) : 0;
+    if (code == SWAPPED) {
+        code = 0;
+        for (size_t done = 0; !code && done < count; done += CHUNK)
+            code = add_segmented(filter, waiting->keys + done, chunk_size(count - done),
+                                 waiting->changed + done, NULL);
+    }
+    for (size_t i = 0; i < count; i++)
+        *waiting->is_new[i] = waiting->changed[i];
+    view_release(waiting->view);
+    free(waiting->keys);
+    free((void *)waiting->is_new);
+    free(waiting->changed);
+    *waiting = (struct unlisting){.most = waiting->most};
+    return code;
+}
+
 int add_segmented_after(struct filter *filter, const struct view *view, const evb_key *keys,
-                        size_t count, bool *is_new)
+                        size_t count, bool *is_new, struct unlisting *waiting)
 {
     struct segmented_add add;
-    begin(&add, filter, keys, count, is_new);
+    begin(&add, filter, keys, count, is_new, waiting);
     start_over(&add, view);
     for (size_t i = 0; i < count; i++) {
         if (add.state[i] != LISTED && !is_new[i])
@@ -322,7 +381,7 @@ int add_segmented_hashes(struct filter *filter, uint64_t id, uint64_t next,
 {
     struct segmented_add add;
     bool is_new[CHUNK];
-    begin(&add, filter, NULL, count, is_new);
+    begin(&add, filter, NULL, count, is_new, NULL);
     add.id = id;
     for (size_t i = 0; i < count; i++) {
         add.hash[i] = hashes[i];

@@ -305,31 +305,41 @@ static inline int gather(struct loader *loader, struct hash hash)
     return code;
 }
 
+/* Sets aside the allow-listed keys, as taking them off the list needs the keys themselves. */
 __attribute__((flatten)) static int gather_chunk(struct loader *loader, const evb_key *keys,
-                                                 size_t count)
+                                                 size_t count, evb_key *listed,
+                                                 size_t *listed_count)
 {
-    evb_key listed[CHUNK];
-    size_t listed_count = 0;
     int code = refresh(loader);
     for (size_t i = 0; !code && i < count; i++) {
         __builtin_prefetch(keys[i + KEYS_AHEAD < count ? i + KEYS_AHEAD : i].data);
         struct hash hash = hash_for(&loader->view->table, keys[i]);
         if (view_lists(loader->view, hash, keys[i]))
-            listed[listed_count++] = keys[i]; /* taking it off the list needs the key itself */
+            listed[(*listed_count)++] = keys[i];
         else
             code = gather(loader, hash);
     }
-    return code ? filter_failure(loader->filter, code)
-                : local_add_many(&loader->filter->base, listed, listed_count, NULL);
+    return filter_failure(loader->filter, code);
 }
 
 int local_loader_add(struct loader *loader, const evb_key *keys, size_t count)
 {
     if (loader->view->list.count > 1)
         return local_add_many(&loader->filter->base, keys, count, NULL);
+    evb_key few[CHUNK];
+    evb_key *all =
+        count > CHUNK && loader->view->entry.allowed ? malloc(count * sizeof *all) : NULL;
+    evb_key *listed = all ? all : few;
+    size_t listed_count = 0;
     int code = 0;
-    for (size_t done = 0; !code && done < count; done += CHUNK)
-        code = gather_chunk(loader, keys + done, chunk_size(count - done));
+    for (size_t done = 0; !code && done < count; done += CHUNK) {
+        code = gather_chunk(loader, keys + done, chunk_size(count - done), listed, &listed_count);
+        if (!code && (!all || count - done <= CHUNK)) {
+            code = local_add_many(&loader->filter->base, listed, listed_count, NULL);
+            listed_count = 0;
+        }
+    }
+    free(all);
     return code;
 }
 

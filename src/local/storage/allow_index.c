@@ -33,19 +33,66 @@ static int compare_slots(const void *first, const void *second)
     return a->hash > b->hash ? 1 : -1;
 }
 
-int allow_index_build(struct allow_index *index, const struct hasher *hasher)
+static void sort_run(struct allowed_slot *slots, size_t count)
+{
+    if (count > 32) {
+        qsort(slots, count, sizeof *slots, compare_slots);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        struct allowed_slot slot = slots[i];
+        size_t to = i;
+        for (; to && slots[to - 1].hash > slot.hash; to--)
+            slots[to] = slots[to - 1];
+        slots[to] = slot;
+    }
+}
+
+/*
+ * Hashes are evenly spread, so their top bits put each slot in a run of a few. A run is long only
+ * if a key is given many times.
+ */
+static int sort_slots(struct allow_index *index, size_t runs)
 {
     size_t count = index->keys.count;
-    if (count == 0)
-        return 0;
+    size_t *ends = calloc(runs + 1, sizeof *ends);
+    struct allowed_slot *sorted = calloc(count, sizeof *sorted);
+    if (!ends || !sorted) {
+        free(ends);
+        free(sorted);
+        return fail_memory();
+    }
+    for (size_t i = 0; i < count; i++)
+        ends[high_product(index->slots[i].hash, runs) + 1]++;
+    for (size_t run = 1; run < runs; run++)
+        ends[run] += ends[run - 1];
+    for (size_t i = 0; i < count; i++)
+        sorted[ends[high_product(index->slots[i].hash, runs)]++] = index->slots[i];
+    for (size_t run = 0, start = 0; run < runs; start = ends[run++])
+        sort_run(sorted + start, ends[run] - start);
+    free(ends);
+    free(index->slots);
+    index->slots = sorted;
+    return 0;
+}
+
+static int allocate(struct allow_index *index, size_t count)
+{
     size_t words = 64;
     while (words * KEYS_PER_PREFILTER_WORD < count)
         words *= 2;
     index->prefilter_mask = words - 1;
     index->prefilter = calloc(words, sizeof *index->prefilter);
     index->slots = malloc(count * sizeof *index->slots);
-    if (!index->prefilter || !index->slots)
-        return fail_memory();
+    return index->prefilter && index->slots ? 0 : fail_memory();
+}
+
+int allow_index_build(struct allow_index *index, const struct hasher *hasher)
+{
+    size_t count = index->keys.count;
+    int code = count ? allocate(index, count) : 0;
+    if (code || !count)
+        return code;
     for (size_t i = 0, at = 0; i < count; i++) {
         index->slots[i].at = at;
         evb_key key = keylist_next(&index->keys, &at);
@@ -53,8 +100,7 @@ int allow_index_build(struct allow_index *index, const struct hasher *hasher)
         index->slots[i].hash = hash.cells;
         *prefilter_word(index, hash) |= prefilter_bits(hash);
     }
-    qsort(index->slots, count, sizeof *index->slots, compare_slots);
-    return 0;
+    return sort_slots(index, index->prefilter_mask + 1);
 }
 
 void allow_index_free(struct allow_index *index)
@@ -80,18 +126,32 @@ static bool same_key(const struct hasher *hasher, evb_key a, evb_key b)
     return same;
 }
 
-const struct allowed_slot *allow_index_search(const struct allow_index *index,
-                                              const struct hasher *hasher, struct hash hash,
-                                              evb_key key)
+/* The first slot whose hash is no lower. It is near the place that an even spread would give. */
+static size_t first_slot_from(const struct allow_index *index, uint64_t hash)
 {
-    size_t low = 0;
-    for (size_t high = index->keys.count; low < high;) {
+    const struct allowed_slot *slots = index->slots;
+    size_t count = index->keys.count;
+    size_t low = high_product(hash, count);
+    size_t high = low;
+    for (size_t step = 32; low && slots[low - 1].hash >= hash; step *= 2)
+        low -= step < low ? step : low;
+    for (size_t step = 32; high < count && slots[high].hash < hash; step *= 2)
+        high += step < count - high ? step : count - high;
+    while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (index->slots[middle].hash < hash.cells)
+        if (slots[middle].hash < hash)
             low = middle + 1;
         else
             high = middle;
     }
+    return low;
+}
+
+const struct allowed_slot *allow_index_search(const struct allow_index *index,
+                                              const struct hasher *hasher, struct hash hash,
+                                              evb_key key)
+{
+    size_t low = first_slot_from(index, hash.cells);
     for (; low < index->keys.count && index->slots[low].hash == hash.cells; low++) {
         size_t at = index->slots[low].at;
         if (keylist_has_key_at(&index->keys, at) &&
@@ -99,6 +159,54 @@ const struct allowed_slot *allow_index_search(const struct allow_index *index,
             return &index->slots[low];
     }
     return NULL;
+}
+
+/* An index that is read in the order of its hashes. */
+struct cursor {
+    const struct allow_index *index;
+    size_t next;
+};
+
+static const struct allowed_slot *next_slot(const struct cursor *cursor)
+{
+    return cursor->next < cursor->index->keys.count ? &cursor->index->slots[cursor->next] : NULL;
+}
+
+static bool passes_key(struct cursor *cursor, const struct hasher *hasher, uint64_t hash,
+                       evb_key key)
+{
+    while (next_slot(cursor) && next_slot(cursor)->hash < hash)
+        cursor->next++;
+    return next_slot(cursor) && next_slot(cursor)->hash == hash &&
+           allow_index_search(cursor->index, hasher, (struct hash){.cells = hash}, key);
+}
+
+int allow_index_merge(struct allow_index *merged, const struct hasher *hasher,
+                      const struct allow_merge *parts, size_t count)
+{
+    struct cursor from[] = {{parts->filed, 0}, {parts->recorded, 0}, {parts->added, 0}};
+    struct cursor removed = {parts->removed, 0};
+    struct cursor taken_off = {parts->taken_off, 0};
+    int code = count ? allocate(merged, count) : 0;
+    while (!code && merged->keys.count < count) {
+        struct cursor *least = NULL;
+        for (struct cursor *cursor = from; cursor < from + 3; cursor++)
+            if (next_slot(cursor) && (!least || next_slot(cursor)->hash < next_slot(least)->hash))
+                least = cursor;
+        struct allowed_slot slot = least ? *next_slot(least) : (struct allowed_slot){0};
+        if (!least || !keylist_has_key_at(&least->index->keys, slot.at))
+            return fail(EVB_DAMAGED, "its allow-list is damaged; run repair");
+        least->next++;
+        evb_key key = keylist_next(&least->index->keys, &slot.at);
+        if ((least == from && passes_key(&removed, hasher, slot.hash, key)) ||
+            passes_key(&taken_off, hasher, slot.hash, key))
+            continue;
+        struct hash hash = {.cells = slot.hash};
+        *prefilter_word(merged, hash) |= prefilter_bits(hash);
+        merged->slots[merged->keys.count] = (struct allowed_slot){slot.hash, merged->keys.size};
+        code = keylist_append(&merged->keys, key);
+    }
+    return code;
 }
 
 struct parts {

@@ -25,6 +25,15 @@ struct allow_index {
 int allow_index_build(struct allow_index *index, const struct hasher *hasher);
 void allow_index_free(struct allow_index *index);
 
+/* (filed - removed + recorded + added) - taken_off. No key is in the sum twice. */
+struct allow_merge {
+    const struct allow_index *filed, *removed, *recorded, *added, *taken_off;
+};
+
+/* Builds an index of the `count` keys that this comes to, with no hashing or sorting. */
+int allow_index_merge(struct allow_index *merged, const struct hasher *hasher,
+                      const struct allow_merge *parts, size_t count);
+
 /* Makes a new file, and syncs it. */
 int allow_index_write(const struct allow_index *index, struct path path);
 /* Reads only the file's head. The rest is safe to search, and to list after allow_index_verify().

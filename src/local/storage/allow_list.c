@@ -1,5 +1,6 @@
 #include "local/storage/allow_list.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@
 enum {
     LISTED_TAG = 'a',
     REMOVED_TAG = 'u',
-    MOST_EDITS = 1024 /* that every reader must load; then the file is written anew */
+    FEW_EDITS = 1024
 };
 
 struct __attribute__((packed)) record_key {
@@ -99,44 +100,51 @@ static bool index_has(const struct allow_index *index, const struct hasher *hash
            allow_index_has(index, hasher, hash_key(hasher, key.data, key.size), key);
 }
 
-/* `also_not` may be empty. */
-static int append_keys(const struct allow_list *list, const char *directory,
-                       const struct entry *entry, const struct allow_index *also_not,
-                       struct keylist *keys)
+static int verify_file(const struct allow_list *list, const char *directory,
+                       const struct entry *entry)
 {
-    int code =
-        list->filed.map ? allow_index_verify(&list->filed, allow_file_path(directory, entry)) : 0;
+    return list->filed.map ? allow_index_verify(&list->filed, allow_file_path(directory, entry))
+                           : 0;
+}
+
+int allow_list_keys(const struct allow_list *list, const char *directory, const struct entry *entry,
+                    struct keylist *keys)
+{
+    int code = verify_file(list, directory, entry);
     const struct keylist *parts[] = {&list->recorded.keys, &list->filed.keys};
     for (size_t part = 0; part < 2; part++) {
         for (size_t at = 0; !code && at < parts[part]->size;) {
             evb_key key = keylist_next(parts[part], &at);
-            if (!index_has(&list->removed, &list->hasher, key) &&
-                !index_has(also_not, &list->hasher, key))
+            if (!index_has(&list->removed, &list->hasher, key))
                 code = keylist_append(keys, key);
         }
     }
     return code;
 }
 
-int allow_list_keys(const struct allow_list *list, const char *directory, const struct entry *entry,
-                    struct keylist *keys)
+/* Under a new number, as readers may have the old file mapped. */
+static int write_index(struct catalog *catalog, struct entry *entry,
+                       const struct allow_index *index)
 {
-    return append_keys(list, directory, entry, &(struct allow_index){0}, keys);
+    uint64_t number = 0;
+    int code = sys_random(&number);
+    entry->allowed = index->keys.count;
+    entry->allow_file = (uint32_t)(number % UINT32_MAX) + 1;
+    if (!code)
+        code = allow_index_write(index, allow_file_path(catalog->directory, entry));
+    return code ? code : sys_sync(&catalog->lock.file);
 }
 
-/* Under a new number, as readers may have the old file mapped. */
 static int write_file(struct catalog *catalog, struct entry *entry, const struct keylist *keys)
 {
     struct hasher hasher = params_hasher(&entry->params);
     struct allow_index index = {.keys = *keys};
-    uint64_t number = 0;
-    int code = sys_random(&number);
-    entry->allow_file = (uint32_t)(number % UINT32_MAX) + 1;
-    if (!code && !(code = allow_index_build(&index, &hasher)))
-        code = allow_index_write(&index, allow_file_path(catalog->directory, entry));
+    int code = allow_index_build(&index, &hasher);
+    if (!code)
+        code = write_index(catalog, entry, &index);
     index.keys.bytes = NULL;
     allow_index_free(&index);
-    return code ? code : sys_sync(&catalog->lock.file);
+    return code;
 }
 
 int allow_list_store(struct catalog *catalog, struct entry *entry, const struct keylist *keys,
@@ -200,24 +208,46 @@ static int find_changes(const struct edit *edit, struct allow_index *given, stru
     return code;
 }
 
+static int store_changed(const struct edit *edit, const struct allow_index *changes)
+{
+    static const struct allow_index none;
+    struct entry *entry = edit->entry;
+    const struct allow_list *list = &edit->list;
+    struct allow_merge parts = {&list->filed, &list->removed, &list->recorded,
+                                edit->adding ? changes : &none, edit->adding ? &none : changes};
+    size_t count = entry->allowed + parts.added->keys.count - parts.taken_off->keys.count;
+    struct allow_index merged = {0};
+    int code = verify_file(list, edit->catalog->directory, entry);
+    if (!code)
+        code = allow_index_merge(&merged, &list->hasher, &parts, count);
+    if (!code && !(code = allow_records_delete(edit->catalog, entry->files.id)))
+        code = count && (entry->allow_file || count > MOST_ALLOW_RECORDS)
+                   ? write_index(edit->catalog, entry, &merged)
+                   : allow_list_store(edit->catalog, entry, &merged.keys, false);
+    allow_index_free(&merged);
+    return code;
+}
+
 static int rewrite(const struct edit *edit)
 {
-    struct entry *entry = edit->entry;
     struct allow_index given = {0};
-    struct keylist keys = {0};
-    int code = find_changes(edit, &given, &keys);
-    if (!code && keys.count) {
-        if (!edit->adding)
-            keys.size = keys.count = 0;
-        code = append_keys(&edit->list, edit->catalog->directory, entry,
-                           edit->adding ? &(struct allow_index){0} : &given, &keys);
-        if (!code && !(code = allow_records_delete(edit->catalog, entry->files.id)))
-            code = allow_list_store(edit->catalog, entry, &keys,
-                                    entry->allow_file || keys.count > MOST_ALLOW_RECORDS);
-    }
+    struct allow_index changes = {0};
+    int code = find_changes(edit, &given, &changes.keys);
     allow_index_free(&given);
-    free(keys.bytes);
+    if (!code && changes.keys.count && !(code = allow_index_build(&changes, &edit->list.hasher)))
+        code = store_changed(edit, &changes);
+    allow_index_free(&changes);
     return code;
+}
+
+/*
+ * Every reader loads the edits after each batch, and writing the file anew takes time for each key.
+ * This many edits balance the two, for a run of batches of this size.
+ */
+static size_t most_edits(const struct edit *edit)
+{
+    double batches = sqrt((double)edit->entry->allowed / (double)(edit->count + 1)) * 0.6;
+    return batches < 3 ? FEW_EDITS : (size_t)fmax(FEW_EDITS, batches * (double)edit->count);
 }
 
 int allow_list_edit(struct catalog *catalog, struct entry *entry, bool adding, const evb_key *keys,
@@ -232,7 +262,8 @@ int allow_list_edit(struct catalog *catalog, struct entry *entry, bool adding, c
     int code = allow_list_load(catalog, entry, &edit.list);
     size_t edits = edit.list.recorded.keys.count + edit.list.removed.keys.count + count;
     if (!code)
-        code = entry->allow_file && edits <= MOST_EDITS ? edit_records(&edit) : rewrite(&edit);
+        code =
+            entry->allow_file && edits <= most_edits(&edit) ? edit_records(&edit) : rewrite(&edit);
     allow_list_free(&edit.list);
     return code;
 }

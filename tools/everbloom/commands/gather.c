@@ -1,5 +1,10 @@
 #include "commands/gather.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+
 /* Each pass visits the whole filter, so it pays only with many keys for the filter's size. */
 enum {
     BUFFER_BYTES = 64 << 20,
@@ -22,27 +27,111 @@ static bool gathering_pays(const struct stream *stream, const struct batch *firs
     return keys * MAX_FILTER_BYTES_PER_KEY >= (double)info->bytes;
 }
 
-int add_or_gather(struct stream *stream, const struct batch *batch)
+static int add_now(struct stream *stream, const evb_key *keys, size_t count)
 {
-    evb_filter *filter = stream->filter.handle;
-    /* Plain adds need no buffer, and report whatever else keeps a loader from opening. */
-    if (stream->keys == batch->count && gathering_pays(stream, batch))
-        (void)evb_loader_open(filter, BUFFER_BYTES, &stream->gatherer);
     if (stream->gatherer) {
-        int code = evb_loader_add(stream->gatherer, batch->keys, batch->count);
+        int code = evb_loader_add(stream->gatherer, keys, count);
         if (code != EVB_DROPPED)
             return code;
         /* Earlier keys count as added before the swap. After a real drop the add below fails. */
         (void)evb_loader_close(stream->gatherer);
         stream->gatherer = NULL;
     }
-    return evb_add_many(filter, batch->keys, batch->count, NULL);
+    return evb_add_many(stream->filter.handle, keys, count, NULL);
+}
+
+/*
+ * A call that takes keys off a long allow-list may write all of it anew. So while calls do that,
+ * keys are held back, and each call gets twice as many as the last. Untouched memory costs nothing.
+ */
+enum {
+    LONG_ALLOW_LIST = 50000,
+    MOST_HELD_KEYS = 4 << 20,
+    MOST_HELD_BYTES = 128 << 20,
+    MOST_HELD_MS = 1000
+};
+
+struct held {
+    size_t wanted; /* keys for the next call; 0 if none are to be held */
+    size_t count;
+    size_t size;
+    uint64_t since_ms;
+    evb_key keys[MOST_HELD_KEYS];
+    char bytes[MOST_HELD_BYTES];
+};
+
+static bool hold(struct held *held, const struct batch *batch)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        size += batch->keys[i].size;
+    if (size > MOST_HELD_BYTES - held->size || batch->count > MOST_HELD_KEYS - held->count)
+        return false;
+    if (!held->count)
+        held->since_ms = now_ms();
+    for (const evb_key *key = batch->keys; key < batch->keys + batch->count; key++) {
+        held->keys[held->count++] = (evb_key){held->bytes + held->size, key->size};
+        if (key->size)
+            memcpy(held->bytes + held->size, key->data, key->size);
+        held->size += key->size;
+    }
+    return true;
+}
+
+static int add_and_watch(struct stream *stream, const evb_key *keys, size_t count)
+{
+    uint64_t before = 0;
+    uint64_t after = 0;
+    (void)evb_generation(stream->filter.handle, &before);
+    int code = add_now(stream, keys, count);
+    if (code)
+        return code;
+    bool edited = !evb_generation(stream->filter.handle, &after) && after != before;
+    if (edited && !stream->context)
+        stream->context = calloc(1, sizeof(struct held)); /* without it, adds are only slower */
+    struct held *held = stream->context;
+    if (held)
+        held->wanted = edited ? 2 * count : 0;
+    return 0;
+}
+
+int add_held_keys(struct stream *stream)
+{
+    struct held *held = stream->context;
+    if (!held || !held->count)
+        return 0;
+    size_t count = held->count;
+    held->count = held->size = 0;
+    return add_and_watch(stream, held->keys, count);
+}
+
+int add_or_gather(struct stream *stream, const struct batch *batch)
+{
+    /* Plain adds need no buffer, and report whatever else keeps a loader from opening. */
+    if (stream->keys == batch->count && gathering_pays(stream, batch))
+        (void)evb_loader_open(stream->filter.handle, BUFFER_BYTES, &stream->gatherer);
+    if (stream->filter.info->allowed <= LONG_ALLOW_LIST || !stream->input_bytes)
+        return add_now(stream, batch->keys, batch->count);
+    struct held *held = stream->context;
+    if (held && held->wanted && hold(held, batch))
+        return held->count < held->wanted && now_ms() - held->since_ms < MOST_HELD_MS
+                   ? 0
+                   : add_held_keys(stream);
+    int code = add_held_keys(stream);
+    if (!code && held && held->wanted && hold(held, batch))
+        return 0;
+    return code ? code : add_and_watch(stream, batch->keys, batch->count);
 }
 
 int finish_gathering(struct stream *stream)
 {
+    int held_code = add_held_keys(stream);
+    free(stream->context);
+    stream->context = NULL;
     int code = evb_loader_close(stream->gatherer);
     stream->gatherer = NULL;
+    if (held_code)
+        return held_code;
     /* A loader takes a swap for a drop, but the handle can tell them apart. */
     return code == EVB_DROPPED ? evb_count(stream->filter.handle, NULL, NULL) : code;
 }
