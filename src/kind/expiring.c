@@ -84,6 +84,28 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
     return shape;
 }
 
+/* The keys of the last TTL that the newest step does not have yet, all of which may be renewed. */
+static int64_t may_be_renewed(const struct shape_list *list, unsigned step, uint64_t now_ms)
+{
+    if (!step || now_ms >= start_of(list, step - 1) + list->params.ttl_ms)
+        return 0;
+    int64_t renewed = step < list->count ? (int64_t)(list->loads[step] - list->counts[step]) : 0;
+    int64_t left = (int64_t)list->loads[step - 1] - renewed;
+    return left > 0 ? left : 0;
+}
+
+/*
+ * A renewed key sets the same cells in each segment, so it adds to the error rate only once. That
+ * can be relied on while no two steps in a row, which are a TTL, have more keys than the capacity.
+ */
+static bool counts_renewals_once(const struct shape_list *list)
+{
+    bool within = segments_overlap(list);
+    for (unsigned i = 1; i < list->count; i++)
+        within &= list->loads[i - 1] + list->counts[i] <= list->params.capacity;
+    return within;
+}
+
 /* Each segment is sized for one burst, and all together for two. */
 static int64_t room(const struct shape_list *list, uint64_t now_ms)
 {
@@ -94,8 +116,14 @@ static int64_t room(const struct shape_list *list, uint64_t now_ms)
             return -1;
         in_all -= (int64_t)list->loads[i];
     }
-    int64_t in_step =
-        step_is_over(list, now_ms) ? capacity : capacity - (int64_t)list->loads[list->count - 1];
+    if (counts_renewals_once(list))
+        in_all = 2 * capacity - (int64_t)different_keys(list);
+    unsigned step = list->count - !step_is_over(list, now_ms);
+    int64_t in_step = capacity - (step < list->count ? (int64_t)list->loads[step] : 0);
+    if (list->params.flags & EVB_REFRESH) { /* a renewal is never refused, so its room is kept */
+        int64_t kept = may_be_renewed(list, step, now_ms);
+        in_step = in_step > kept ? in_step - kept : 0;
+    }
     return in_step < in_all ? in_step : in_all;
 }
 

@@ -42,7 +42,8 @@ struct shape_list {
     uint64_t first; /* the number of the oldest segment */
     unsigned count;
     struct shape shapes[MAX_SEGMENTS];
-    uint64_t loads[MAX_SEGMENTS]; /* for plan() and room(): keys in each that still answers */
+    uint64_t loads[MAX_SEGMENTS];  /* for plan() and room(): keys in each that still answers */
+    uint64_t counts[MAX_SEGMENTS]; /* for room(): those of them that were new, and not renewed */
 };
 
 struct kind {
@@ -102,6 +103,29 @@ static inline int64_t kind_room(const struct shape_list *list, uint64_t now_ms)
 {
     return list->kind->room ? list->kind->room(list, now_ms) : INT64_MAX;
 }
+
+/* The adds that were told "new" in the segments that answer. */
+static inline uint64_t kind_count(const struct shape_list *list)
+{
+    uint64_t count = 0;
+    for (unsigned i = 0; i < list->count; i++)
+        count += list->counts[i];
+    return count;
+}
+
+/*
+ * The different keys in the segments that answer. A renewed key is in several; it is taken to be in
+ * an earlier one that answers if the loads allow that, so this can fall short.
+ */
+uint64_t different_keys(const struct shape_list *list);
+
+/* Whether renewed keys set the same cells in each segment, so that they are wrong together. */
+bool segments_overlap(const struct shape_list *list);
+
+/* Corrects a sum over the segments' contents for the keys that are in several. */
+void count_renewals_once(const struct shape_list *list, evb_info *info);
+/* The same if they overlap, by what one segment with all their keys would hold. */
+void count_overlap_once(struct contents united, evb_info *info);
 
 static inline bool kind_has_ttl(const struct kind *kind)
 {

@@ -130,6 +130,13 @@ enum simd processor_simd(void);
 #define EVB_AVX2 "avx2,bmi,bmi2,popcnt"
 #endif
 
+/* For a private page. */
+static inline void page_unite(shared_word *page, const shared_word *words)
+{
+    for (unsigned i = 0; i < PAGE_WORDS; i++)
+        word_copy(page + i, word_load(page + i) | word_load(words + i));
+}
+
 bool page_or(shared_word *page, const shared_word *words);
 bool page_copy(shared_word *page, const shared_word *words);
 

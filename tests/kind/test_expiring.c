@@ -280,6 +280,35 @@ START_TEST(threads_racing_across_time_steps_have_one_winner)
 }
 END_TEST
 
+static int readings_left;
+
+static void clear_when_due(void)
+{
+    if (--readings_left == 0)
+        OK(evb_clear(the_store, "seen"));
+}
+
+/* Each chunk of a batch reads the clock, which lets the swap come in the middle. */
+START_TEST(keys_that_wait_to_leave_the_allow_list_follow_a_swap)
+{
+    enum {
+        LISTED = 8000
+    };
+    static bool is_new[LISTED];
+    stop_clock();
+    create_the_filter(EVB_EXPIRING, LISTED, 1e-9);
+    evb_key *keys = make_keys(DECIMAL_KEYS, 0, LISTED);
+    OK(evb_allow_add(the_filter, keys, LISTED, NULL));
+    readings_left = 16;
+    watch_clock(clear_when_due);
+    OK(evb_add_many(the_filter, keys, LISTED, is_new));
+    watch_clock(NULL);
+    free(keys);
+    ck_assert(readings_left < 0 && count_true(is_new, LISTED) == LISTED);
+    ck_assert_uint_eq(find_range(the_filter, 0, LISTED), LISTED);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("expiring");
@@ -300,5 +329,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, processes_racing_across_time_steps_have_one_winner, 0, 2);
     tcase_add_loop_test(add_store_case(suite, "threads"),
                         threads_racing_across_time_steps_have_one_winner, 0, 2);
+    tcase_add_test(add_store_case(suite, "swaps"),
+                   keys_that_wait_to_leave_the_allow_list_follow_a_swap);
     return suite;
 }

@@ -381,6 +381,80 @@ START_TEST(a_refusing_handle_goes_on_once_there_is_room)
 }
 END_TEST
 
+/* ---- EVB_REFRESH ---- */
+
+enum {
+    RENEWED = 20000
+};
+
+static const double RENEWED_RATE = 1e-2;
+
+static void create_refreshing(unsigned flags)
+{
+    evb_options options = sized(EVB_EXPIRING, RENEWED, RENEWED_RATE);
+    options.flags |= EVB_REFRESH | flags;
+    stop_clock();
+    OK(evb_create(the_store, "seen", &options, EVB_OPEN_FAIL_WHEN_FULL | EVB_OPEN_NO_SYNC,
+                  &the_filter));
+}
+
+START_TEST(a_renewed_key_counts_once)
+{
+    create_refreshing(_i ? EVB_AUTO_CAPACITY : 0);
+    for (int step = 0; step < 8; step++) {
+        add_range(the_filter, 0, RENEWED);
+        ck_assert(!over_capacity(the_filter));
+        double rate = measured_rate(the_filter, 100000);
+        ck_assert_double_le(rate, RENEWED_RATE);
+        for (int reads = 0; reads < 2; reads++) {
+            evb_info info = info_of(the_filter, reads ? EVB_READ_BITS : 0);
+            ck_assert_double_eq_tol((double)info.estimated_count, RENEWED, RENEWED * 0.03);
+            ck_assert(_i || fabs(info.current_error_rate - rate) < rate / 4);
+        }
+        move_clock(TTL / 2);
+    }
+}
+END_TEST
+
+/* Returns how many were new before it was full. */
+static uint64_t offer(uint64_t first)
+{
+    static bool is_new[RENEWED + 1000];
+    evb_key *keys = make_keys(DECIMAL_KEYS, first, LENGTH(is_new));
+    FAILS(evb_add_many(the_filter, keys, LENGTH(is_new), is_new), EVB_FULL, "full");
+    free(keys);
+    return count_true(is_new, LENGTH(is_new));
+}
+
+START_TEST(new_keys_get_the_room_that_renewals_leave)
+{
+    const uint64_t old = RENEWED * 8 / 10;
+    create_refreshing(0);
+    for (int step = 0; step < 4; step++) {
+        move_clock(TTL / 2);
+        add_range(the_filter, 0, old);
+    }
+    move_clock(TTL / 2);
+    if (_i)
+        add_range(the_filter, 0, old);
+    ck_assert_double_eq_tol((double)offer(RENEWED), (double)(RENEWED - old), RENEWED / 100.0);
+    add_range(the_filter, 0, old);
+    ck_assert(!over_capacity(the_filter));
+    ck_assert_double_le(measured_rate(the_filter, 100000), RENEWED_RATE);
+}
+END_TEST
+
+START_TEST(keys_that_are_not_renewed_give_up_their_room_after_a_ttl)
+{
+    create_refreshing(0);
+    for (uint64_t round = 0; round < 4; round++) {
+        ck_assert_uint_ge(offer(round << 32), RENEWED - RENEWED / 100);
+        ck_assert_double_le(measured_rate(the_filter, 100000), RENEWED_RATE);
+        move_clock(TTL);
+    }
+}
+END_TEST
+
 /* ---- EVB_AUTO_CAPACITY ---- */
 
 enum {
@@ -550,6 +624,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, growth_keeps_the_mark_and_the_allow_list);
     tcase_add_loop_test(tests, only_a_fixed_filter_is_changed, EVB_FIXED, EVB_STATIC + 1);
     tcase_add_test(tests, a_read_only_store_does_not_grow);
+    tcase_add_loop_test(tests, a_renewed_key_counts_once, 0, 2);
+    tcase_add_loop_test(tests, new_keys_get_the_room_that_renewals_leave, 0, 2);
+    tcase_add_test(tests, keys_that_are_not_renewed_give_up_their_room_after_a_ttl);
     int kinds = LENGTH(bounded_kinds);
     tcase_add_loop_test(tests, a_single_add_past_the_capacity_is_refused, 0, kinds);
     tcase_add_loop_test(tests, a_batch_stops_at_the_first_key_that_has_no_room, 0, kinds);

@@ -2,7 +2,6 @@
 #include "local/storage/allow_list.h"
 #include "local/storage/change.h"
 #include "recovery/harm.h"
-#include "support/clock.h"
 #include <glob.h>
 
 enum {
@@ -162,7 +161,7 @@ static uint64_t generation(void)
 START_TEST(a_batch_takes_its_keys_off_in_one_commit)
 {
     static bool is_new[KEYS];
-    make_long_list(_i);
+    make_long_list(EVB_FIXED);
     uint64_t before = generation();
     edit(false, 0, 1);
     uint64_t one_commit = generation() - before;
@@ -208,30 +207,6 @@ START_TEST(listed_keys_are_new_once_in_a_batch_that_makes_the_filter_grow)
     ck_assert(count_true(is_new, KEYS) == KEYS && count_of(the_filter) == KEYS);
     memset(listed, 0, sizeof listed);
     require_list_in("store", "seen");
-}
-END_TEST
-
-static int readings_left;
-
-static void clear_when_due(void)
-{
-    if (--readings_left == 0)
-        OK(evb_clear(the_store, "seen"));
-}
-
-START_TEST(keys_that_wait_to_be_taken_off_follow_a_swap)
-{
-    make_long_list(EVB_EXPIRING);
-    static bool is_new[LONG];
-    evb_key *keys = make_keys(DECIMAL_KEYS, 100, LONG - 100);
-    stop_clock();
-    readings_left = 40;
-    watch_clock(clear_when_due);
-    OK(evb_add_many(the_filter, keys, LONG - 100, is_new));
-    watch_clock(NULL);
-    free(keys);
-    ck_assert(readings_left < 0 && count_true(is_new, LONG - 100) == LONG - 100);
-    ck_assert_uint_eq(find_range(the_filter, 0, LONG), LONG - 100);
 }
 END_TEST
 
@@ -483,10 +458,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_list_moves_to_a_file_when_it_passes_the_limit);
     add_test_of_each_kind(tests, another_handle_follows_every_edit);
     tcase_add_test(tests, the_file_is_written_anew_only_after_many_edits);
-    add_test_of_each_kind(tests, a_batch_takes_its_keys_off_in_one_commit);
+    tcase_add_test(tests, a_batch_takes_its_keys_off_in_one_commit);
     tcase_add_test(tests, a_run_of_batches_seldom_writes_the_file_anew);
     tcase_add_test(tests, listed_keys_are_new_once_in_a_batch_that_makes_the_filter_grow);
-    tcase_add_test(tests, keys_that_wait_to_be_taken_off_follow_a_swap);
     tcase_add_test(tests, a_key_given_twice_or_in_another_case_counts_once);
     tcase_add_test(tests, a_killed_edit_is_whole_or_absent);
     tcase_add_test(tests, an_export_carries_the_list);

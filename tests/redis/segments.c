@@ -287,6 +287,31 @@ START_TEST(a_lost_shard_is_an_error)
 }
 END_TEST
 
+START_TEST(a_renewed_key_counts_once)
+{
+    enum {
+        ROOM = 3000
+    };
+    evb_options options = sized(EVB_EXPIRING, ROOM, 1e-9);
+    options.flags = EVB_REFRESH;
+    create_with(options);
+    for (int step = 0; step < 4; step++) {
+        move_server_clock(DAY_MS / 2);
+        add_range(filter, 0, ROOM - 1);
+    }
+    for (int reads = 0; reads < 2; reads++) {
+        evb_info info = info_of(filter, reads ? EVB_READ_BITS : 0);
+        ck_assert(!info.over_capacity);
+        ck_assert_double_eq_tol((double)info.estimated_count, ROOM, ROOM / 20.0);
+    }
+    evb_filter *refusing = NULL;
+    OK(evb_open(store, "seen", EVB_OPEN_FAIL_WHEN_FULL, &refusing));
+    ck_assert(add_text(refusing, "last"));
+    FAILS(evb_add(refusing, "more", 4, NULL), EVB_FULL, "full");
+    OK(evb_close(refusing));
+}
+END_TEST
+
 static void leave_free(long long bytes)
 {
     ask(server, "CONFIG SET maxmemory %lld", info_value(server, "used_memory:") + bytes);
@@ -425,6 +450,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_full_cache_evicts_its_own_keys_for_a_filter_and_its_steps);
     tcase_add_loop_test(tests, a_filter_that_a_full_cache_cannot_hold_is_refused, 0,
                         LENGTH(POLICIES));
+    tcase_add_test(tests, a_renewed_key_counts_once);
     tcase_add_test(tests, a_full_server_gives_up_expired_segments_and_no_others);
     tcase_add_test(tests, an_add_that_cannot_reach_the_next_segment_is_in_doubt);
     return suite;

@@ -4,14 +4,47 @@
 #include "base/machine.h"
 #include "local/handle/health.h"
 
+static struct shape_list view_with_counts(const struct view *view, uint64_t now_ms)
+{
+    struct shape_list list = view_with_loads(view, now_ms);
+    for (unsigned i = 0; i < list.count; i++)
+        if (segment_live(view, i, now_ms))
+            list.counts[i] = header_count(view->segments[i]->header);
+    return list;
+}
+
 static uint64_t view_count(const struct view *view, uint64_t now_ms, int64_t *room)
 {
-    uint64_t count = 0;
-    for (unsigned i = 0; i < view->list.count; i++)
-        count += segment_live(view, i, now_ms) ? header_count(view->segments[i]->header) : 0;
-    struct shape_list list = view_with_loads(view, now_ms);
+    struct shape_list list = view_with_counts(view, now_ms);
     *room = kind_room(&list, now_ms);
-    return count;
+    return kind_count(&list);
+}
+
+/* For segments that overlap. */
+static struct contents measure_united(const struct view *view, uint64_t now_ms)
+{
+    const struct table *table = &view->table;
+    struct fill_stats stats = {0};
+    for (uint64_t page = 0; page < table->geometry.pages; page++) {
+        shared_word united[PAGE_WORDS] = {0};
+        for (unsigned i = 0; i < view->list.count; i++)
+            if (segment_live(view, i, now_ms))
+                page_unite(united, segment_scan(view->segments[i], page));
+        table->layout->measure(&stats, table, united, 1);
+    }
+    return table->layout->summarize(&stats, table);
+}
+
+static void describe_renewals(const struct view *view, unsigned flags, uint64_t now_ms,
+                              evb_info *info)
+{
+    struct shape_list list = view_with_counts(view, now_ms);
+    if (!segments_overlap(&list))
+        count_renewals_once(&list, info);
+    else if (flags & EVB_READ_BITS)
+        count_overlap_once(measure_united(view, now_ms), info);
+    else
+        count_overlap_once(predict_contents(&view->table, view->kind, different_keys(&list)), info);
 }
 
 static int describe_segment(const struct view *view, unsigned index, const char *directory,
@@ -46,6 +79,8 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         info_free(made);
         return code;
     }
+    if (entry->params.flags & EVB_REFRESH)
+        describe_renewals(view, flags, now_ms, made);
     int64_t room = 0;
     made->count = view_count(view, now_ms, &room);
     made->over_capacity = room < 0;

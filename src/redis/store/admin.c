@@ -9,24 +9,15 @@
 #include "redis/store/masters.h"
 #include "redis/store/shards.h"
 
-static int count_keys(struct client *client, const struct sighting *seen,
-                      uint64_t counts[MAX_SEGMENTS], struct shape_list *list, uint64_t *sum)
-{
-    int code = sighting_loads(client, seen, list, counts);
-    *sum = 0;
-    for (unsigned i = 0; !code && i < list->count; i++)
-        *sum += counts[i];
-    return code;
-}
-
 int admin_count(struct client *client, struct sighting *seen, uint64_t *count, int64_t *room)
 {
-    uint64_t counts[MAX_SEGMENTS];
     struct shape_list list;
     int code = is_segmented(&seen->listing.head) ? sighting_renew(client, seen) : 0;
-    if (!code && !(code = count_keys(client, seen, counts, &list, count)))
-        *room = kind_room(&list, seen->now_ms);
-    return code;
+    if (code || (code = sighting_loads(client, seen, &list, true)))
+        return code;
+    *count = kind_count(&list);
+    *room = kind_room(&list, seen->now_ms);
+    return 0;
 }
 
 /* The mark is read first, so that the counts and the bits hold all that it speaks of. */
@@ -63,29 +54,83 @@ static int describe_contents(struct client *client, const struct placement *segm
     return code;
 }
 
+/* ORs a run of shards, in each segment that answers, into `united`. */
+static int unite_run(struct client *client, const struct sighting *seen, struct shard_run run,
+                     shared_word *united)
+{
+    size_t bytes = shard_run_bytes(&run);
+    memset((void *)united, 0, bytes);
+    int code = 0;
+    for (uint64_t i = 0; !code && i < seen->listing.count; i++) {
+        struct placement segment = listing_segment(&seen->listing, i);
+        struct shard_run own = {&segment, run.first, run.count, run.pages, 0};
+        if (shard_bytes(&segment, 0) != shard_bytes(run.placement, 0))
+            return fail(EVB_DAMAGED, "its segments have one shape, but shards of different sizes");
+        if (!sighting_answers(seen, i) || (code = shards_fetch(client, &own)))
+            continue;
+        for (size_t at = 0; at < bytes; at += PAGE_BYTES)
+            page_unite(united + at / sizeof *united, (const void *)(run.pages + at));
+    }
+    return code;
+}
+
+/* For segments that overlap. */
+static int measure_united(struct client *client, const struct sighting *seen,
+                          struct measure *measure)
+{
+    struct placement first = listing_segment(&seen->listing, 0);
+    struct shard_run run = {&first, .pages = malloc(COPY_RUN_BYTES)};
+    shared_word *united = malloc(COPY_RUN_BYTES);
+    int code = run.pages && united ? 0 : fail_memory();
+    while (!code && shard_run_next(&run, COPY_RUN_BYTES))
+        if (!(code = unite_run(client, seen, run, united)))
+            code = measure_pages(measure, (const void *)united, shard_run_bytes(&run));
+    free(run.pages);
+    free((void *)united);
+    return code;
+}
+
+static int describe_renewals(struct client *client, const struct sighting *seen,
+                             const struct shape_list *list, unsigned flags, evb_info *info)
+{
+    struct measure measure = {0};
+    const struct table *table = &measure.table;
+    table_init(&measure.table, &list->shapes[0].geometry, NULL);
+    int code = 0;
+    if (!segments_overlap(list))
+        count_renewals_once(list, info);
+    else if (!(flags & EVB_READ_BITS))
+        count_overlap_once(predict_contents(table, list->kind, different_keys(list)), info);
+    else if (!(code = measure_united(client, seen, &measure)))
+        count_overlap_once(table->layout->summarize(&measure.stats, table), info);
+    return code;
+}
+
 int admin_describe(struct client *client, struct sighting *seen, unsigned flags, evb_info **info)
 {
-    uint64_t counts[MAX_SEGMENTS] = {0};
     struct shape_list list = {0};
     evb_info *made = NULL;
     int code = read_state(client, seen, flags & SURVEY_SHARDS);
     if (code || (code = info_new(&seen->listing.head.params, seen->name, record_mark(&seen->record),
                                  &made)))
         return code;
-    code = count_keys(client, seen, counts, &list, &made->count);
+    code = sighting_loads(client, seen, &list, true);
     for (unsigned i = 0; !code && i < list.count; i++) {
         struct placement segment = listing_segment(&seen->listing, i);
         info_add_size(made, &segment.shape);
         if (sighting_answers(seen, i))
             code = describe_contents(client, &segment, list.loads[i], flags, made);
     }
+    if (!code && list.params.flags & EVB_REFRESH)
+        code = describe_renewals(client, seen, &list, flags, made);
     if (code) {
         info_free(made);
         return code;
     }
+    made->count = kind_count(&list);
     made->id = placement_identity(&seen->listing.head);
     made->over_capacity = kind_room(&list, seen->now_ms) < 0;
-    made->old_part_count = made->grown ? counts[0] : 0;
+    made->old_part_count = made->grown ? list.counts[0] : 0;
     made->unclean = seen->record.fields[FIELD_UNCLEAN].size;
     made->last_sync_ms = strtoull(seen->record.fields[FIELD_SYNCED].bytes, NULL, 10);
     *info = made;

@@ -28,7 +28,7 @@ static void end_oldest(struct growth *growth, const struct listing *before, unsi
 static int make_segment(struct client *client, const struct sighting *seen, struct growth *growth)
 {
     struct shape_list list;
-    int code = sighting_loads(client, seen, &list, NULL);
+    int code = sighting_loads(client, seen, &list, false);
     if (code)
         return code;
     struct shape shape = list.kind->plan(&list, seen->now_ms);

@@ -179,13 +179,18 @@ static int read_get(void *context, size_t index, const redisReply *reply)
     return 0;
 }
 
+int shards_fetch(struct client *client, struct shard_run *run)
+{
+    return pipeline_run(client, &(struct batch){run->count, READS, write_get, read_get, run});
+}
+
 int shards_read(struct client *client, const struct placement *placement,
                 int (*visit)(void *context, const void *pages, size_t bytes), void *context)
 {
     struct shard_run run = {placement, .pages = malloc(COPY_RUN_BYTES)};
     int code = run.pages ? 0 : fail_memory();
     while (!code && shard_run_next(&run, COPY_RUN_BYTES)) {
-        code = pipeline_run(client, &(struct batch){run.count, READS, write_get, read_get, &run});
+        code = shards_fetch(client, &run);
         if (!code)
             code = visit(context, run.pages, shard_run_bytes(&run));
     }

@@ -35,6 +35,8 @@ int shards_move(struct client *client, struct shard_run *run, const struct place
 /* Deletes only the strings that writes have made in the place of deleted shards. */
 int shards_delete_remade(struct client *client, const struct placement *placement);
 
+int shards_fetch(struct client *client, struct shard_run *run);
+
 /* Passes all of a segment's pages, in order and a run at a time, to `visit`. */
 int shards_read(struct client *client, const struct placement *placement,
                 int (*visit)(void *context, const void *pages, size_t bytes), void *context);

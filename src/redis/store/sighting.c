@@ -126,17 +126,16 @@ bool sighting_answers(const struct sighting *seen, uint64_t index)
 }
 
 int sighting_loads(struct client *client, const struct sighting *seen, struct shape_list *list,
-                   uint64_t counts[MAX_SEGMENTS])
+                   bool with_counts)
 {
     *list = listing_shapes(&seen->listing);
     int code = 0;
     for (unsigned i = 0; !code && i < list->count; i++) {
         struct placement segment = listing_segment(&seen->listing, i);
         bool answers = sighting_answers(seen, i);
-        if (answers && (counts || !has_ttl(seen)))
-            code = shards_count(client, &segment, &list->loads[i]);
-        if (counts)
-            counts[i] = list->loads[i];
+        if (answers && (with_counts || !has_ttl(seen)))
+            code = shards_count(client, &segment, &list->counts[i]);
+        list->loads[i] = list->counts[i];
         if (!code && answers && has_ttl(seen))
             code = shards_add_load(client, &segment, 0, &list->loads[i]);
     }

@@ -23,9 +23,9 @@ int sighting_explain_damage(struct client *client, struct sighting *seen, bool w
 
 bool sighting_answers(const struct sighting *seen, uint64_t index);
 
-/* With the loads of the segments that answer, and their counts too if `counts` is not NULL. */
+/* With the loads of the segments that answer, and their counts too if wanted. */
 int sighting_loads(struct client *client, const struct sighting *seen, struct shape_list *list,
-                   uint64_t counts[MAX_SEGMENTS]);
+                   bool with_counts);
 
 /* Calls `visit` for each segment that answers. */
 int sighting_visit(struct client *client, const struct sighting *seen,
