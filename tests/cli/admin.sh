@@ -190,6 +190,19 @@ test_metrics() {
     grep -q '^everbloom_last_sync_timestamp_seconds{.*} [1-9][0-9]\{9\}' out
 }
 
+holds_only_renewed_keys() {
+    seq 900 | everbloom add f --when-full fail && [[ $(field count f) == 0 ]]
+}
+
+test_renewed_keys_are_in_the_metrics() {
+    everbloom create f --ttl 1s --refresh --capacity 1000
+    eventually holds_only_renewed_keys
+    seq 900 | everbloom add f --when-full fail
+    expect 0 metrics
+    grep -qxF 'everbloom_keys{filter="f"} 900' out
+    grep -qxF 'everbloom_over_capacity{filter="f"} 0' out
+}
+
 test_a_mirrors_metrics_have_their_own_labels() {
     local copy=$'c "1" \\\n\xff'
     everbloom add f --create --key a

@@ -12,7 +12,7 @@ need_promtool() {
 
 # fires ALERT:FILTER...: these, and no others, fire after 20 minutes of what the file `samples` holds.
 fires() {
-    local alert
+    local alert labels
     {
         echo 'rule_files: [everbloom-alerts.yml]'
         echo 'tests:'
@@ -24,7 +24,9 @@ fires() {
         echo '    eval_time: 20m'
         echo '    exp_samples:'
         for alert; do
-            echo "    - {labels: '{alertname=\"Everbloom${alert%:*}\",filter=\"${alert#*:}\"}', value: 1}"
+            labels="alertname=\"Everbloom${alert%:*}\""
+            [[ $alert == *: ]] || labels+=",filter=\"${alert#*:}\""
+            echo "    - {labels: '{$labels}', value: 1}"
         done
     } >test.yml
     promtool test rules test.yml
@@ -59,6 +61,59 @@ test_only_filters_in_trouble_raise_alerts() {
     everbloom mirror copy
     { everbloom metrics && everbloom --store copy metrics; } >samples
     fires NearCapacity:nearly OverCapacity:{over,swamped} ErrorRateHigh:swamped RebuildDue:outdated
+}
+
+test_filters_that_make_room_are_never_near_capacity() {
+    need_promtool
+    everbloom create growing --kind growing --capacity 1000
+    everbloom create auto --ttl 1h --capacity auto
+    everbloom create grown --capacity 1000
+    everbloom create expiring --ttl 1h --capacity 1000
+    local name
+    for name in growing grown expiring; do
+        seq 950 | everbloom add "$name"
+    done
+    everbloom grow grown
+    seq 95000 | everbloom add auto
+    seq 1000 | everbloom build static
+    everbloom build empty
+    everbloom add static --key more
+    everbloom metrics >samples
+    fires NearCapacity:expiring
+    equal "$(sed -n 's/^everbloom_capacity_keys{filter="\(.*\)"}/\1/p' samples | xargs)" \
+        'empty 0 expiring 1000 static 1000'
+}
+
+# promtool's clock starts at 0, so the samples' times are moved back by the time of the last pass.
+test_a_mirror_of_every_kind_is_stale_only_once_its_passes_stop() {
+    need_promtool
+    seq 1000 | everbloom build static
+    seq 1000 | everbloom build extended
+    everbloom create fixed --capacity 1000
+    everbloom create grown --capacity 1000
+    everbloom create counting --kind counting --capacity 1000
+    everbloom create expiring --ttl 1h
+    everbloom create auto --ttl 1h --capacity auto --refresh
+    everbloom grow grown
+    local name began
+    for name in extended fixed grown growing counting expiring auto; do
+        everbloom add "$name" --create --key a
+    done
+    everbloom mirror copy
+    sleep 0.05
+    began=$EPOCHREALTIME
+    sleep 0.02
+    everbloom mirror copy
+    everbloom --store copy metrics >all
+    equal "$(grep -c '^everbloom_last_sync' all)" 8
+    passed_at() {
+        awk -v began="$began" -v at="$1" \
+            '/^everbloom_last_sync/ { $2 = sprintf("%.3f", $2 - began + at) } 1' all >samples
+    }
+    passed_at -2400 # just an hour before the rules are looked at
+    fires
+    passed_at -2500
+    fires MirrorStale:
 }
 
 test_damage_and_its_repair_raise_alerts() {

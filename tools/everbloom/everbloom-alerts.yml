@@ -34,7 +34,7 @@ groups:
           summary: Filter {{ $labels.filter }} may lack keys that were added after its last sync.
           description: Replay from its mark, then run `everbloom sync --recovered`.
 
-      # A static filter is built exactly full, and a growing one goes on past its first capacity.
+      # A static filter is built exactly full, and one that makes room by itself has no capacity.
       - alert: EverbloomNearCapacity
         expr: everbloom_keys{mirror=""} / everbloom_capacity_keys >= 0.9 < 1
         for: 15m
@@ -42,7 +42,7 @@ groups:
           severity: info
         annotations:
           summary: Filter {{ $labels.filter }} is nearly full.
-          description: If it is fixed, run `everbloom grow` now. One that grows needs nothing.
+          description: If it is fixed, run `everbloom grow` now. Otherwise plan a larger one.
 
       - alert: EverbloomOverCapacity
         expr: everbloom_over_capacity{mirror=""} == 1

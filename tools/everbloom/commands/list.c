@@ -1,5 +1,6 @@
 /* list and metrics: every filter, from headers alone. */
 #include <locale.h>
+#include <math.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -133,12 +134,25 @@ enum status run_list(const struct request *request)
 struct gauge {
     const char *name;
     const char *help;
-    double value;
+    double value; /* NAN for no sample */
 };
 
 enum {
     GAUGES = 11
 };
+
+/* The count leaves out the keys that live on by renewal. */
+static double keys_of(const evb_info *info)
+{
+    bool renewed = info->flags & EVB_REFRESH && info->estimated_count > info->count;
+    return (double)(renewed ? info->estimated_count : info->count);
+}
+
+/* The capacity of such a filter was only a first guess. */
+static bool makes_room(const evb_info *info)
+{
+    return info->kind == EVB_GROWING || info->flags & EVB_AUTO_CAPACITY;
+}
 
 /* Only the first has a value for a filter that is not readable. */
 static struct gauge gauge_of(const struct entry *entry, size_t index)
@@ -146,9 +160,9 @@ static struct gauge gauge_of(const struct entry *entry, size_t index)
     const evb_info *info = &entry->info;
     const struct gauge gauges[GAUGES] = {
         {"readable", "1 unless the filter is damaged or may not be read.", entry->readable},
-        {"keys", "The filter's count of keys.", (double)info->count},
-        {"capacity_keys", "Keys it was sized for; for a growing filter, at first.",
-         (double)info->capacity},
+        {"keys", "The filter's count of keys.", keys_of(info)},
+        {"capacity_keys", "Keys it was sized for, unless it makes room by itself.",
+         makes_room(info) ? NAN : (double)info->capacity},
         {"over_capacity", "1 if it holds more keys than its error rate was promised for.",
          info->over_capacity},
         {"size_bytes", "Size of its files, or of its shards on Redis.", (double)info->bytes},
@@ -226,7 +240,7 @@ enum status run_metrics(const struct request *request)
         for (size_t i = 0; i < listing.count; i++) {
             const struct entry *entry = &listing.entries[i];
             gauge = gauge_of(entry, index);
-            if ((entry->readable || index == 0) && is_known(request, gauge))
+            if ((entry->readable || index == 0) && !isnan(gauge.value) && is_known(request, gauge))
                 print_sample(entry->name, store, gauge);
         }
     }
