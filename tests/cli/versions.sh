@@ -23,9 +23,34 @@ test_only_the_first_fast_filter_warns() {
     said_nothing
 }
 
+test_a_store_with_no_filters_does_not_warn() {
+    expect 0 --store a create f --fast
+    warned 0
+    expect 0 --store b add f --create --ttl 1h --capacity auto --key 1
+    warned 0
+    expect 0 --store c build f --key 1
+    warned 0
+    everbloom --store c export f f.evb
+    expect 0 --store d import f f.evb
+    warned 0
+    expect 0 --store c mirror copy
+    warned 0
+    everbloom create dropped
+    everbloom drop dropped
+    expect 0 create f --fast
+    warned 0
+}
+
+test_replacing_the_only_filter_warns() {
+    everbloom create f
+    expect 0 build f --replace --key 1
+    warned 1
+}
+
 test_a_stream_warns_before_its_input() {
     local command
     for command in add dedup; do
+        everbloom --store "$command" create plain
         start --store "$command" "$command" f --create --fast
         eventually grep -q 'whole store' live.err
         echo key >&3
@@ -56,6 +81,7 @@ test_grow_and_auto_capacity() {
     warned 0
     expect 0 export f f.evb
     said 'release 1.0 cannot import'
+    everbloom --store other create plain
     expect 0 --store other add a --create --ttl 1h --capacity auto --key 1
     warned 1
     expect 0 --store other export a a.evb
@@ -70,6 +96,7 @@ test_a_long_allow_list() {
     warned 1
     expect 0 export f f.evb # an export holds a list of any length in version 1
     said_nothing
+    everbloom --store other create plain
     expect 0 --store other import f f.evb
     warned 1
 }

@@ -1,5 +1,7 @@
 #include "commands/version.h"
 
+#include <string.h>
+
 #include "common/message.h"
 #include "common/store.h"
 
@@ -21,20 +23,50 @@ static bool needs_version_2(evb_store *store, const char *name)
     return needs;
 }
 
+static int stop_at_other(void *own, const char *name, const evb_info *info, const char *problem)
+{
+    (void)info, (void)problem;
+    return own && strcmp(name, own) == 0 ? 0 : -1;
+}
+
+/* It reads every filter. A store whose catalog is damaged or lost has filters too. */
+static bool has_filters_besides(evb_store *store, const char *name)
+{
+    return evb_list(store, stop_at_other, (void *)name) != 0;
+}
+
+static bool exists(evb_store *store, const char *name)
+{
+    evb_filter *filter = NULL;
+    int code = evb_open(store, name, EVB_OPEN_READ_ONLY, &filter);
+    (void)evb_close(filter);
+    return code != EVB_NOT_FOUND;
+}
+
+/* A command with a name makes no other filter, so the rest are looked for only if it matters. */
 struct version_watch watch_version(evb_store *store, const char *name)
 {
-    return (struct version_watch){store && !needs_version_2(store, name) ? store : NULL, name};
+    if (!store || needs_version_2(store, name))
+        return (struct version_watch){0};
+    return (struct version_watch){store, name,
+                                  name ? exists(store, name) : has_filters_besides(store, NULL)};
 }
 
 void warn_if_version_rose(struct version_watch *watch)
 {
-    if (!watch->store || !needs_version_2(watch->store, watch->name))
+    if (!watch->store)
         return;
-    if (is_local(watch->store))
+    bool rose = needs_version_2(watch->store, watch->name);
+    /* With no name it may be a mirror, whose next pass will find what this one brought. */
+    if (!watch->in_use && (watch->name ? rose : !rose))
+        watch->in_use = has_filters_besides(watch->store, watch->name);
+    if (!rose)
+        return;
+    if (watch->in_use && is_local(watch->store))
         say("warning: %s now has format version 2, so the whole store is closed to programs "
             "of release 1.0; later ones can use it",
             evb_store_location(watch->store));
-    else
+    else if (watch->in_use)
         say("warning: filter '%s' has format version 2, so programs of release 1.0 cannot use it",
             watch->name);
     watch->store = NULL;
