@@ -318,19 +318,43 @@ static void begin(struct segmented_add *add, struct filter *filter, const evb_ke
         add->place[i] = (uint16_t)i;
 }
 
-static int run_rounds(struct segmented_add *add)
+/* Stops early if keys that wait must be settled first. */
+static int go_on(struct segmented_add *add)
 {
-    memset(add->is_new, 0, add->count);
     int code = 0;
-    while (!code && add->open) {
+    while (!code && add->open && !(add->waiting && add->waiting->outdated))
         code = add_round(add);
-        if (!code && add->waiting && add->waiting->outdated)
-            code = unlisting_settle(add->filter, add->waiting);
-    }
+    return code;
+}
+
+static int conclude(const struct segmented_add *add, int code)
+{
     /* The later segments cannot be read. Those that won so far are told, or they would be lost. */
     for (size_t i = 0; code != EVB_DROPPED && add->id && i < add->open; i++)
         add->is_new[add->place[i]] = add->state[i] == NEW_SO_FAR && add->next[i];
     return code ? code : add->failure;
+}
+
+static int run_rounds(struct segmented_add *add)
+{
+    memset(add->is_new, 0, add->count);
+    int code = go_on(add);
+    while (!code && add->open && !(code = unlisting_settle(add->filter, add->waiting)))
+        code = go_on(add);
+    return conclude(add, code);
+}
+
+/* For waiting keys whose files were swapped. Out of line, to keep its array off the stack. */
+__attribute__((noinline)) static int add_again(struct filter *filter, struct unlisting *waiting)
+{
+    int code = 0;
+    for (size_t done = 0; !code && done < waiting->count; done += CHUNK) {
+        struct segmented_add add;
+        begin(&add, filter, waiting->keys + done, chunk_size(waiting->count - done),
+              waiting->changed + done, NULL);
+        code = conclude(&add, go_on(&add));
+    }
+    return code;
 }
 
 int add_segmented(struct filter *filter, const evb_key *keys, size_t count, bool *is_new,
@@ -345,12 +369,8 @@ int unlisting_settle(struct filter *filter, struct unlisting *waiting)
 {
     size_t count = waiting->count;
     int code = count ? take_off(filter, waiting->view, waiting->keys, count, waiting->changed) : 0;
-    if (code == SWAPPED) {
-        code = 0;
-        for (size_t done = 0; !code && done < count; done += CHUNK)
-            code = add_segmented(filter, waiting->keys + done, chunk_size(count - done),
-                                 waiting->changed + done, NULL);
-    }
+    if (code == SWAPPED)
+        code = add_again(filter, waiting);
     for (size_t i = 0; i < count; i++)
         *waiting->is_new[i] = waiting->changed[i];
     view_release(waiting->view);
