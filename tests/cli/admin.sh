@@ -214,6 +214,16 @@ test_a_mirrors_metrics_have_their_own_labels() {
     equal "$(grep -hv '^#' both out | sed 's/ [^ ]*$//' | sort | uniq -d)" ''
 }
 
+test_stores_can_have_their_own_labels() {
+    local other=$'o "1" \\\n\xff'
+    everbloom add f --create --key a
+    everbloom --store "$other" add f --create --key a
+    everbloom metrics --store-label >both
+    expect 0 --store "$other" metrics --store-label
+    grep -qxF 'everbloom_keys{filter="f",store="'"$(pwd -P)"'/o \"1\" \\\n%FF"} 1' out
+    equal "$(grep -hv '^#' both out | sed 's/ [^ ]*$//' | sort | uniq -d)" ''
+}
+
 test_metrics_pass_promtool() {
     command -v promtool >/dev/null || skip 'promtool is missing'
     everbloom add 'a "b" \c{d="e"} 订单' --create --key 1

@@ -59,7 +59,10 @@ test_only_filters_in_trouble_raise_alerts() {
     seq 1000 | everbloom build outdated
     seq 2000 13000 | everbloom add outdated
     everbloom mirror copy
-    { everbloom metrics && everbloom --store copy metrics; } >samples
+    everbloom --store other add nearly --create --capacity 9000 --key 1
+    for name in store copy other; do
+        everbloom --store "$name" metrics --store-label
+    done >samples
     fires NearCapacity:nearly OverCapacity:{over,swamped} ErrorRateHigh:swamped RebuildDue:outdated
 }
 

@@ -23,6 +23,18 @@ test_add_takes_every_key_off_a_long_list() {
     equal "$(field allowed f) $(seq 90000 | everbloom check f --count)" '10001 79999'
 }
 
+test_keys_from_a_pipe_leave_a_long_list_when_it_pauses() {
+    everbloom create f --capacity 100000
+    seq 90000 | everbloom allow add f 2>/dev/null
+    start add f
+    seq 30000 >&3
+    eventually everbloom check f --key 30000
+    echo 30001 >&3
+    eventually everbloom check f --key 30001
+    exec 3>&-
+    finish 0
+}
+
 test_bad_input_changes_nothing() {
     everbloom create f --capacity 100
     everbloom allow add f --key 1

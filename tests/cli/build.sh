@@ -17,6 +17,7 @@ old_is_whole() {
 test_files_and_a_pipe_make_one_list() {
     seq 3000 >a
     seq 2001 5000 >b
+    everbloom create plain
     expect 0 build f a - b --seed 7 < <(seq 4001 6000)
     said 'store now has format version 2'
     equal "$(field kind f) $(field capacity f) $(field added f) $(field seed f)" '"static" 6000 0 "7"'

@@ -115,17 +115,33 @@ test_mirror_waits_for_a_missing_store() {
     equal "$(wc -l <err)" 1
 }
 
-# Runs the unit's commands as systemd would, on an empty tmpfs, until the mirror has started.
-boot() {
-    local unit=$top_srcdir/tools/everbloom/everbloom-mirror.service line
+# Runs the unit's command as systemd would, with a stand-in for its notice that it is ready.
+start_unit() {
+    local unit=$top_srcdir/tools/everbloom/everbloom-mirror.service script
     export LIVE=$PWD/run/store COPY=$PWD/disk/store RESTORED=$PWD/run/restored
-    rm -rf run
     mkdir -p run disk bin
     ln -sf "$EVERBLOOM" bin/everbloom
-    while read -r line; do
-        PATH=$PWD/bin:$PATH sh -c "$line"
-    done < <(sed -n 's/^ExecStartPre=//p' "$unit")
-    eval "start $(sed -n 's/^ExecStart=everbloom//p' "$unit")"
+    printf '#!/bin/sh\ntouch run/ready\n' >bin/systemd-notify
+    chmod +x bin/systemd-notify
+    script=$(sed -n '/^ExecStart=/,/[^\\]$/p' "$unit" | tr -d '\\\n' | cut -d "'" -f 2)
+    PATH=$PWD/bin:$PATH EVERBLOOM=sh start -ec "$script"
+}
+
+# On an empty tmpfs.
+boot() {
+    rm -rf run
+    start_unit
+    eventually test -e run/ready
+}
+
+# Only the main process's status can keep systemd from starting a unit again.
+test_the_unit_ends_with_status_2_if_it_cannot_restore() {
+    everbloom --store disk/store add f --create --key a
+    everbloom --store run/store add other --create --key a
+    start_unit
+    finish 2
+    [[ ! -e run/ready && ! -e $RESTORED ]]
+    expect 0 --store "$COPY" check f --key a
 }
 
 test_the_unit_gets_through_its_first_boots() {

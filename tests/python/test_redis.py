@@ -165,6 +165,14 @@ def test_a_url_from_the_environment_travels_in_the_pickle(url, monkeypatch, tmp_
     assert pickle.loads(pickled).add("a")
 
 
+def test_the_store_label_has_no_password(any_url, run):
+    store = everbloom.Store(any_url)
+    store.create("seen", 1000).close()
+    done = run(os.environ["EVERBLOOM"], "--store", any_url, "metrics", "--store-label")
+    text = done.stdout.decode()
+    assert f'{{filter="seen",store="{store.location}"}}' in text and PASSWORD not in text
+
+
 def test_the_password_is_never_shown(any_url):
     url = any_url
     store = everbloom.Store(url)

@@ -19,6 +19,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_RECOVERED] = {.name = "recovered", .help = "the lost adds were replayed: clear 'unclean'"},
     [OPT_EVERY] = {.name = "every", .value = "SECONDS", .help = "keep going, with this pause between passes",
                    .expected = "a number of seconds above 0"},
+    [OPT_STORE_LABEL] = {.name = "store-label", .help = "label each sample with the store's location"},
     [OPT_CREATE] = {.name = "create", .help = "make the filter if it is missing"},
     [OPT_WHEN_FULL] = {.name = "when-full", .value = "MODE", .help = "at the capacity: warn (the default), or fail with status 2",
                        .expected = "'warn' or 'fail'"},

@@ -100,7 +100,8 @@ const struct command commands[] = {
      "bring a second store up to date with this one",
      "Writes only the pages that changed. To restore, mirror the other way.\n\n"
      "  everbloom --store /dev/shm/filters mirror /var/lib/filters --every 60\n"},
-    {"metrics", "", 0, 0, 0, READS_STORE, run_metrics, "print metrics for Prometheus",
+    {"metrics", "", 0, 0, ONLY(OPT_STORE_LABEL), READS_STORE, run_metrics,
+     "print metrics for Prometheus",
      "A filter that cannot be read shows as everbloom_readable 0. A mirror's samples\n"
      "also have the label 'mirror', so that they do not collide with its source's.\n"},
     {"serve", "", 0, 0, SERVING_OPTIONS, NO_STORE, run_serve,

@@ -110,7 +110,7 @@ int add_or_gather(struct stream *stream, const struct batch *batch)
     /* Plain adds need no buffer, and report whatever else keeps a loader from opening. */
     if (stream->keys == batch->count && gathering_pays(stream, batch))
         (void)evb_loader_open(stream->filter.handle, BUFFER_BYTES, &stream->gatherer);
-    if (stream->filter.info->allowed <= LONG_ALLOW_LIST || !stream->input_bytes)
+    if (stream->filter.info->allowed <= LONG_ALLOW_LIST)
         return add_now(stream, batch->keys, batch->count);
     struct held *held = stream->context;
     if (held && held->wanted && hold(held, batch))

@@ -66,7 +66,7 @@ static enum status apply_add(struct stream *stream, const struct batch *batch)
 
 enum status run_add(const struct request *request)
 {
-    struct action action = {begin_add,    apply_add,     finish_gathering,
+    struct action action = {begin_add,    apply_add,     finish_gathering, .pause = add_held_keys,
                             .adds = true, .syncs = true, .warms = true};
     return run_stream(&(struct stream){.request = request}, &action);
 }

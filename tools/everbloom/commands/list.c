@@ -193,29 +193,32 @@ static void print_label(const char *name, const char *value, bool is_utf8)
     (void)putchar('"');
 }
 
-struct store_label {
-    const char *path; /* NULL for none */
+/* These keep one store's series apart from another's, and a mirror's from its source's. */
+struct store_labels {
+    const char *location; /* never has a password */
     bool is_utf8;
+    bool store;
+    bool mirror;
 };
 
-/* It keeps a mirror's series apart from its source's. */
-static struct store_label label_store(const struct request *request)
+static struct store_labels label_store(const struct request *request)
 {
-    bool is_mirror = false;
-    (void)evb_store_is_mirror(request->store, &is_mirror);
-    const char *path = is_mirror ? evb_store_location(request->store) : NULL;
-    json_t *text = json_string(path);
-    struct store_label label = {path, text != NULL};
+    const char *location = evb_store_location(request->store);
+    json_t *text = json_string(location);
+    struct store_labels labels = {location, text != NULL, given(request, OPT_STORE_LABEL), false};
     json_decref(text);
-    return label;
+    (void)evb_store_is_mirror(request->store, &labels.mirror);
+    return labels;
 }
 
-static void print_sample(const char *filter, struct store_label store, struct gauge gauge)
+static void print_sample(const char *filter, struct store_labels labels, struct gauge gauge)
 {
     printf("everbloom_%s{", gauge.name);
     print_label("filter", filter, true);
-    if (store.path)
-        print_label(",mirror", store.path, store.is_utf8);
+    if (labels.mirror)
+        print_label(",mirror", labels.location, labels.is_utf8);
+    if (labels.store)
+        print_label(",store", labels.location, labels.is_utf8);
     printf("} %.15g\n", gauge.value);
 }
 
@@ -232,7 +235,7 @@ enum status run_metrics(const struct request *request)
     enum status status = take_listing(request, &listing);
     if (!status && !listing.count)
         say("no filters in %s", evb_store_location(request->store));
-    struct store_label store = label_store(request);
+    struct store_labels store = label_store(request);
     for (size_t index = 0; !status && index < GAUGES; index++) {
         struct gauge gauge = gauge_of(&(struct entry){0}, index);
         printf("# HELP everbloom_%s %s\n", gauge.name, gauge.help);

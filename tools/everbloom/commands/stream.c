@@ -103,6 +103,8 @@ static enum status pump(struct stream *stream, const struct action *action, stru
         uint64_t waited_ms = now_ms() - asked;
         if (batch)
             status = take_batch(stream, action, watch, batch);
+        else if (action->pause)
+            status = status_of(action->pause(stream));
         if (!status && stream->loader)
             status = flush_if_idle(stream, watch, waited_ms);
         if (!status)

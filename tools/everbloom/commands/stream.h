@@ -14,6 +14,8 @@ struct action {
     int (*finish)(struct stream *stream);
     /* Optional: after an input that ended well, with no error and no signal. */
     enum status (*commit)(struct stream *stream);
+    /* Optional: when the input pauses. Returns a library code. */
+    int (*pause)(struct stream *stream);
     bool prints; /* records go to standard output */
     bool adds;   /* so the filter may pass its capacity */
     bool checks; /* so its answers suffer if the filter is past that */

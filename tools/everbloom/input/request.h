@@ -19,6 +19,7 @@ enum option_id {
     OPT_MARK,
     OPT_RECOVERED,
     OPT_EVERY,
+    OPT_STORE_LABEL,
     OPT_CREATE,
     OPT_WHEN_FULL,
     OPT_BUFFER,
