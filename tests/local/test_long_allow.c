@@ -177,6 +177,27 @@ START_TEST(a_batch_takes_its_keys_off_in_one_commit)
 }
 END_TEST
 
+/* The record that a key has left the file holds that key, so the catalog needs room for it. */
+START_TEST(large_keys_leave_the_file)
+{
+    enum {
+        LARGE = 12,
+        BYTES = 1 << 20
+    };
+    static char zeros[BYTES];
+    bool changed[LARGE];
+    make_filter(EVB_FIXED);
+    evb_key *keys = make_keys(DECIMAL_KEYS, 0, LONG);
+    for (size_t i = 0; i < LARGE; i++)
+        keys[i] = (evb_key){zeros, BYTES - i};
+    OK(evb_allow_add(the_filter, keys, LONG, NULL));
+    OK((_i ? evb_add_many : evb_allow_remove)(the_filter, keys, LARGE, changed));
+    free(keys);
+    ck_assert_uint_eq(count_true(changed, LARGE), LARGE);
+    ck_assert_uint_eq(info_of(the_filter, 0).allowed, LONG - LARGE);
+}
+END_TEST
+
 START_TEST(a_run_of_batches_seldom_writes_the_file_anew)
 {
     enum {
@@ -459,6 +480,7 @@ Suite *test_suite(void)
     add_test_of_each_kind(tests, another_handle_follows_every_edit);
     tcase_add_test(tests, the_file_is_written_anew_only_after_many_edits);
     tcase_add_test(tests, a_batch_takes_its_keys_off_in_one_commit);
+    tcase_add_loop_test(tests, large_keys_leave_the_file, 0, 2);
     tcase_add_test(tests, a_run_of_batches_seldom_writes_the_file_anew);
     tcase_add_test(tests, listed_keys_are_new_once_in_a_batch_that_makes_the_filter_grow);
     tcase_add_test(tests, a_key_given_twice_or_in_another_case_counts_once);

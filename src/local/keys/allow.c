@@ -8,8 +8,8 @@
 static int edit(const char *directory, const struct view *view, bool adding, const evb_key *keys,
                 size_t count, bool *changed)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; adding && i < count; i++)
+    size_t bytes = 0; /* a key that leaves the list's file gets a record too */
+    for (size_t i = 0; i < count; i++)
         bytes += keys[i].size;
     struct catalog catalog;
     struct entry before;
