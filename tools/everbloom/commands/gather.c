@@ -42,33 +42,36 @@ static int add_now(struct stream *stream, const evb_key *keys, size_t count)
 
 /*
  * A call that takes keys off a long allow-list may write all of it anew. So while calls do that,
- * keys are held back, and each call gets twice as many as the last. Untouched memory costs nothing.
+ * keys are held back, and each call gets twice as many as the last. No key waits for longer than
+ * the last call took, so those of a slow pipe still show at once. Untouched memory costs nothing.
  */
 enum {
     LONG_ALLOW_LIST = 50000,
     MOST_HELD_KEYS = 4 << 20,
-    MOST_HELD_BYTES = 128 << 20,
-    MOST_HELD_MS = 1000
+    MOST_HELD_BYTES = 128 << 20
 };
 
 struct held {
     size_t wanted; /* keys for the next call; 0 if none are to be held */
+    uint64_t last_call_ms;
     size_t count;
     size_t size;
-    uint64_t since_ms;
     evb_key keys[MOST_HELD_KEYS];
     char bytes[MOST_HELD_BYTES];
 };
 
-static bool hold(struct held *held, const struct batch *batch)
+static bool hold(struct stream *stream, const struct batch *batch)
 {
+    struct held *held = stream->context;
+    if (!held || !held->wanted)
+        return false;
     size_t size = 0;
     for (size_t i = 0; i < batch->count; i++)
         size += batch->keys[i].size;
     if (size > MOST_HELD_BYTES - held->size || batch->count > MOST_HELD_KEYS - held->count)
         return false;
     if (!held->count)
-        held->since_ms = now_ms();
+        stream->pause_due_ms = now_ms() + held->last_call_ms;
     for (const evb_key *key = batch->keys; key < batch->keys + batch->count; key++) {
         held->keys[held->count++] = (evb_key){held->bytes + held->size, key->size};
         if (key->size)
@@ -82,6 +85,7 @@ static int add_and_watch(struct stream *stream, const evb_key *keys, size_t coun
 {
     uint64_t before = 0;
     uint64_t after = 0;
+    uint64_t began_ms = now_ms();
     (void)evb_generation(stream->filter.handle, &before);
     int code = add_now(stream, keys, count);
     if (code)
@@ -90,8 +94,10 @@ static int add_and_watch(struct stream *stream, const evb_key *keys, size_t coun
     if (edited && !stream->context)
         stream->context = calloc(1, sizeof(struct held)); /* without it, adds are only slower */
     struct held *held = stream->context;
-    if (held)
+    if (held) {
         held->wanted = edited ? 2 * count : 0;
+        held->last_call_ms = now_ms() - began_ms;
+    }
     return 0;
 }
 
@@ -102,6 +108,7 @@ int add_held_keys(struct stream *stream)
         return 0;
     size_t count = held->count;
     held->count = held->size = 0;
+    stream->pause_due_ms = 0;
     return add_and_watch(stream, held->keys, count);
 }
 
@@ -112,15 +119,13 @@ int add_or_gather(struct stream *stream, const struct batch *batch)
         (void)evb_loader_open(stream->filter.handle, BUFFER_BYTES, &stream->gatherer);
     if (stream->filter.info->allowed <= LONG_ALLOW_LIST)
         return add_now(stream, batch->keys, batch->count);
-    struct held *held = stream->context;
-    if (held && held->wanted && hold(held, batch))
-        return held->count < held->wanted && now_ms() - held->since_ms < MOST_HELD_MS
-                   ? 0
-                   : add_held_keys(stream);
+    if (hold(stream, batch)) {
+        const struct held *held = stream->context;
+        bool waits = held->count < held->wanted && now_ms() < stream->pause_due_ms;
+        return waits ? 0 : add_held_keys(stream);
+    }
     int code = add_held_keys(stream);
-    if (!code && held && held->wanted && hold(held, batch))
-        return 0;
-    return code ? code : add_and_watch(stream, batch->keys, batch->count);
+    return code || hold(stream, batch) ? code : add_and_watch(stream, batch->keys, batch->count);
 }
 
 int finish_gathering(struct stream *stream)

@@ -91,6 +91,14 @@ static struct feed *start_reading(const struct stream *stream, const struct acti
                                                         : FEED_PLAIN);
 }
 
+static uint64_t patience_ms(const struct stream *stream, uint64_t now)
+{
+    uint64_t due = stream->pause_due_ms;
+    if (!due || due > now + TICK_MS)
+        return TICK_MS;
+    return due > now ? due - now : 0;
+}
+
 /* Reading starts here, unless `feed` has already. */
 static enum status pump(struct stream *stream, const struct action *action, struct watch *watch,
                         struct feed *feed)
@@ -99,7 +107,8 @@ static enum status pump(struct stream *stream, const struct action *action, stru
         return STATUS_ERROR;
     enum status status = STATUS_OK;
     const struct batch *batch;
-    for (uint64_t asked = now_ms(); !status && feed_next(feed, TICK_MS, &batch); asked = now_ms()) {
+    for (uint64_t asked = now_ms(); !status && feed_next(feed, patience_ms(stream, asked), &batch);
+         asked = now_ms()) {
         uint64_t waited_ms = now_ms() - asked;
         if (batch)
             status = take_batch(stream, action, watch, batch);

@@ -26,12 +26,13 @@ struct action {
 struct stream {
     const struct request *request;
     struct filter filter;
-    evb_loader *loader;   /* if `begin` opens one, the stream flushes and closes it */
-    evb_loader *gatherer; /* gather.c's own, which the user does not hear of */
-    uint64_t input_bytes; /* 0 unless every input is a regular file */
-    uint64_t keys;        /* with the batch in hand */
-    uint64_t hits;        /* for the action to count */
-    void *context;        /* the action's own */
+    evb_loader *loader;    /* if `begin` opens one, the stream flushes and closes it */
+    evb_loader *gatherer;  /* gather.c's own, which the user does not hear of */
+    uint64_t input_bytes;  /* 0 unless every input is a regular file */
+    uint64_t keys;         /* with the batch in hand */
+    uint64_t hits;         /* for the action to count */
+    uint64_t pause_due_ms; /* if not 0, the input has paused when nothing comes by this time */
+    void *context;         /* the action's own */
     bool answers[BATCH_KEYS];
 };
 
