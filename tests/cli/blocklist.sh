@@ -48,6 +48,12 @@ test_pieces_of_urls_among_adblock_rules() {
     said 'skipped 6 rules'
 }
 
+test_among_adblock_rules_a_comment_needs_a_space() {
+    lists '||a.example#ad\n*.svg#$image\nb.example#ad\nc.example ##.ad\n||d.example^ ##note
+e.example ## note\n0.0.0.0 f.example#note\n' 'd.example\ne.example\nf.example\n'
+    said 'skipped 4 rules'
+}
+
 test_wildcards_and_leading_dots() {
     lists '*.a.example\n.B.example.\n*.zip # note\n.xxx\n0.0.0.0 *.c.example\n*.bücher.example\n' \
         'a.example\nb.example\nc.example\nxn--bcher-kva.example\nxxx\nzip\n'

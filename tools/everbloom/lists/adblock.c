@@ -14,9 +14,11 @@ static bool blocks_every_request(const char *at, const char *end)
     return true;
 }
 
-/* NAME^$OPTIONS, after ||. Without the ^ it is a prefix, which covers the domain that it spells. */
+/* ||NAME^$OPTIONS. Without the ^ it is a prefix, which covers the domain that it spells. */
 static struct rule read_anchored(evb_key text)
 {
+    if (!skip_start(&text, "||"))
+        return (struct rule){.effect = OTHER_RULE};
     const char *options = find_any(text.data, end_of(text), "$");
     evb_key name = between(text.data, find_any(text.data, options, "^ \t"));
     evb_key anchor = between(end_of(name), options);
@@ -32,19 +34,19 @@ static struct rule read_anchored(evb_key text)
 }
 
 /* SITES##SELECTOR, also with #@#, #?#, #$# and the like. It names sites to tidy, not to block. */
-static bool is_page_rule(evb_key line)
+static bool is_page_rule(evb_key line, bool may_have_space)
 {
-    const char *start = line.data, *end = end_of(line);
-    const char *hash = end_of(before_comment(line)), *at = hash + 1;
+    const char *start = line.data, *end = end_of(line), *sites_end = end_of(before_comment(line));
+    const char *hash = may_have_space ? trim(sites_end, end).data : sites_end, *at = hash + 1;
     if (hash == end || *hash != '#')
         return false;
     while (at < end && is_one_of(*at, "@?$%"))
         at++;
     if (at == end || *at != '#')
         return false;
-    if (hash > start)
+    if (hash > start && hash == sites_end)
         return true;
-    at += 1 + (end - at > 1 && at[1] == '#'); /* with no site, it may be a comment: ### Title */
+    at += 1 + (end - at > 1 && at[1] == '#'); /* by itself, it may be a comment: ### Title */
     return at < end && !is_one_of(*at, "# \t") && end[-1] != '#';
 }
 
@@ -63,15 +65,19 @@ static bool is_piece_of_url(evb_key text)
 bool read_adblock(struct list_state *state, evb_key line, struct rule *rule)
 {
     evb_key text = before_comment(line);
+    bool anchored = starts_with(text, "||");
+    /* Here # starts no comment, but is a part of the URL, as in *.svg#$image. */
+    bool has_fragment = text.size && text.size < line.size && *end_of(text) == '#';
     if (starts_with(line, "!") ||
         (starts_with(line, "[") && line.size > 8 && strncasecmp(line.data, "[Adblock", 8) == 0))
         rule->effect = NO_RULE;
     else if (starts_with(line, "@@"))
         rule->effect = EXCEPTION;
-    else if (is_page_rule(line) || (state->in_adblock && is_piece_of_url(text)))
-        rule->effect = OTHER_RULE;
-    else if (skip_start(&text, "||"))
+    else if (anchored && !has_fragment)
         *rule = read_anchored(text);
+    else if (anchored || is_page_rule(line, state->in_adblock) ||
+             (state->in_adblock && (has_fragment || is_piece_of_url(text))))
+        rule->effect = OTHER_RULE;
     else
         return false;
     state->in_adblock |= !starts_with(line, "#");
