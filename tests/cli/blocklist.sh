@@ -109,6 +109,7 @@ a CNAME .\n$ORIGIN b.example.rpz.example.\n* CNAME .\n*.com CNAME .\n' \
     said_nothing
     lists '$ORIGIN one.\n@ SOA a. b. 1 2 3 4 5\na.example CNAME .\ntwo. SOA a. b. 1 2 3 4 5
 b.example CNAME .\n' 'a.example\nb.example\n'
+    lists '@ SOA a. b. 1 2 3 4 5\n$ORIGIN example. see b.example\na CNAME .\n' 'a.example\n'
 }
 
 test_spaces_from_web_pages() {

@@ -84,11 +84,12 @@ static void start_zone(struct list_state *state, evb_key owner)
     state->origin_is_new = false;
 }
 
-static bool read_directive(struct list_state *state, evb_key first, evb_key value)
+static bool read_directive(struct list_state *state, evb_key first, const char *at, const char *end)
 {
     if (!is_named(first, "$ORIGIN"))
         return is_named(first, "$TTL");
-    resolve(state, value, &state->origin);
+    /* One word, as a rule's names after its first must lie in the line. */
+    resolve(state, next_word(&at, end), &state->origin);
     state->origin_is_new = true;
     if (!state->apex_known)
         state->apex = state->origin;
@@ -117,7 +118,7 @@ bool read_zone(struct list_state *state, evb_key line, bool indented, struct rul
         return true;
     }
     evb_key owner = next_word(&at, end);
-    if (read_directive(state, owner, trim(at, end)))
+    if (read_directive(state, owner, at, end))
         return true;
     struct record record = read_record(at, end), bare = read_record(line.data, end);
     const char *types[] = {"A", "AAAA", "CNAME", "NS", "SOA", "TXT", NULL};
