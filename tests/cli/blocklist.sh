@@ -121,6 +121,14 @@ test_spaces_from_web_pages() {
     said 'skipped 2 rules'
 }
 
+test_an_error_page_does_not_replace_a_list() {
+    everbloom build list --format blocklist <<<a.example
+    refused 'web page' build list --replace --format blocklist \
+        < <(printf '<!DOCTYPE html>\n<style>\n.error\n</style><script>\nwindow.location\n</script>\n')
+    expect 0 check list --key a.example
+    lists '<html><pre>\n0.0.0.0 a.example\n0.0.0.0 b.example\n</pre></html>\n' 'a.example\nb.example\n'
+}
+
 test_a_line_with_more_names_than_a_batch() {
     seq -f 'n%.0f.example' 20000 >names
     expect 0 dedup f --create --error-rate 1e-12 --format blocklist < <(echo "0.0.0.0 $(xargs -s 1000000 <names)")

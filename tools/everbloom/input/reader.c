@@ -198,8 +198,7 @@ enum read_result reader_next(struct reader *reader, struct batch *batch)
         if (findings->error[0] || reader->ended || !read_more(reader, batch))
             break;
     }
-    if (reader->ended && !findings->error[0] && reader->format.syntax == SYNTAX_BLOCKLIST &&
-        findings->keyless.count && !findings->keys)
-        refuse_list_with_no_name(reader);
+    if (reader->ended && !findings->error[0] && reader->format.syntax == SYNTAX_BLOCKLIST)
+        refuse_if_no_list(reader);
     return findings->error[0] ? READ_FAILED : READ_END;
 }

@@ -51,12 +51,17 @@ void refuse_long_key(struct reader *reader, bool is_whole_record)
                                           : "the key is longer than the limit of 1 MiB");
 }
 
-void refuse_list_with_no_name(struct reader *reader)
+/* A page's script has a few lines such as window.location. A list served as a page has many. */
+void refuse_if_no_list(struct reader *reader)
 {
-    const char *text = reader->findings.keyless_text;
-    reader->line = reader->findings.keyless.first_line;
-    refuse(reader, "no line gave a key, as %s. This one starts: %s",
-           text[0] == '<' ? "this looks like a web page and not a block list"
-                          : "no rule blocks a whole domain",
-           text);
+    const struct findings *found = &reader->findings;
+    const bool is_page = found->keyless_text[0] == '<';
+    if (found->keyless.count <= found->keys || (found->keys && !is_page))
+        return;
+    reader->line = found->keyless.first_line;
+    refuse(reader, "%s gave a key, as %s. This one starts: %s",
+           found->keys ? "hardly a line" : "no line",
+           is_page ? "this looks like a web page and not a block list"
+                   : "no rule blocks a whole domain",
+           found->keyless_text);
 }

@@ -109,7 +109,7 @@ void watch_numbers(struct reader *reader, const evb_key *parts, size_t count);
 
 /* Each records an error at `reader->line`. These end the input, even with `skips_bad`. */
 __attribute__((format(printf, 2, 3))) void refuse(struct reader *reader, const char *format, ...);
-void refuse_list_with_no_name(struct reader *reader);
+void refuse_if_no_list(struct reader *reader);                  /* once the input has ended */
 bool refuse_foreign_file(struct reader *reader, evb_key start); /* if it is one */
 
 /* These blame one record. */
