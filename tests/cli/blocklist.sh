@@ -35,6 +35,16 @@ test_adblock_rules() {
     said 'skipped 13 rules that block no whole domain, among them 1 exception (first on line 1)'
 }
 
+test_a_rule_that_would_unblock_a_whole_domain_is_pointed_out() {
+    lists '||a.example^\n@@||a.example/ad.js\n@@||a.example^$domain=b.example\n@@||a.example^$badfilter
+||a.example^$script,badfilter\n@@||a.example^|\n||a.example^$badfilter\nserver=/a.example/#
+a.example CNAME rpz-passthru.\n' 'a.example\n'
+    said '4 rules would unblock a whole domain (first on line 6)'
+    expect 0 build list --format blocklist input.txt
+    sed -n 's/^@@||/||/p; s/\$badfilter$//p' input.txt | expect 0 allow add list --format blocklist
+    expect 1 check list --domains --key a.example
+}
+
 test_rules_for_parts_of_pages_block_no_site() {
     lists 'a.example###id\nb.example,c.example###id > .x\nd.example## .x\ne.example#$#abort f.example
 g.example#@$#x\nh.example#%#//x\ni.example, j.example##a\nk.example$$script\n###id\n192.0.2.1##a b.example
@@ -122,7 +132,7 @@ test_spaces_from_web_pages() {
 }
 
 test_an_error_page_does_not_replace_a_list() {
-    everbloom build list --format blocklist <<<a.example
+    expect 0 build list --format blocklist <<<a.example
     refused 'web page' build list --replace --format blocklist \
         < <(printf '<!DOCTYPE html>\n<style>\n.error\n</style><script>\nwindow.location\n</script>\n')
     expect 0 check list --key a.example

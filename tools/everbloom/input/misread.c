@@ -42,7 +42,7 @@ static bool is_dns_rule(struct list_state *state, evb_key text)
     struct rule rule = {.effect = NO_RULE};
     if (!read_dnsmasq(text, &rule) && !read_unbound(state, text, &rule))
         (void)read_zone(state, text, false, &rule);
-    return rule.effect == BLOCKS_NAMES || rule.effect == BLOCKS_ZONES;
+    return blocks(rule);
 }
 
 void watch_whole_line(struct reader *reader, evb_key text)

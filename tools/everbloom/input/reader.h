@@ -85,6 +85,7 @@ struct findings {
     struct tally bad;           /* records that were passed over */
     char bad_cause[256];        /* of the first */
     struct tally exceptions;    /* of those rules, the ones that allow something */
+    struct tally unblocked;     /* and the ones that would unblock a whole domain */
     struct tally overfull;      /* rows with more cells than the header */
     struct tally inner_cr;      /* lines with a carriage return in their text */
     struct tally remarks;       /* lines with a comment after their text */

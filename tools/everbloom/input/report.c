@@ -61,6 +61,10 @@ static void report_skipped_rules(const char *name, const struct findings *found)
     say("%s: skipped %s that block%s no whole domain%s" FIRST, name,
         counted(found->keyless.count, "rule").text, found->keyless.count == 1 ? "s" : "", among,
         found->keyless.first_line);
+    if (found->unblocked.count)
+        say("%s: %s would unblock a whole domain" FIRST ", but no rule undoes another; "
+            "if such a name is listed too, 'allow add' takes it off",
+            name, counted(found->unblocked.count, "rule").text, found->unblocked.first_line);
 }
 
 static void report_keyless(const char *name, const struct format *format,

@@ -83,10 +83,12 @@ bool take_blocklist(struct reader *reader, struct batch *batch, struct line line
         return true;
     struct rule rule = read_rule(&reader->list, text, is_white(*(char *)line.record.iov_base));
     reader->findings.keyless.count -= rule.completes;
-    if (rule.effect == BLOCKS_NAMES || rule.effect == BLOCKS_ZONES)
+    if (blocks(rule))
         return take_names(reader, batch, text, rule);
-    if (rule.effect == EXCEPTION)
+    if (rule.effect == EXCEPTION || rule.effect == NARROW_EXCEPTION)
         tally_line(&reader->findings.exceptions, reader->line);
+    if (rule.effect == EXCEPTION || rule.effect == CANCELLATION)
+        tally_line(&reader->findings.unblocked, reader->line);
     if (rule.effect != NO_RULE)
         skip_keyless(reader, text);
     return true;

@@ -3,11 +3,13 @@
 #include "lists/rule.h"
 
 /* Any other option narrows a rule to some requests, or turns it into something else. */
-static bool blocks_every_request(const char *at, const char *end)
+static bool covers_every_request(const char *at, const char *end, bool *cancels)
 {
     while (at < end) {
         evb_key option = between(at + 1, find_any(at + 1, end, ","));
-        if (!is_text(option, "important") && !is_text(option, "all"))
+        if (is_text(option, "badfilter"))
+            *cancels = true;
+        else if (!is_text(option, "important") && !is_text(option, "all"))
             return false;
         at = end_of(option);
     }
@@ -20,16 +22,17 @@ static struct rule read_anchored(evb_key text)
     if (!skip_start(&text, "||"))
         return (struct rule){.effect = OTHER_RULE};
     const char *options = find_any(text.data, end_of(text), "$");
-    evb_key name = between(text.data, find_any(text.data, options, "^ \t"));
+    evb_key name = between(text.data, find_any(text.data, options, "^/* \t"));
     evb_key anchor = between(end_of(name), options);
     struct rule rule = {.effect = OTHER_RULE, .names = name};
-    if (!name.size || is_one_of(*(const char *)name.data, "*.") ||
-        !blocks_every_request(options, end_of(text)))
+    bool cancels = false;
+    if (!name.size || starts_with(name, ".") ||
+        !covers_every_request(options, end_of(text), &cancels))
         return rule;
     if (is_text(anchor, "^") || is_text(anchor, "^|"))
-        rule.effect = BLOCKS_ZONES;
+        rule.effect = cancels ? CANCELLATION : BLOCKS_ZONES;
     else if (!anchor.size && end_of(name)[-1] != '.' && !is_address(name))
-        rule.effect = BLOCKS_NAMES;
+        rule.effect = cancels ? CANCELLATION : BLOCKS_NAMES;
     return rule;
 }
 
@@ -71,8 +74,8 @@ bool read_adblock(struct list_state *state, evb_key line, struct rule *rule)
     if (starts_with(line, "!") ||
         (starts_with(line, "[") && line.size > 8 && strncasecmp(line.data, "[Adblock", 8) == 0))
         rule->effect = NO_RULE;
-    else if (starts_with(line, "@@"))
-        rule->effect = EXCEPTION;
+    else if (skip_start(&text, "@@"))
+        rule->effect = blocks(read_anchored(text)) && !has_fragment ? EXCEPTION : NARROW_EXCEPTION;
     else if (anchored && !has_fragment)
         *rule = read_anchored(text);
     else if (anchored || is_page_rule(line, state->in_adblock) ||

@@ -13,9 +13,11 @@
 enum effect {
     NO_RULE, /* a comment, or a part of the file's frame */
     OTHER_RULE,
-    EXCEPTION,
-    BLOCKS_NAMES, /* a lone word, as in an error page, must not block a top-level domain */
-    BLOCKS_ZONES  /* the rule says "and all below", so a top-level domain is meant */
+    NARROW_EXCEPTION, /* for some requests */
+    EXCEPTION,        /* for a whole domain */
+    CANCELLATION,     /* of a rule that blocks one */
+    BLOCKS_NAMES,     /* a lone word, as in an error page, must not block a top-level domain */
+    BLOCKS_ZONES      /* the rule says "and all below", so a top-level domain is meant */
 };
 
 struct rule {
@@ -24,6 +26,11 @@ struct rule {
     bool in_slashes; /* or with these */
     bool completes;  /* the rule above, which was counted as skipped, is a part of this one */
 };
+
+static inline bool blocks(struct rule rule)
+{
+    return rule.effect == BLOCKS_NAMES || rule.effect == BLOCKS_ZONES;
+}
 
 enum {
     ZONE_NAME_BYTES = 1024
