@@ -71,7 +71,7 @@ test_a_short_list_is_refused() {
     refused 'has 0 different keys, fewer than --at-least 1,' build f --replace --at-least 1
     refused 'has 999 different keys' build f --replace --at-least 1k < <(seq 999 && seq 999)
     refused 'has 1 different key,' build f --replace --at-least 2 --ignore-case --key a --key A
-    refused 'fewer than' build f --replace --at-least 1T --key a --key b
+    refused 'has at most 2 different keys' build f --replace --at-least 1T --key a --key b
     old_is_whole
     expect 0 build f --replace --at-least 2 --key a --key A
     expect 0 build f --replace --at-least 1k < <(seq 1000)

@@ -103,13 +103,11 @@ static void warn_of_short_list(const char *name, const evb_info *old, const evb_
 static enum status require_enough_keys(const struct job *job)
 {
     uint64_t count;
-    bool is_estimate;
-    if (!job->distinct || stop_signalled() ||
-        distinct_are_enough(job->distinct, &count, &is_estimate))
+    const char *hedge;
+    if (!job->distinct || stop_signalled() || distinct_are_enough(job->distinct, &count, &hedge))
         return STATUS_OK;
-    return fail("the list has %s%s, fewer than --at-least %s, so nothing was changed",
-                is_estimate && count ? "about " : "", counted(count, "different key").text,
-                grouped(job->request->at_least).text);
+    return fail("the list has %s%s, fewer than --at-least %s, so nothing was changed", hedge,
+                counted(count, "different key").text, grouped(job->request->at_least).text);
 }
 
 static enum status publish(struct job *job)

@@ -71,11 +71,13 @@ void distinct_add(struct distinct *distinct, const evb_key *keys, size_t count)
     }
 }
 
-bool distinct_are_enough(const struct distinct *distinct, uint64_t *count, bool *is_estimate)
+bool distinct_are_enough(const struct distinct *distinct, uint64_t *count, const char **hedge)
 {
     uint64_t sampled = (uint64_t)distinct->kept << distinct->sample_bits;
-    *count = sampled < distinct->given ? sampled : distinct->given;
-    *is_estimate = distinct->sample_bits;
+    /* The sample of a short list may be empty. */
+    bool is_bound = distinct->sample_bits && distinct->given < distinct->wanted;
+    *count = is_bound || distinct->given < sampled ? distinct->given : sampled;
+    *hedge = is_bound ? "at most " : distinct->sample_bits ? "about " : "";
     return distinct->kept == distinct->enough && distinct->given >= distinct->wanted;
 }
 
