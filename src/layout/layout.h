@@ -38,6 +38,7 @@ struct segment_reader {
     struct key_counts (*counts)(const struct segment_reader *);
     /* Of the keys that fall in these pages. Slow, as it reads the earlier segments. */
     struct passing (*passing)(const struct segment_reader *, uint64_t page, uint64_t pages);
+    bool (*passes)(const struct segment_reader *, struct hash); /* the same for one key */
 };
 
 struct layout {

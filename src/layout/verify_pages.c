@@ -9,6 +9,7 @@
 
 enum {
     SAMPLES = 1001,
+    TRIAL_KEYS = 4096,
     SECTOR_WORDS = 64,
     SECTORS = PAGE_WORDS / SECTOR_WORDS,
     COUNTING_ROUNDS = 8,
@@ -208,6 +209,37 @@ static struct expectation survey_suspects(struct page_check *check)
     return (struct expectation){least, most, now.spare_room < uneven, !lost_counters};
 }
 
+/*
+ * Whether this many keys leave no sector of a page blank, found by trying some. Were a sector
+ * blank, all that reach it would be trial keys, and none real ones.
+ */
+static bool keys_reach_every_sector(const struct segment_reader *reader, uint64_t page, double keys)
+{
+    const struct table *table = reader->table;
+    double enough = SURPRISE / log1p(keys / TRIAL_KEYS);
+    if (keys <= 0 || enough > TRIAL_KEYS)
+        return false;
+    uint64_t range = UINT64_MAX / table->geometry.pages;
+    unsigned reached[SECTORS] = {0};
+    for (unsigned i = 0; i < TRIAL_KEYS; i++) {
+        uint64_t place = page * range + remix(page, i) % range;
+        struct hash hash = {place, table->hasher.wide ? remix(place, i) : place};
+        if (!reader->passes(reader, hash))
+            continue;
+        struct cells cells;
+        table->layout->locate(table, hash, &cells);
+        unsigned sectors = 0;
+        for (unsigned cell = 0; cell < cells.count; cell++)
+            sectors |= 1U << cells.bit[cell] / (64 * SECTOR_WORDS);
+        for (unsigned sector = 0; sector < SECTORS; sector++)
+            reached[sector] += sectors >> sector & 1;
+    }
+    bool all = true;
+    for (unsigned sector = 0; sector < SECTORS; sector++)
+        all &= reached[sector] > enough;
+    return all;
+}
+
 static bool explained(struct page_check *check, struct expectation keys, uint64_t page)
 {
     const struct segment_reader *reader = check->reader;
@@ -219,7 +251,9 @@ static bool explained(struct page_check *check, struct expectation keys, uint64_
         keys.most = fmax(keys.most, reader->counts(reader).durable / pages);
     keys.most = steering.overall.least > 0 ? keys.most / steering.overall.least : HUGE_VAL;
     struct bounds bounds = page_bounds(reader->table, keys, steering);
-    return !impossible(&bounds, check->surveys[page]);
+    return !impossible(&bounds, check->surveys[page]) &&
+           !(check->surveys[page] & BLANK_SECTOR && steering.here < 1 &&
+             keys_reach_every_sector(reader, page, bounds.least_keys));
 }
 
 static void clear_possible_pages(struct page_check *check)

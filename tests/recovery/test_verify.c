@@ -251,6 +251,21 @@ START_TEST(a_filter_that_grew_when_far_overfull_is_sound_until_it_is_damaged)
 }
 END_TEST
 
+START_TEST(a_zeroed_sector_is_found_after_a_part_that_was_overfull)
+{
+    evb_options options = sized(EVB_FIXED, 5000, 1e-2);
+    options.flags = _i ? EVB_FAST : 0;
+    the_filter = create_filter(the_store, "seen", options);
+    add_range(the_filter, 0, 15000);
+    OK(evb_grow(the_store, "seen"));
+    add_range(the_filter, 15000, 150000);
+    OK(verify("seen"));
+    file = file_of(the_filter, 1);
+    fill_bytes(file.text, 2 * PAGE + 3 * SECTOR, 0, SECTOR);
+    FAILS(verify("seen"), EVB_DAMAGED, file.text);
+}
+END_TEST
+
 START_TEST(no_alarm_after_a_flood_even_once_its_file_is_deleted)
 {
     stop_clock();
@@ -381,6 +396,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, no_alarm_once_every_counter_has_stuck);
     tcase_add_loop_test(tests, a_filter_that_grew_when_far_overfull_is_sound_until_it_is_damaged, 0,
                         LENGTH(OVERFULL));
+    tcase_add_loop_test(tests, a_zeroed_sector_is_found_after_a_part_that_was_overfull, 0, 2);
     tcase_add_test(tests, no_alarm_after_a_flood_even_once_its_file_is_deleted);
     add_test_of_each_kind(tests, no_alarm_from_keys_that_are_new_again_and_again);
     add_test_of_each_kind(tests, no_alarm_beside_a_writer);

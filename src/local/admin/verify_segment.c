@@ -70,12 +70,23 @@ static struct passing read_passing(const struct segment_reader *reader, uint64_t
     return passing;
 }
 
+static bool read_passes(const struct segment_reader *reader, struct hash hash)
+{
+    const struct mapped_reader *mapped = (const struct mapped_reader *)reader;
+    struct segment *const *earlier = mapped->view->segments;
+    while (*earlier != mapped->segment && !(*earlier)->probe->check_hash(&(*earlier)->table, hash))
+        earlier++;
+    return *earlier == mapped->segment;
+}
+
 int verify_segment(const struct view *view, const struct segment *segment, const char *directory,
                    bool unclean)
 {
     struct path path = segment_file_path(segment, directory);
     struct mapped_reader reader = {
-        {&segment->table, path.text, unclean, read_page, read_counts, read_passing}, view, segment};
+        {&segment->table, path.text, unclean, read_page, read_counts, read_passing, read_passes},
+        view,
+        segment};
     uint64_t built = segment_pages(segment) > 1 ? segment->fixed.shape.room : 0;
     if (segment->table.layout->immutable && header_count(segment->header) != built)
         return fail(EVB_DAMAGED, "%s has a damaged count", path.text);
