@@ -1,7 +1,6 @@
 #!/bin/bash
 # Two releases on one store. `everbloom` is one and `other` the other; tests/compat/run tries both
-# ways round. Nothing here may need format version 2: a case that does belongs in a script of its
-# own, which part_stores runs once, with $OLD and $NEW.
+# ways round. $RELEASE is the earlier one's number, and $OLD its tool.
 # shellcheck source=tests/cli/lib.sh
 source "${top_srcdir:?}/tests/cli/lib.sh"
 
@@ -174,6 +173,42 @@ test_repair_rebuilds_a_lost_catalog() {
     everbloom verify
 }
 
+test_the_filters_of_version_2() {
+    [[ ${RELEASE:?} != 1.0 ]] || skip "release 1.0 has only version 1"
+    local name names=(static fast grown auto listed)
+    seq 1000 | everbloom build static --error-rate 1e-12
+    everbloom create fast --fast --capacity 1M
+    everbloom create grown --capacity 1000 --error-rate 1e-12
+    everbloom create auto --ttl 7d --capacity auto --error-rate 1e-12
+    everbloom create listed --error-rate 1e-12
+    for name in "${names[@]:1}"; do seq 1000 | everbloom add "$name"; done
+    everbloom grow grown
+    seq 3001 60000 | everbloom allow add listed
+    for name in "${names[@]}"; do
+        seq 1001 2000 | other add "$name"
+        everbloom export "$name" - | other --store imported import "$name" -
+    done
+    other add listed --key 3001
+    equal "$(everbloom allow list listed | wc -l)" 56999
+    other mirror copy
+    everbloom mirror copy
+    rm store/catalog.mdb
+    other repair >out
+    local store
+    for store in store copy imported; do
+        for name in "${names[@]}"; do equal "$(found "$name" 1 3000 --store "$store")" 2000; done
+        everbloom --store "$store" verify
+        other --store "$store" verify
+    done
+}
+
+test_the_same_list_builds_the_same_pages() {
+    [[ ${RELEASE:?} != 1.0 ]] || skip "release 1.0 has no static filters"
+    seq 30000 | everbloom --store one build f
+    seq 30000 | other --store two build f
+    cmp --ignore-initial=4096 one/*.seg two/*.seg
+}
+
 # race NAME: four processes, two of each release, are fed the same keys at the same time.
 race() {
     local racer racers=()
@@ -236,9 +271,9 @@ test_one_redis() {
     refused fixed info fixed
 }
 
-# Only the new release has these commands on Redis, so this runs one way round.
+# Release 1.0 lacks these commands on Redis, so this runs one way round.
 start_old_writer() {
-    [[ $EVERBLOOM == "${OLD:?}" ]] || skip "the writer must be of release 1.0"
+    [[ $EVERBLOOM == "${OLD:?}" && ${RELEASE:?} == 1.0 ]] || skip "the writer must be of release 1.0"
     start_redis
     create_kind fixed
     seq 1000 | everbloom add fixed
