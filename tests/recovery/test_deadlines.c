@@ -425,6 +425,19 @@ START_TEST(it_outlasts_a_lost_allow_list_but_not_a_lost_catalog)
 }
 END_TEST
 
+/* As a job does that unpacks its store at each run. The first commit in a copy starts an epoch. */
+START_TEST(it_outlasts_more_copies_than_the_history_holds)
+{
+    uint64_t at_ms = end_in("seen", 100);
+    for (int i = 0; i <= MAX_EPOCHS; i++) {
+        copy_file(CATALOG, scratch_path("unpacked").text);
+        SYS(rename(scratch_path("unpacked").text, CATALOG));
+        OK(evb_sync_mark(the_filter, i % 2 ? "odd" : "even", 0));
+    }
+    ck_assert_uint_eq(deadline_in(the_store, "seen"), at_ms);
+}
+END_TEST
+
 START_TEST(a_mirror_carries_each_change)
 {
     make("goes");
@@ -516,21 +529,17 @@ START_TEST(a_stale_record_drops_nothing_and_is_deleted)
 }
 END_TEST
 
-enum {
-    RACES = 300
-};
-
 /* One puts a filter in the place of one that is due, and the others drop what is due. */
 static void race(int index, void *finished)
 {
-    for (int i = 0; !index && i < RACES; i++) {
+    for (int i = 0; !index && i < sweep_size(20, 300); i++) {
         end_in("seen", 0);
         take_the_name(i % 2 ? CREATE : RENAME, EVB_REPLACE);
         require_keys_in("seen", 5);
     }
     if (!index)
         *(atomic_bool *)finished = true;
-    while (!*(atomic_bool *)finished)
+    for (; !*(atomic_bool *)finished; sys_sleep_us(200)) /* or the first seldom gets the lock */
         OK(evb_drop_due(the_store, index % 2 ? NULL : "seen", NULL, NULL));
 }
 
@@ -559,6 +568,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_catalog_from_a_backup_drops_nothing);
     tcase_add_loop_test(tests, a_damaged_filter_stays_and_holds_up_no_other, 0, 2);
     tcase_add_test(tests, it_outlasts_a_lost_allow_list_but_not_a_lost_catalog);
+    tcase_add_test(tests, it_outlasts_more_copies_than_the_history_holds);
     tcase_add_test(tests, a_mirror_carries_each_change);
     tcase_add_test(tests, a_mirror_hides_what_is_due_and_drops_it_once_promoted);
     tcase_add_loop_test(tests, a_stale_record_drops_nothing_and_is_deleted, 0, 6);

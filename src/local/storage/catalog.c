@@ -4,6 +4,7 @@
 
 #include "base/machine.h"
 #include "format/versions.h"
+#include "local/storage/deadline.h"
 
 enum {
     SPARE_PAGES = 32,
@@ -387,6 +388,8 @@ int catalog_commit(struct catalog *catalog)
         code = 0;
     if (!code && !catalog->for_mirror)
         code = history_advance(&store->history, catalog->identity);
+    if (!code && store->history.length > MAX_EPOCHS / 2)
+        code = deadlines_renew_epoch(catalog);
     if (!code)
         code = record_put(catalog, STORE_KEY, (evb_key){store, stored_size(store->history.length)});
     if (code)

@@ -232,6 +232,13 @@ int deadlines_delete_stale(struct catalog *catalog, const struct entry *entries,
     return code;
 }
 
+int deadlines_renew_epoch(struct catalog *catalog)
+{
+    enum standing standing = NO_RECORDS;
+    int code = read_standing(catalog, &standing);
+    return code || standing != CURRENT ? code : write_epoch(catalog);
+}
+
 int deadlines_adopt_history(struct catalog *copy, const struct history *history)
 {
     enum standing standing = NO_RECORDS;

@@ -26,6 +26,9 @@ int deadlines_delete_stale(struct catalog *catalog, const struct entry *entries,
 /* The same, only if all are stale, in a time that does not depend on the number of filters. */
 int deadlines_delete_if_all_stale(struct catalog *catalog, bool *found);
 
+/* Binds the records that hold to the last epoch, before theirs drops out of the history. */
+int deadlines_renew_epoch(struct catalog *catalog);
+
 /* For a mirror pass: gives the copy this history, under which its records go on holding. */
 int deadlines_adopt_history(struct catalog *copy, const struct history *history);
 
