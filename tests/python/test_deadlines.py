@@ -12,10 +12,11 @@ YEAR_3000 = 32503680000
 
 
 def test_a_time_a_duration_or_seconds(store, seen, tool):
-    assert store.deadline("seen") is None
+    assert store.deadline("seen") is None and seen.info().deadline is None
     for when in datetime(3000, 1, 1, tzinfo=timezone.utc), YEAR_3000:
         assert store.set_deadline("seen", when) is True
         assert store.deadline("seen") == YEAR_3000
+        assert seen.info().deadline == store.list()[0].deadline == YEAR_3000
         assert json.loads(tool("info", "seen", "--json"))["deadline"] == YEAR_3000
         assert (store.clear_deadline("seen"), store.clear_deadline("seen")) == (True, False)
     store.set_deadline("seen", timedelta(hours=1))

@@ -45,6 +45,7 @@ class Info:
     auto_capacity: bool = False
     grown: bool = False
     old_part_count: int = 0
+    deadline: float | None = None
 
 
 class Filter(_core.Filter):
