@@ -280,7 +280,10 @@ typedef int evb_list_fn(void *context, const char *name, const evb_info *info, c
  */
 EVB_API int evb_list(evb_store *store, evb_list_fn *visit, void *context);
 
-/** Delete a filter, even a damaged one. Its open handles get EVB_DROPPED. */
+/**
+ * Delete a filter, even a damaged one. Its open handles get EVB_DROPPED. One that
+ * is past its deadline gives EVB_NOT_FOUND and, except in a mirror, is deleted too.
+ */
 EVB_API int evb_drop(evb_store *store, const char *name);
 
 /** Swap in an empty filter with the same options, and no mark, allow-list or deadline. */
@@ -306,8 +309,7 @@ EVB_API int evb_grow(evb_store *store, const char *name);
 
 /* ---- Deadlines of whole filters; EVB_UNSUPPORTED on Redis ---- */
 
-/* Conditions for evb_set_deadline(). The first stands alone, and the last two exclude each other.
- */
+/* Conditions for evb_set_deadline(). The first stands alone; the last two exclude each other. */
 #define EVB_IF_NO_DEADLINE 0x1U
 #define EVB_IF_DEADLINE 0x2U
 #define EVB_IF_LATER 0x4U   /* the new one is later than one that it has */
@@ -340,8 +342,8 @@ typedef int evb_name_fn(void *context, const char *name);
 
 /**
  * Drop this filter if it is due or, if `name` is NULL, all that are. Each is
- * judged under the store's lock. Finding that none is due takes no lock, however
- * many have deadlines. It leaves a mirror alone, and a filter that cannot be read.
+ * judged under the store's lock. With NULL, finding that none is due is quick and
+ * takes no lock. It leaves a mirror alone, and a filter that cannot be read.
  *
  * @param visit  Optional. Called after each drop.
  */
