@@ -33,10 +33,10 @@ INLINE uint64_t word_at(const char *at)
 
 INLINE size_t scheme_size(const char *text)
 {
-    uint64_t start = word_at(text);
-    bool https = (start | 0x2020202020) == word_at("https://");
-    bool http = (start | 0x20202020) << 8 == word_at("http://") << 8;
-    return 8 * (size_t)https + 7 * (size_t)http;
+    uint64_t start = word_at(text) | 0x20202020; /* in lower case */
+    if ((start | 0x2000000000) == word_at("https://"))
+        return 8;
+    return start << 8 == word_at("http://") << 8 ? 7 : 0;
 }
 
 /* Moves bytes towards the start, and fills up with zeros. */
@@ -64,16 +64,16 @@ INLINE __m256i block_at(const char *text, size_t size, size_t at)
 
 /*
  * Each half of a byte has a table of the sorts that it allows, and a character's sort is the bit
- * that both have. A letter's sort, shifted down, then looks up the bit that makes it lower case.
+ * that both have. A letter's sort then looks up the bit that makes it lower case.
  */
 INLINE struct marks copy_lower(__m256i bytes, char *into)
 {
     enum {
-        DASH = 1,
-        DIGIT = 2,
-        UNDERSCORE = 4,
-        EARLY = 8, /* a to o */
-        LATE = 16, /* p to z */
+        EARLY = 1, /* a to o */
+        LATE = 2,  /* p to z */
+        DIGIT = 4,
+        DASH = 8,
+        UNDERSCORE = 16,
         DOT = -128,
         ANY = DIGIT | EARLY | LATE
     };
@@ -83,11 +83,11 @@ INLINE struct marks copy_lower(__m256i bytes, char *into)
     const __m256i by_high = _mm256_broadcastsi128_si256(_mm_setr_epi8(
         0, 0, DASH | DOT, DIGIT, EARLY, LATE | UNDERSCORE, EARLY, LATE, 0, 0, 0, 0, 0, 0, 0, 0));
     const __m256i lower_by_sort = _mm256_broadcastsi128_si256(
-        _mm_setr_epi8(0, 0, 0x20, 0, 0x20, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0));
+        _mm_setr_epi8(0, 0x20, 0x20, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0));
     const __m256i low_half = _mm256_set1_epi8(0x0f);
     __m256i sorts = _mm256_shuffle_epi8(by_low, bytes) &
                     _mm256_shuffle_epi8(by_high, _mm256_srli_epi16(bytes, 4) & low_half);
-    __m256i lower = _mm256_shuffle_epi8(lower_by_sort, _mm256_srli_epi16(sorts, 2) & low_half);
+    __m256i lower = _mm256_shuffle_epi8(lower_by_sort, sorts);
     _mm256_storeu_si256((void *)into, bytes | lower);
     __m256i foreign = _mm256_cmpeq_epi8(sorts, _mm256_setzero_si256());
     return (struct marks){~(uint32_t)_mm256_movemask_epi8(foreign),
@@ -162,7 +162,7 @@ TARGET void gather_usual_avx2(struct lookups *lookups, const evb_key *texts, siz
         uint64_t labels = _bzhi_u64(marks.dots, (unsigned)length) << 1;
         if (length == USUAL_HOST || !labels)
             break;
-        size_t last_label = 63 - (size_t)__builtin_clzll(labels);
+        size_t last_label = (size_t)(63 ^ __builtin_clzll(labels));
         if (last_label == length || is_digit(text[start + last_label]) ||
             !(ends_authority(text, size, start + length) || is_port(text, size, start + length)))
             break;

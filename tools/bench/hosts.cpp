@@ -32,8 +32,8 @@ struct workload {
     {
         for (size_t i = 0; i < URLS; i++) {
             std::string host = host_of(i);
-            urls.append("https://" + host + "/catalogue/" + std::to_string(i) +
-                        "/item.html?from=a");
+            const char *scheme = scramble(i + 2 * URLS) % 4 ? "https://" : "http://";
+            urls.append(scheme + host + "/catalogue/" + std::to_string(i) + "/item.html?from=a");
             size_t at = 0;
             do
                 labels.append(host.substr(at));
