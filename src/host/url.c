@@ -102,13 +102,14 @@ size_t find_hosts(evb_key text, evb_key hosts[MOST_READINGS])
     while (at < end && (unsigned char)end[-1] <= ' ')
         end--;
     const char *slash = first_of(at, end, AUTHORITY_ENDS);
-    bool is_path = slash == at && !(end - at > 1 && is_in(at[0], SLASHES) && is_in(at[1], SLASHES));
+    if (slash == at && !(end - at > 1 && is_in(at[0], SLASHES) && is_in(at[1], SLASHES))) {
+        hosts[0] = span(at, at); /* only a path, or nothing */
+        return 1;
+    }
     const char *start = slash == at ? at : after_scheme(at, slash, end);
     const char *bracket = first_of(at, slash, "<"); /* Bob <bob@a.example> */
     if (!start && bracket < slash)
         start = after_scheme(at = bracket, slash, end);
-    if (is_path)
-        end = at;
     for (at = start ? start : at; start && at < end && is_in(*at, SLASHES "\t\n\r");)
         at++;
 

@@ -17,7 +17,8 @@ static const double rates[] = {0.5, 0.1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6};
 /* In a long sweep, enough to expect 30 false positives, and far more where they come cheap. */
 static uint64_t probes_for(double rate)
 {
-    return (uint64_t)fmin(fmax(sweep_size(300000, 2000000), 30 / rate), sweep_size(2000000, 30000000));
+    return (uint64_t)fmin(fmax(sweep_size(300000, 2000000), 30 / rate),
+                          sweep_size(2000000, 30000000));
 }
 
 static void fill_and_measure(evb_options options, enum key_style style)

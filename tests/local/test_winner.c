@@ -131,7 +131,8 @@ END_TEST
 
 START_TEST(four_workers_add_many_keys_to_a_fast_filter)
 {
-    ck_assert_uint_le(hold_race(_i, 4, sweep_size(100000, MOST_KEYS), 4000), _i % KINDS == 1 ? 120 : 20);
+    ck_assert_uint_le(hold_race(_i, 4, sweep_size(100000, MOST_KEYS), 4000),
+                      _i % KINDS == 1 ? 120 : 20);
 }
 END_TEST
 

@@ -377,7 +377,9 @@ int unlisting_settle(struct filter *filter, struct unlisting *waiting)
     free(waiting->keys);
     free((void *)waiting->is_new);
     free(waiting->changed);
-    *waiting = (struct unlisting){.most = waiting->most};
+    size_t most = waiting->most;
+    memset(waiting, 0, sizeof *waiting);
+    waiting->most = most;
     return code;
 }
 

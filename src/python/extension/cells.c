@@ -330,7 +330,7 @@ static size_t start_cursors(const struct column *parts, size_t count, size_t row
 int feed_rows(const struct column *column, size_t start, size_t stop, block_call *call,
               void *target, uint8_t *answers)
 {
-    size_t count = column->parts ? column->part_count : 1;
+    size_t count = Py_MAX(column->part_count, 1);
     struct cursor cursors[MOST_COLUMNS] = {0};
     size_t most =
         start_cursors(column->parts ? column->parts : column, count, stop - start, cursors);
