@@ -4,6 +4,8 @@
  */
 #include "kind/expiring.h"
 
+#include "kind/renewals.h"
+
 /* Two clocks that disagree would otherwise start a segment on every add. */
 enum {
     SET_BACK_SEGMENTS = 8,

@@ -2,6 +2,7 @@
 
 #include "backend/info.h"
 #include "base/machine.h"
+#include "kind/renewals.h"
 #include "local/handle/health.h"
 
 static struct shape_list view_with_counts(const struct view *view, uint64_t now_ms)

@@ -11,8 +11,7 @@ enum {
     UNLOCKED_TRIES = 4,
     PART_CHECKS = 32,   /* a longer change checks the whole catalog once */
     CHANGES_BY_ID = 64, /* more byte locks than this would be slow */
-    MAP_ROOM = 4 << 20,
-    CHECKSUM_BYTES = sizeof(uint64_t)
+    MAP_ROOM = 4 << 20
 };
 
 /* From 0.9.90 on LMDB has other file formats, and takes ours for no database at all. */
@@ -36,25 +35,6 @@ static _Atomic uint64_t trusted_state;
 void catalog_force_check(void)
 {
     atomic_store(&trusted_state, TRUST_NOTHING);
-}
-
-static int lmdb(const struct catalog *catalog, int result, const char *action)
-{
-    if (result > 0) {
-        errno = result;
-        return fail_errno("cannot %s %s", action, catalog->path.text);
-    }
-    int code = result == MDB_MAP_FULL || result == MDB_TXN_FULL ? EVB_NO_MEMORY : EVB_DAMAGED;
-    /* The file has passed our check, so it is LMDB that does not fit, and repair must stop. */
-    if (result == MDB_INVALID || result == MDB_VERSION_MISMATCH)
-        code = EVB_UNSUPPORTED;
-    return result ? fail(code, "cannot %s %s: %s", action, catalog->path.text, mdb_strerror(result))
-                  : 0;
-}
-
-int fail_record(const struct catalog *catalog)
-{
-    return fail(EVB_DAMAGED, "%s has a damaged record; run repair", catalog->path.text);
 }
 
 static int require_usable_lmdb(void)
@@ -137,21 +117,6 @@ static int check_unless_trusted(struct catalog *catalog, const struct file_state
     return code;
 }
 
-static int check_around(const struct catalog *catalog, evb_key key, bool exact)
-{
-    /* Only a tally of work done, which reads change too. */
-    unsigned *left = (unsigned *)&catalog->part_checks_left;
-    if (!*left || !catalog->txn)
-        return 0;
-    if (*left > 1) {
-        --*left;
-        return catalog_walk(&catalog->image, &(struct record_query){.key = key, .exact = exact});
-    }
-    int code = catalog_walk(&catalog->image, NULL);
-    *left = code != 0;
-    return code;
-}
-
 static struct file data_file(const struct catalog *catalog)
 {
     struct file file = {-1, catalog->path};
@@ -172,7 +137,7 @@ static int start(struct catalog *catalog, const char *path, uint64_t map_bytes)
     }
     if (!result)
         result = mdb_dbi_open(catalog->txn, NULL, 0, &catalog->dbi);
-    return lmdb(catalog, result, "open");
+    return lmdb_status(catalog, result, "open");
 }
 
 static size_t stored_size(uint64_t epochs)
@@ -396,8 +361,8 @@ int catalog_commit(struct catalog *catalog)
         return code;
     int result = mdb_txn_commit(catalog->txn);
     /* LMDB calls a write that was cut short an I/O error. */
-    code = lmdb(catalog, result == EIO && sys_disk_full(&catalog->lock.file) ? ENOSPC : result,
-                "write");
+    code = lmdb_status(
+        catalog, result == EIO && sys_disk_full(&catalog->lock.file) ? ENOSPC : result, "write");
     catalog->txn = NULL;
     if (!code && catalog->is_draft) {
         code = sys_rename(path_in(catalog->directory, CATALOG_DRAFT).text, catalog->path.text);
@@ -418,113 +383,4 @@ void catalog_close(struct catalog *catalog)
     lock_close(&catalog->lock);
     while (catalog->trash_count)
         sys_close(&catalog->trash[--catalog->trash_count]);
-}
-
-static MDB_val to_lmdb(evb_key key)
-{
-    return (MDB_val){key.size, (void *)key.data};
-}
-
-static evb_key without_checksum(MDB_val value)
-{
-    return (evb_key){(char *)value.mv_data + CHECKSUM_BYTES, value.mv_size - CHECKSUM_BYTES};
-}
-
-static int keep_value(void *kept, evb_key key, evb_key value)
-{
-    (void)key;
-    *(evb_key *)kept = value;
-    return 0;
-}
-
-int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool *found)
-{
-    if (!catalog->txn) {
-        *value = (evb_key){0};
-        int code = catalog->exists
-                       ? catalog_walk(&catalog->image,
-                                      &(struct record_query){key, true, keep_value, value})
-                       : 0;
-        *found = !code && value->data;
-        return code;
-    }
-    *found = false;
-    int code = check_around(catalog, key, true);
-    if (code)
-        return code;
-    MDB_val name = to_lmdb(key);
-    MDB_val data;
-    int result = mdb_get(catalog->txn, catalog->dbi, &name, &data);
-    *found = result == 0;
-    if (*found)
-        *value = without_checksum(data);
-    return result == MDB_NOTFOUND ? 0 : lmdb(catalog, result, "read");
-}
-
-int record_put(struct catalog *catalog, evb_key key, evb_key value)
-{
-    if (!catalog->txn)
-        return fail(EVB_DAMAGED, "%s has disappeared", catalog->path.text);
-    int code = check_around(catalog, key, true);
-    if (code)
-        return code;
-    MDB_val name = to_lmdb(key);
-    MDB_val data = {CHECKSUM_BYTES + value.size, NULL};
-    int result = mdb_put(catalog->txn, catalog->dbi, &name, &data, MDB_RESERVE);
-    if (result)
-        return lmdb(catalog, result, "write");
-    uint64_t sum = record_checksum(key.data, key.size, value.data, value.size);
-    memcpy(data.mv_data, &sum, sizeof sum);
-    if (value.size)
-        memcpy((char *)data.mv_data + sizeof sum, value.data, value.size);
-    return 0;
-}
-
-int record_delete(struct catalog *catalog, evb_key key, bool *found)
-{
-    *found = false;
-    int code = check_around(catalog, key, true);
-    if (code)
-        return code;
-    MDB_val name = to_lmdb(key);
-    int result = mdb_del(catalog->txn, catalog->dbi, &name, NULL);
-    *found = result == 0;
-    return result == MDB_NOTFOUND ? 0 : lmdb(catalog, result, "write");
-}
-
-/* Without `visit` it deletes them. */
-static int walk(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context)
-{
-    int code = check_around(catalog, prefix, false);
-    if (code)
-        return code;
-    MDB_cursor *cursor = NULL;
-    int result = catalog->txn ? mdb_cursor_open(catalog->txn, catalog->dbi, &cursor) : MDB_NOTFOUND;
-    for (bool first = true; !result && !code; first = false) {
-        MDB_val key = to_lmdb(prefix);
-        MDB_val value;
-        result = mdb_cursor_get(cursor, &key, &value, first || !visit ? MDB_SET_RANGE : MDB_NEXT);
-        if (result || key.mv_size < prefix.size ||
-            memcmp(key.mv_data, prefix.data, prefix.size) != 0)
-            break;
-        if (visit)
-            code = visit(context, (evb_key){key.mv_data, key.mv_size}, without_checksum(value));
-        else
-            result = mdb_cursor_del(cursor, 0);
-    }
-    if (cursor)
-        mdb_cursor_close(cursor);
-    return code || result == MDB_NOTFOUND ? code : lmdb(catalog, result, visit ? "read" : "write");
-}
-
-int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context)
-{
-    if (!catalog->txn && catalog->exists)
-        return catalog_walk(&catalog->image, &(struct record_query){prefix, false, visit, context});
-    return walk(catalog, prefix, visit, context);
-}
-
-int record_delete_all(struct catalog *catalog, evb_key prefix)
-{
-    return walk(catalog, prefix, NULL, NULL);
 }

@@ -12,6 +12,7 @@
 #include "format/header.h"
 #include "local/storage/catalog_check.h"
 #include "local/storage/history.h"
+#include "local/storage/records.h"
 
 #define CATALOG_FILE "catalog.mdb"
 #define CATALOG_DRAFT "catalog.tmp"
@@ -96,15 +97,5 @@ int catalog_reserve(struct catalog *catalog);
 /* Keeps the lock. After a failure the change may or may not have been made. */
 int catalog_commit(struct catalog *catalog);
 void catalog_close(struct catalog *catalog);
-
-/* Records, without their checksums. Values last until the next change, or catalog_close(). */
-int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool *found);
-int record_put(struct catalog *catalog, evb_key key, evb_key value);
-int record_delete(struct catalog *catalog, evb_key key, bool *found);
-int record_delete_all(struct catalog *catalog, evb_key prefix);
-/* In order of their keys. Stops at, and returns, the first result other than 0. */
-int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context);
-
-int fail_record(const struct catalog *catalog);
 
 #endif

@@ -6,6 +6,7 @@
 #include "backend/info.h"
 #include "base/sys.h"
 #include "format/export_format.h"
+#include "kind/renewals.h"
 #include "redis/store/masters.h"
 #include "redis/store/shards.h"
 
