@@ -77,7 +77,7 @@ enum standing {
 
 static int read_standing(const struct catalog *catalog, enum standing *standing)
 {
-    struct epoch_record epoch = {0};
+    struct epoch_record epoch;
     bool found = false;
     int code = get(catalog, EPOCH_KEY, &epoch, sizeof epoch, &found);
     *standing = NO_RECORDS;
@@ -105,7 +105,7 @@ static uint64_t time_for(const struct deadline *deadline, const struct entry *en
 int deadline_read(const struct catalog *catalog, struct entry *entry)
 {
     struct key_bytes key;
-    struct deadline deadline = {0};
+    struct deadline deadline;
     enum standing standing = NO_RECORDS;
     bool found = false;
     int code = get(catalog, key_by_name(&key, entry->name), &deadline, sizeof deadline, &found);
@@ -129,7 +129,7 @@ static int pair(void *context, evb_key key, evb_key value)
 {
     struct pairing *pairing = context;
     char name[EVB_MAX_NAME + 1];
-    struct deadline deadline = {0};
+    struct deadline deadline;
     int code = parse_name(pairing->catalog, key, 1, name);
     if (code || (code = parse(pairing->catalog, value, &deadline, sizeof deadline)))
         return code;
@@ -158,7 +158,7 @@ int deadline_read_all(const struct catalog *catalog, struct entry *entries, size
 int deadline_delete(struct catalog *catalog, const char *name, bool *found)
 {
     struct key_bytes key;
-    struct deadline deadline = {0};
+    struct deadline deadline;
     int code = get(catalog, key_by_name(&key, name), &deadline, sizeof deadline, found);
     if (code || !*found || (code = record_delete(catalog, key_by_name(&key, name), found)))
         return code;

@@ -23,11 +23,6 @@ int lmdb_status(const struct catalog *catalog, int result, const char *action)
                   : 0;
 }
 
-int fail_record(const struct catalog *catalog)
-{
-    return fail(EVB_DAMAGED, "%s has a damaged record; run repair", catalog->path.text);
-}
-
 static int check_around(const struct catalog *catalog, evb_key key, bool exact)
 {
     /* Only a tally of work done, which reads change too. */
