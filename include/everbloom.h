@@ -115,16 +115,17 @@ typedef enum {
     EVB_GROWING = 2,  /* adds room as keys come, and keeps its error rate */
     EVB_COUNTING = 3, /* keys can be removed; four times the memory */
     EVB_EXPIRING = 4, /* forgets a key 1 to 1.5 TTLs after the add that was told "new" */
-    EVB_STATIC = 5    /* by evb_builder_open(), in a quarter less memory; still takes adds */
+    EVB_STATIC = 5,   /* by evb_builder_open(), in a quarter less memory; still takes adds */
+    EVB_DYNAMIC = 6   /* keys can be removed, and with a TTL expire; it makes room by itself */
 } evb_kind;
 
-/** "fixed", "growing", "counting", "expiring" or "static"; NULL for anything else. */
+/** "fixed", "growing", "counting", "expiring", "static" or "dynamic"; NULL for anything else. */
 EVB_API const char *evb_kind_name(evb_kind kind);
 
 /* Flags for evb_options. */
 #define EVB_COMPACT 0x1U     /* the smallest layout, not the fastest; not with EVB_FAST */
 #define EVB_IGNORE_CASE 0x2U /* ASCII letters match in either case */
-#define EVB_REFRESH 0x4U     /* expiring: every add renews the TTL */
+#define EVB_REFRESH 0x4U     /* with a TTL: every add renews it */
 #define EVB_RANDOM_SEED 0x8U /* ignore `seed` and draw one */
 #define EVB_FAST 0x10U /* the fewest cache lines, for a little more memory; format version 2 */
 
@@ -142,11 +143,12 @@ typedef struct {
     /*
      * Keys that the error rate holds for. Growing: the first size, 100,000 if
      * 0. Expiring: keys per TTL, a million if 0. Static: the list's length,
-     * for a plan only. The other kinds need it.
+     * for a plan only. Dynamic: the first size, in keys or keys per TTL, or 0
+     * to start at one page. The other kinds need it.
      */
     uint64_t capacity;
     double error_rate; /* from EVB_MIN_ERROR_RATE to below 1 */
-    uint64_t ttl_ms;   /* expiring only */
+    uint64_t ttl_ms;   /* expiring, and optional for dynamic */
     uint64_t seed;     /* only filters with equal seeds can be merged */
 } evb_options;
 
@@ -164,15 +166,15 @@ typedef struct {
     uint64_t ttl_ms;
     uint64_t seed;
 
-    uint64_t m;          /* bits (counters, if counting), over all segments */
+    uint64_t m;          /* bits, counters or, if dynamic, slots, over all segments */
     unsigned k;          /* bits a key sets in the newest segment */
     unsigned lines;      /* cache lines that they lie in */
     uint64_t bytes;      /* size of the files now */
-    uint64_t peak_bytes; /* expiring: their size under steady use; else bytes */
+    uint64_t peak_bytes; /* with a TTL: the most that steady use takes; else bytes */
     size_t file_count;
     const char *const *files; /* paths, oldest first */
 
-    /* Adds told "new" and not expired; if counting, all adds less removes. */
+    /* Adds told "new", and not expired or removed; if counting, all adds less removes. */
     uint64_t count;
     uint64_t allowed; /* keys on the allow-list */
     /* Measured with EVB_READ_BITS, else worked out from the count. */
@@ -202,6 +204,10 @@ typedef struct {
     bool old_part_two_hashes;   /* the file did not say which; asking both doubles the rate */
 
     unsigned format_version; /* of its files and its export: 1 if release 1.0 can read them */
+
+    /* Dynamic with no TTL, else 0. A key whose count passes the limit may stay for ever. */
+    unsigned count_limit;
+    uint64_t stuck_keys; /* those that will */
 } evb_info;
 
 /** Free the result of evb_plan() or evb_describe(). NULL is ignored. */
@@ -441,14 +447,39 @@ EVB_API int evb_add_many(evb_filter *filter, const evb_key *keys, size_t count, 
 EVB_API int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present);
 
 /**
- * Undo one add of a key in a counting filter. Removing a key more often than
- * it was added can make other keys absent.
+ * evb_add() and evb_add_many(), except that a dynamic filter with no TTL does not
+ * count a key that is present. So one remove undoes any number of these. Remove
+ * such a key only if it was new: any other may be a false positive.
+ *
+ * @return As evb_add(), or EVB_UNSUPPORTED for a counting filter.
+ */
+EVB_API int evb_add_if_absent(evb_filter *filter, const void *key, size_t size, bool *is_new);
+EVB_API int evb_add_many_if_absent(evb_filter *filter, const evb_key *keys, size_t count,
+                                   bool *is_new);
+
+/**
+ * Undo one add of a key in a dynamic or counting filter. Removing a key more often
+ * than it was added can make other keys absent. With a TTL, one remove takes the
+ * key out. It can take with it an add of that key that overlaps it, or another key
+ * that the filter cannot tell from it, which happens at up to the error rate.
  *
  * @param removed  Optional. False if the key was surely absent: nothing changed.
- * @return 0, or EVB_UNSUPPORTED for another kind, even with no keys.
+ * @return 0, EVB_UNSUPPORTED for another kind, even with no keys, or EVB_UNCLEAN
+ *         from a dynamic filter with no TTL whose lost adds have to be replayed first.
  */
 EVB_API int evb_remove(evb_filter *filter, const void *key, size_t size, bool *removed);
 EVB_API int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t count, bool *removed);
+
+#define EVB_STUCK 0xffffffffU /* a key's count: it passed the limit, and stays for ever */
+
+/**
+ * A key's adds less its removes, in a dynamic filter. It is too high at up to the
+ * error rate, and never too low. With a TTL it is 1 or 0.
+ *
+ * @return 0, or EVB_UNSUPPORTED for another kind. On failure each count is EVB_STUCK.
+ */
+EVB_API int evb_key_count(evb_filter *filter, const void *key, size_t size, unsigned *times);
+EVB_API int evb_key_counts(evb_filter *filter, const evb_key *keys, size_t count, unsigned *times);
 
 /** evb_info's `count` and `over_capacity`, cheaply. Either pointer may be NULL. */
 EVB_API int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity);

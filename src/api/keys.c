@@ -5,17 +5,25 @@
 
 #define ENTRY_OF(filter, entry) ((filter) ? (filter)->backend->entry : NULL)
 
-static int change_keys(evb_filter *filter, keys_fn *change, const char *action, const evb_key *keys,
-                       size_t count, bool *results)
+static int begin_change(evb_filter *filter, keys_fn *change, const char *action,
+                        const evb_key *keys, size_t count, bool *results)
 {
     if (results)
         memset(results, 0, count);
     int code = check_filter(filter, change, action, WRITING);
-    return code || (code = require_keys(keys, count)) ? code : change(filter, keys, count, results);
+    return code ? code : require_keys(keys, count);
+}
+
+static int change_keys(evb_filter *filter, keys_fn *change, const char *action, const evb_key *keys,
+                       size_t count, bool *results)
+{
+    int code = begin_change(filter, change, action, keys, count, results);
+    return code ? code : change(filter, keys, count, results);
 }
 
 /* Passes the keys before the first new one, and refuses that. */
-static int add_repeats(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
+static int add_repeats(evb_filter *filter, keys_fn *add, const evb_key *keys, size_t count,
+                       bool *is_new)
 {
     bool present[CHUNK];
     int code = filter->backend->check_many(filter, keys, count, present);
@@ -23,7 +31,7 @@ static int add_repeats(evb_filter *filter, const evb_key *keys, size_t count, bo
     while (!code && repeats < count && present[repeats])
         repeats++;
     if (repeats)
-        code = filter->backend->add_many(filter, keys, repeats, is_new);
+        code = add(filter, keys, repeats, is_new);
     if (!code && repeats < count)
         return in_filter(fail(EVB_FULL, "it is full, and was opened to refuse new keys"),
                          filter->opened_as);
@@ -31,7 +39,8 @@ static int add_repeats(evb_filter *filter, const evb_key *keys, size_t count, bo
 }
 
 /* In ever smaller steps as the room runs out, so that racing writers hardly pass it. */
-static int add_unless_full(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
+static int add_unless_full(evb_filter *filter, keys_fn *add, const evb_key *keys, size_t count,
+                           bool *is_new)
 {
     enum {
         RACING_WRITERS = 64
@@ -44,18 +53,36 @@ static int add_unless_full(evb_filter *filter, const evb_key *keys, size_t count
             break;
         size = room > 0 ? (size_t)(room - 1) / RACING_WRITERS + 1 : CHUNK;
         size = size < count - done ? size : count - done;
-        code = (room > 0 ? filter->backend->add_many : add_repeats)(filter, keys + done, size,
-                                                                    results);
+        code = room > 0 ? add(filter, keys + done, size, results)
+                        : add_repeats(filter, add, keys + done, size, results);
     }
     return code;
 }
 
+static int add_with(evb_filter *filter, keys_fn *add, const evb_key *keys, size_t count,
+                    bool *is_new)
+{
+    int code = begin_change(filter, add, "add", keys, count, is_new);
+    if (code || !count)
+        return code;
+    return filter->fails_when_full ? add_unless_full(filter, add, keys, count, is_new)
+                                   : add(filter, keys, count, is_new);
+}
+
 int evb_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
 {
-    if (!count)
-        return require_filter(filter, add_many, "add", WRITING);
-    keys_fn *add = filter && filter->fails_when_full ? add_unless_full : ENTRY_OF(filter, add_many);
-    return change_keys(filter, add, "add", keys, count, is_new);
+    return add_with(filter, ENTRY_OF(filter, add_many), keys, count, is_new);
+}
+
+int evb_add_many_if_absent(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
+{
+    keys_fn *add = ENTRY_OF(filter, add_if_absent);
+    return add_with(filter, add ? add : ENTRY_OF(filter, add_many), keys, count, is_new);
+}
+
+int evb_add_if_absent(evb_filter *filter, const void *key, size_t size, bool *is_new)
+{
+    return evb_add_many_if_absent(filter, &(evb_key){key, size}, 1, is_new);
 }
 
 __attribute__((noinline)) static int check_batch(evb_filter *filter, const evb_key *keys,
@@ -117,6 +144,25 @@ int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t count, bool 
 int evb_remove(evb_filter *filter, const void *key, size_t size, bool *removed)
 {
     return evb_remove_many(filter, &(evb_key){key, size}, 1, removed);
+}
+
+int evb_key_counts(evb_filter *filter, const evb_key *keys, size_t count, unsigned *times)
+{
+    int code = require_filter(filter, key_counts, "count a key's adds", READING);
+    if (!code)
+        code = require_keys(keys, count);
+    if (!code && count)
+        code = require_result(times);
+    if (!code)
+        code = filter->backend->key_counts(filter, keys, count, times);
+    for (size_t i = 0; code && times && i < count; i++)
+        times[i] = EVB_STUCK;
+    return code;
+}
+
+int evb_key_count(evb_filter *filter, const void *key, size_t size, unsigned *times)
+{
+    return evb_key_counts(filter, &(evb_key){key, size}, 1, times);
 }
 
 int evb_allow_add(evb_filter *filter, const evb_key *keys, size_t count, bool *changed)

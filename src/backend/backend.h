@@ -89,6 +89,7 @@ struct backend {
     int (*check)(evb_filter *filter, const void *key, size_t size, bool *present);
     /* `count` is not 0, `is_new` starts all false, and src/api sets `present` after a failure. */
     keys_fn *add_many;
+    keys_fn *add_if_absent; /* may be missing where no kind counts repeats */
     keys_fn *check_many;
     int (*count)(evb_filter *filter, uint64_t *count, int64_t *room); /* as kind_room() */
     int (*read_entry)(evb_filter *filter, uint64_t *generation, uint64_t *deadline_ms);
@@ -100,6 +101,7 @@ struct backend {
 
     /* The results may be NULL, and start all false. */
     keys_fn *remove_many;
+    int (*key_counts)(evb_filter *filter, const evb_key *keys, size_t count, unsigned *times);
     keys_fn *allow_add;
     keys_fn *allow_remove;
     int (*allow_list)(evb_filter *filter, evb_key_fn *visit, void *context);

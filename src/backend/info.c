@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "layout/slots.h"
 
 void info_free(evb_info *info)
 {
@@ -67,10 +68,12 @@ void info_add_size(evb_info *info, const struct shape *shape)
     info->k = cells_per_key(geometry);
     info->lines = geometry->lines;
     info->bytes += file_bytes(geometry);
-    uint64_t steady =
-        kind_of(&(struct params){.kind = info->kind, .flags = info->flags})->steady_segments *
-        file_bytes(geometry);
+    struct params params = {.kind = info->kind, .flags = info->flags, .ttl_ms = info->ttl_ms};
+    uint64_t steady = kind_of(&params)->steady_segments * file_bytes(geometry);
     info->peak_bytes = info->bytes > steady ? info->bytes : steady;
+    const struct layout *layout = layout_of(geometry);
+    if (layout->tags == COUNTS && !info->count_limit) /* no later segment has a lower one */
+        info->count_limit = (unsigned)highest_tag(layout);
 }
 
 /*
@@ -81,7 +84,8 @@ struct contents predict_contents(const struct table *table, const struct kind *k
 {
     double keys = (double)count;
     struct contents contents = table->layout->predict(table, keys);
-    if (kind->counts_repeats || table->layout->sealed || contents.error_rate < 0.002)
+    if (kind->counts_repeats || kind_is_dynamic(kind) || table->layout->sealed ||
+        contents.error_rate < 0.002)
         return contents;
     double left = keys;
     double step = keys / 32;

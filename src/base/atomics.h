@@ -27,7 +27,14 @@ static inline uint64_t word_load(const shared_word *word)
     return atomic_load_explicit(word, memory_order_acquire);
 }
 
-/* Gives vector loads the ordering of word_load(). */
+/* Sequentially consistent: of two callers who each claim a slot and look again, one sees both. */
+static inline uint64_t slot_load(const shared_word *word)
+{
+    PAUSE_POINT();
+    return atomic_load(word);
+}
+
+/* Gives vector loads the ordering of those two. */
 static inline void after_vector_loads(void)
 {
     atomic_signal_fence(memory_order_acquire); /* x86 keeps loads in order by itself */

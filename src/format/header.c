@@ -128,6 +128,8 @@ uint64_t header_unevenness(const struct header *header, uint64_t count, uint64_t
 {
     uint64_t count_now = header_count(header);
     uint64_t uneven_now = word_load(&header->uneven);
+    if (layout_of(&header->fixed.shape.geometry)->tags) /* its count need not match its pages */
+        count_now = count;
     return (uneven_now > uneven ? uneven_now : uneven) +
            (count_now > count ? count_now - count : count - count_now);
 }

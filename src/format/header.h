@@ -49,7 +49,8 @@ struct label {
 
 enum {
     COUNT_STRIPES = 16,
-    LINE_PAIR = 128
+    LINE_PAIR = 128,
+    TALLIES = 64
 };
 
 struct header {
@@ -58,7 +59,9 @@ struct header {
     alignas(LINE_PAIR) union {
         shared_word reserved;  /* growing: room given out */
         shared_word renewed;   /* expiring: keys that were copied in without being new */
-        shared_word kind_word; /* for code that copies either */
+        shared_word stuck;     /* dynamic: keys that stay for ever */
+        shared_word steps;     /* dynamic with a TTL: see tallies.h */
+        shared_word kind_word; /* for code that copies any of them */
     };
     /* Keys by which the count, or one page's share, may be off for a good reason. */
     alignas(LINE_PAIR) shared_word uneven;
@@ -69,6 +72,7 @@ struct header {
     struct {
         alignas(LINE_PAIR) shared_word keys;
     } stripes[COUNT_STRIPES];
+    shared_word tallies[TALLIES]; /* dynamic with a TTL: see tallies.h */
 };
 
 _Static_assert(offsetof(struct fixed_header, params) == 40, "file format");
@@ -79,6 +83,7 @@ _Static_assert(offsetof(struct header, reserved) == 256, "file format");
 _Static_assert(offsetof(struct header, uneven) == 384, "file format");
 _Static_assert(offsetof(struct header, labels) == 512, "file format");
 _Static_assert(offsetof(struct header, stripes) == 1536, "file format");
+_Static_assert(offsetof(struct header, tallies) == 3584, "file format");
 _Static_assert(sizeof(struct header) <= PAGE_BYTES, "file format");
 
 struct path segment_path(const char *directory, uint64_t id, uint64_t ordinal, const char *suffix);

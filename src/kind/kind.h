@@ -9,10 +9,6 @@
 #include "everbloom.h"
 #include "layout/layout.h"
 
-enum {
-    MAX_SEGMENTS = 32
-};
-
 #define PARAM_WIDE_HASH 0x100U
 #define PARAM_GROWN 0x200U    /* its first segment was made for a fixed filter */
 #define PARAM_IMPORTED 0x400U /* its first segment is another library's filter */
@@ -31,10 +27,19 @@ struct params {
 struct shape {
     struct geometry geometry;
     uint64_t room;     /* keys that it is sized for */
-    uint64_t start_ms; /* expiring: when its time step began */
+    uint64_t start_ms; /* with a TTL: when its time step began */
 };
 
 _Static_assert(sizeof(struct params) == 40 && sizeof(struct shape) == 32, "file format");
+
+/* What the headers of a dynamic filter with a TTL tell of time, in steps since 1970. */
+struct step_history {
+    uint64_t sure;      /* a step that both this caller and an earlier one have reached, or 0 */
+    uint64_t sure_load; /* the newest segment's keys at that step */
+    uint64_t sure_span; /* the steps that they were added in */
+    uint64_t first_end; /* a key that was added to it expires then; 0 if none is known */
+    uint64_t last_ends[MAX_SEGMENTS]; /* no key of each segment outlives this */
+};
 
 /* All that a policy knows of a filter. */
 struct shape_list {
@@ -45,6 +50,7 @@ struct shape_list {
     struct shape shapes[MAX_SEGMENTS];
     uint64_t loads[MAX_SEGMENTS];  /* for plan() and room(): keys in each that still answers */
     uint64_t counts[MAX_SEGMENTS]; /* for room(): those of them that were new, and not renewed */
+    const struct step_history *history; /* for the policy of a dynamic filter with a TTL */
 };
 
 struct kind {
@@ -52,7 +58,7 @@ struct kind {
     unsigned version;            /* the first format version that has it */
     const struct layout *layout; /* of the segments that take adds */
     uint32_t sealed;             /* the layout of its first segment, if that takes none */
-    uint64_t default_capacity;   /* 0 if the user must give one */
+    uint64_t default_capacity;   /* 0 if the user must give one, or it needs none */
     double hashed_keys; /* the keys that it may come to hold, which set the width of its hash */
     unsigned steady_segments; /* under steady use; 0 if it never has a second */
     bool removes;             /* keys can be removed */
@@ -72,7 +78,8 @@ struct kind {
     bool (*answers)(const struct shape_list *, unsigned index, uint64_t now_ms);
     bool (*step_is_over)(const struct shape_list *, uint64_t now_ms); /* adds need a new segment */
     unsigned (*to_delete)(const struct shape_list *,
-                          uint64_t now_ms); /* old ones that a new one ends */
+                          uint64_t now_ms);           /* old ones that a new one ends */
+    bool (*should_shrink)(const struct shape_list *); /* dynamic: by starting a smaller segment */
 };
 
 extern const struct kind fixed_kind;
@@ -82,6 +89,8 @@ extern const struct kind expiring_kind;
 extern const struct kind auto_expiring_kind;
 extern const struct kind static_kind;
 extern const struct kind imported_kind;
+extern const struct kind dynamic_kind;
+extern const struct kind dynamic_ttl_kind;
 
 /* NULL if this release does not have it. */
 const struct kind *kind_of(const struct params *params);
@@ -120,6 +129,11 @@ static inline uint64_t kind_count(const struct shape_list *list)
 static inline bool kind_has_ttl(const struct kind *kind)
 {
     return kind->answers != NULL;
+}
+
+static inline bool kind_is_dynamic(const struct kind *kind)
+{
+    return kind->layout->tags != NO_SLOTS;
 }
 
 /* Of a key that an add takes through a filter's segments. */

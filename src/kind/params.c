@@ -4,9 +4,27 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "kind/dynamic.h"
 
 #define OPTION_FLAGS                                                                               \
     (EVB_AUTO_CAPACITY | EVB_COMPACT | EVB_FAST | EVB_IGNORE_CASE | EVB_REFRESH | EVB_RANDOM_SEED)
+
+static int check_dynamic(const struct params *params)
+{
+    if (params->flags & (EVB_FAST | EVB_COMPACT))
+        return fail(EVB_INVALID,
+                    "a dynamic filter has one layout, so it cannot be fast or compact");
+    if (params->flags & EVB_AUTO_CAPACITY)
+        return fail(EVB_INVALID, "a dynamic filter always makes room by itself; give a number as "
+                                 "its capacity, or none");
+    if (params->flags & EVB_REFRESH && !params->ttl_ms)
+        return fail(EVB_INVALID, "a dynamic filter needs a TTL to refresh");
+    if (params->ttl_ms && params->error_rate < LOWEST_TTL_RATE)
+        return fail(EVB_INVALID,
+                    "the lowest error rate of a dynamic filter with a TTL is %g, not %g",
+                    LOWEST_TTL_RATE, params->error_rate);
+    return 0;
+}
 
 static int check_params(const struct params *params)
 {
@@ -16,6 +34,9 @@ static int check_params(const struct params *params)
     if (!(params->error_rate >= EVB_MIN_ERROR_RATE && params->error_rate < 1))
         return fail(EVB_INVALID, "the error rate must be at least %g and below 1, not %g",
                     EVB_MIN_ERROR_RATE, params->error_rate);
+    bool dynamic = kind_is_dynamic(kind);
+    if (dynamic && check_dynamic(params))
+        return EVB_INVALID;
     if (params->flags & EVB_FAST && params->flags & EVB_COMPACT)
         return fail(EVB_INVALID, "a filter can be fast or compact, not both");
     if (params->flags & EVB_AUTO_CAPACITY && !kind_has_ttl(kind))
@@ -24,17 +45,18 @@ static int check_params(const struct params *params)
     if (kind->built && params->flags & (EVB_FAST | EVB_COMPACT))
         return fail(EVB_INVALID, "a %s filter has one layout, so it cannot be fast or compact",
                     kind->name);
-    if (params->capacity == 0 && !kind->built)
+    if (params->capacity == 0 && !kind->built && !dynamic)
         return fail(EVB_INVALID, "a %s filter needs a capacity of at least 1", kind->name);
     if (params->capacity > EVB_MAX_CAPACITY)
         return fail(EVB_INVALID, "the capacity must be at most %" PRIu64 ", not %" PRIu64,
                     EVB_MAX_CAPACITY, params->capacity);
     if (!kind_has_ttl(kind) && (params->ttl_ms || params->flags & EVB_REFRESH))
-        return fail(EVB_INVALID, "a %s filter has no TTL to %s; only an expiring one has",
+        return fail(EVB_INVALID,
+                    "a %s filter has no TTL to %s; only an expiring one has, or a dynamic one",
                     kind->name, params->ttl_ms ? "set" : "refresh");
     if (kind_has_ttl(kind) && (params->ttl_ms < EVB_MIN_TTL_MS || params->ttl_ms > EVB_MAX_TTL_MS))
-        return fail(EVB_INVALID, "an expiring filter needs a TTL from %" PRIu64 " ms to ten years",
-                    EVB_MIN_TTL_MS);
+        return fail(EVB_INVALID, "%s filter needs a TTL from %" PRIu64 " ms to ten years",
+                    dynamic ? "a dynamic" : "an expiring", EVB_MIN_TTL_MS);
     return 0;
 }
 
@@ -88,11 +110,12 @@ bool shape_valid(const struct shape *shape, const struct params *params)
     const uint64_t limit = UINT64_C(1) << 48; /* keeps every product and sum of these in range */
     const struct geometry *geometry = &shape->geometry;
     const struct layout *layout = layout_of(geometry);
+    const struct layout *usual = kind_of(params)->layout;
     return layout && layout->version <= params_version(params) && layout->valid(layout, geometry) &&
            (!layout->sealed || layout->id == kind_of(params)->sealed) &&
-           layout->cell_bits == kind_of(params)->layout->cell_bits && geometry->pages >= 1 &&
-           geometry->pages < limit && shape->room >= 1 && shape->room < limit &&
-           shape->start_ms < limit;
+           layout->tags == usual->tags && (layout->tags || layout->cell_bits == usual->cell_bits) &&
+           geometry->pages >= 1 && geometry->pages < limit && shape->room >= 1 &&
+           shape->room < limit && shape->start_ms < limit;
 }
 
 struct params params_after_growing(const struct params *params)

@@ -14,13 +14,14 @@ enum {
     MAX_WORD_CELLS = 3,
     MAX_LINES = 8,
     MAX_KEY_WORDS = 16,
+    MAX_SEGMENTS = 32, /* in a filter */
 };
 
-/* A cell is a bit or a 4-bit counter. Stored as it is. */
+/* A cell is a bit, a 4-bit counter or a slot. Stored as it is. */
 struct geometry {
     uint64_t pages;
-    uint16_t lines;      /* cache lines a key uses, one from each part of its page */
-    uint16_t line_cells; /* cells a key sets in each line: one to three a word */
+    uint16_t lines;      /* cache lines a key uses; for bits, one from each part of its page */
+    uint16_t line_cells; /* cells a key sets in each line, one to three a word; for slots, a salt */
     uint32_t layout;     /* its id */
 };
 
@@ -45,11 +46,6 @@ static inline unsigned part_start(const struct geometry *geometry, unsigned part
 static inline unsigned part_size(const struct geometry *geometry, unsigned part)
 {
     return part_start(geometry, part + 1) - part_start(geometry, part);
-}
-
-static inline unsigned cells_per_key(const struct geometry *geometry)
-{
-    return (unsigned)geometry->lines * geometry->line_cells;
 }
 
 #endif

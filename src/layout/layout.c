@@ -5,9 +5,12 @@
 #include <string.h>
 
 #include "layout/hash.h"
+#include "layout/slots.h"
 
-static const struct layout *const LAYOUTS[] = {&bits_layout, &one_line_layout, &static_layout,
-                                               &counters_layout, &foreign_layout};
+static const struct layout *const LAYOUTS[] = {
+    &bits_layout,       &one_line_layout,   &static_layout,     &counters_layout,
+    &foreign_layout,    &counted_16_layout, &counted_21_layout, &counted_32_layout,
+    &counted_64_layout, &timed_32_layout,   &timed_64_layout};
 
 const struct layout *layout_of(const struct geometry *geometry)
 {

@@ -14,14 +14,17 @@ enum {
     LAYOUT_ONE_LINE = 2,
     LAYOUT_STATIC = 3,
     LAYOUT_COUNTERS = 4,
-    LAYOUT_FOREIGN = 5
+    LAYOUT_FOREIGN = 5,
+    LAYOUT_SLOTS = 6 /* and the five after it */
 };
 
 /* How many keys a segment's header says that it holds. */
 struct key_counts {
-    double durable;    /* those that no power cut has taken */
-    double uneven;     /* by how many the counts, or one page's share, may rightly be off */
-    double spare_room; /* below 0 if a page may rightly have every cell set */
+    double durable;      /* those that no power cut has taken */
+    double uneven;       /* by how many the counts, or one page's share, may rightly be off */
+    double spare_room;   /* below 0 if a page may rightly have every cell set */
+    double stuck;        /* slots: those with the highest count */
+    uint64_t latest_tag; /* slots: no deadline is later */
 };
 
 /* The share of new keys that no earlier segment takes for its own. */
@@ -42,10 +45,19 @@ struct segment_reader {
     bool (*passes)(const struct segment_reader *, struct hash); /* the same for one key */
 };
 
+/* What a slot holds beside a fingerprint. */
+enum tags {
+    NO_SLOTS,
+    COUNTS,
+    DEADLINES
+};
+
 struct layout {
     uint32_t id;
     unsigned version; /* the first format version that has it */
     unsigned cell_bits;
+    enum tags tags;      /* with slots, slots.h stands in for plan(), capacity() and measure() */
+    unsigned print_bits; /* of a slot */
     bool sealed;         /* made whole, with checksums: it has no adds, capacity() or measure() */
     bool reads_keys;     /* it hashes them in its own way */
     bool lines_in_order; /* the hash picks a line as it picks a page, by its top bits */
@@ -110,7 +122,13 @@ const struct probe *choose_probe(const struct geometry *geometry, bool plain);
 /* The m of the literature. */
 static inline uint64_t cells_in_all(const struct geometry *geometry)
 {
-    return geometry->pages * (PAGE_BYTES * 8 / layout_of(geometry)->cell_bits);
+    return geometry->pages * PAGE_WORDS * (64 / layout_of(geometry)->cell_bits);
+}
+
+/* And the k. */
+static inline unsigned cells_per_key(const struct geometry *geometry)
+{
+    return layout_of(geometry)->tags ? 1 : (unsigned)geometry->lines * geometry->line_cells;
 }
 
 #endif

@@ -9,6 +9,24 @@
 #include "everbloom.h"
 #include "layout/geometry.h"
 
+/* For a layout of slots. The first five have the same bits in each slot of a word. */
+struct slot_shape {
+    uint64_t each; /* its lowest */
+    uint64_t tops;
+    uint64_t below_tops;
+    uint64_t prints;
+    uint64_t tags; /* moved down one, to leave the top for a carry */
+    uint64_t print_count;
+    uint64_t pairs; /* of a left and a right bucket */
+    uint64_t salt;
+    uint64_t ttl_ms;
+    uint64_t first_step; /* which deadlines count from */
+    uint32_t last_tag;
+    uint8_t slot_bits;
+    uint8_t print_bits;
+    uint8_t bucket_words;
+};
+
 /* A geometry laid over memory, with what the hot loops would otherwise derive. */
 struct table {
     shared_word *words;
@@ -24,9 +42,11 @@ struct table {
     unsigned lanes;
     uint8_t part_first[MAX_LINES];
     uint8_t part_lines[MAX_LINES];
-    /* Where each cell's number is among a key's random bits, in the order of the layout's vectors.
-     */
-    uint64_t cell_shift[MAX_WORD_CELLS * MAX_LANES];
+    union {
+        /* Where each cell's number is among a key's random bits, in the order of the vectors. */
+        uint64_t cell_shift[MAX_WORD_CELLS * MAX_LANES];
+        struct slot_shape slots;
+    };
 };
 
 static inline uint64_t high_product(uint64_t first, uint64_t second)
@@ -143,6 +163,7 @@ struct probe {
     /* Bits only. Adds to `copy`, which has the pages from `first` on, and counts new keys. */
     size_t (*add_private)(const struct table *, shared_word *copy, uint64_t first,
                           const uint64_t *packed, unsigned width, size_t count);
+    const struct slot_rules *rules; /* slots only, in place of the four above */
 };
 
 enum simd {

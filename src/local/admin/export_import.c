@@ -15,6 +15,12 @@ static uint64_t run_pages(uint64_t left)
     return left < RUN_PAGES ? left : RUN_PAGES;
 }
 
+/* Only segments with deadlines have them. */
+static size_t tally_bytes(const struct shape *shape)
+{
+    return layout_of(&shape->geometry)->tags == DEADLINES ? TALLIES * sizeof(uint64_t) : 0;
+}
+
 static int export_segment(struct export_stream *stream, const struct segment *segment,
                           uint64_t *buffer)
 {
@@ -34,7 +40,11 @@ static int export_segment(struct export_stream *stream, const struct segment *se
     }
     struct export_tail tail = {word_load(&header->kind_word),
                                header_unevenness(header, count, uneven)};
-    return code ? code : export_write(stream, &tail, sizeof tail);
+    if (code || (code = export_write(stream, &tail, sizeof tail)))
+        return code;
+    for (unsigned i = 0; i < TALLIES; i++)
+        buffer[i] = word_load(&header->tallies[i]);
+    return export_write(stream, buffer, tally_bytes(&segment->fixed.shape));
 }
 
 static int export_view(const struct view *view, const struct keylist *allowed, int fd,
@@ -101,7 +111,8 @@ static int import_segment(struct import *import, uint64_t ordinal)
             code = sys_write_at(&import->draft.file, import->buffer, size, (page + 1) * PAGE_BYTES);
     }
     struct export_tail tail;
-    if (code || (code = export_read(&import->stream, &tail, sizeof tail)))
+    if (code || (code = export_read(&import->stream, &tail, sizeof tail)) ||
+        (code = export_read(&import->stream, (void *)header.tallies, tally_bytes(&segment.shape))))
         return code;
     header_set_count(&header, segment.count);
     /* An unclean filter may have counted keys whose bits it lost. */

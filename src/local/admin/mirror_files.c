@@ -28,6 +28,7 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     uint64_t count = header_count(from->header);
     uint64_t uneven = word_load(&from->header->uneven);
     uint64_t behind = header_unevenness(from->header, header_count(to->header), uneven);
+    behind += from->table.layout->tags != NO_SLOTS; /* repeats change slots, and not the count */
     int code = 0;
     if (behind > word_load(&to->header->uneven)) { /* for verify, if the pass is cut short */
         word_store(&to->header->uneven, behind);
@@ -41,6 +42,8 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     header_set_count(to->header, count);
     set_if_other(&to->header->synced_count, count);
     set_if_other(&to->header->kind_word, word_load(&from->header->kind_word));
+    for (unsigned i = 0; i < TALLIES; i++)
+        set_if_other(&to->header->tallies[i], word_load(&from->header->tallies[i]));
     set_if_other(&to->header->uneven, header_unevenness(from->header, count, uneven));
     return note_pass(to, directory);
 }

@@ -1,6 +1,7 @@
 /* Having a segment's layout look for damage in its pages. */
 #include <math.h>
 
+#include "format/tallies.h"
 #include "local/admin/admin.h"
 #include "local/keys/probing.h"
 
@@ -28,12 +29,14 @@ static struct key_counts read_counts(const struct segment_reader *reader)
     const struct mapped_reader *mapped = (const struct mapped_reader *)reader;
     const struct header *header = mapped->segment->header;
     double spare = (double)mapped->segment->fixed.shape.room -
-                   (double)view_load_of(mapped->view, mapped->segment);
+                   (double)view_load_of(mapped->view, mapped->segment, 0);
     return (struct key_counts){
         .durable =
             (double)(reader->unclean ? word_load(&header->synced_count) : header_count(header)),
         .uneven = (double)word_load(&header->uneven),
         .spare_room = mapped->view->entry.params.error_rate < 0.2 ? spare : -1,
+        .stuck = (double)word_load(&header->stuck),
+        .latest_tag = steps_read(header).last_end,
     };
 }
 

@@ -11,7 +11,8 @@ static struct shape_list view_with_counts(const struct view *view, uint64_t now_
     struct shape_list list = view_with_loads(view, now_ms);
     for (unsigned i = 0; i < list.count; i++)
         if (segment_live(view, i, now_ms))
-            list.counts[i] = header_count(view->segments[i]->header);
+            list.counts[i] = kind_is_dynamic(view->kind) ? list.loads[i]
+                                                         : header_count(view->segments[i]->header);
     return list;
 }
 
@@ -49,17 +50,34 @@ static void describe_renewals(const struct view *view, unsigned flags, uint64_t 
         count_overlap_once(predict_contents(&view->table, view->kind, different_keys(&list)), info);
 }
 
+static struct contents slot_contents(const struct view *view, const struct segment *segment,
+                                     unsigned flags, uint64_t now_ms, evb_info *info)
+{
+    const struct table *table = &segment->table;
+    bool timed = table->layout->tags == DEADLINES;
+    struct census census = {.live = view_load_of(view, segment, now_ms),
+                            .stuck = timed ? 0 : word_load(&segment->header->stuck)};
+    if (flags & EVB_READ_BITS)
+        census = segment_census(segment, timed ? step_at(table->slots.ttl_ms, now_ms) : 0);
+    info->stuck_keys += census.stuck;
+    return table->layout->predict(table, (double)census.live);
+}
+
 static int describe_segment(const struct view *view, unsigned index, const char *directory,
                             unsigned flags, uint64_t now_ms, evb_info *info)
 {
     const struct segment *segment = view->segments[index];
     const struct table *table = &segment->table;
     info_add_size(info, &segment->fixed.shape);
-    if (segment_live(view, index, now_ms))
+    if (table->layout->tags)
         info_add_contents(info, &table->geometry,
-                          flags & EVB_READ_BITS
-                              ? segment_measure(segment)
-                              : predict_contents(table, view->kind, view_load_of(view, segment)));
+                          slot_contents(view, segment, flags, now_ms, info));
+    else if (segment_live(view, index, now_ms))
+        info_add_contents(
+            info, &table->geometry,
+            flags & EVB_READ_BITS
+                ? segment_measure(segment)
+                : predict_contents(table, view->kind, view_load_of(view, segment, now_ms)));
     if (table->layout->describe)
         table->layout->describe(table, info);
     return info_add_file(info, segment_file_path(segment, directory).text);
@@ -83,7 +101,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         info_free(made);
         return code;
     }
-    if (entry->params.flags & EVB_REFRESH)
+    if (entry->params.flags & EVB_REFRESH && !kind_is_dynamic(view->kind))
         describe_renewals(view, flags, now_ms, made);
     int64_t room = 0;
     made->count = view_count(view, now_ms, &room);

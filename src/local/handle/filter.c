@@ -68,6 +68,7 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     made->alive_lock = alive_lock.fd;
     atomic_init(&made->view, view);
     atomic_init(&made->was_simple, view->simple);
+    atomic_init(&made->was_dynamic, kind_is_dynamic(view->kind));
     *filter = &made->base;
     return 0;
 }
@@ -124,6 +125,7 @@ static void install(struct filter *filter, struct view *old, struct view *fresh)
 {
     uint64_t id = fresh->entry.files.id;
     filter->was_simple = fresh->simple;
+    filter->was_dynamic = kind_is_dynamic(fresh->kind);
     struct view *expected = old;
     if (!atomic_compare_exchange_strong(&filter->view, &expected, fresh)) {
         view_release(fresh);

@@ -10,7 +10,9 @@ struct filter {
     struct evb_filter base;
     _Atomic(struct view *) view;
     unsigned flags;
-    atomic_bool was_simple; /* of the view, for a choice that needs no pin */
+    /* Of the view, for choices that need no pin. */
+    atomic_bool was_simple;
+    atomic_bool was_dynamic;
     struct gate reloading;
     struct gate changing; /* for a next segment, or taking keys off the allow-list */
     int alive_lock; /* the directory; forked children share it, and so count as the same writer */

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "format/tallies.h"
 #include "local/storage/change.h"
 
 bool headers_say_sync_failed(const struct view *view)
@@ -51,7 +52,8 @@ int require_clean(const struct view *view)
 
 bool count_follows_bits(const struct view *view)
 {
-    return !view->kind->counts_repeats && !(view->entry.params.flags & EVB_REFRESH);
+    return !view->kind->counts_repeats && !(view->entry.params.flags & EVB_REFRESH) &&
+           view->kind->layout->tags != DEADLINES;
 }
 
 uint64_t reconcile_count(uint64_t stored, uint64_t estimate)
@@ -59,19 +61,38 @@ uint64_t reconcile_count(uint64_t stored, uint64_t estimate)
     return fabs((double)stored - (double)estimate) <= (double)estimate / 100 ? stored : estimate;
 }
 
+static void recount_bits(const struct view *view, const struct segment *segment)
+{
+    uint64_t stored = header_count(segment->header);
+    uint64_t estimate = (uint64_t)llround(segment_measure(segment).keys);
+    uint64_t count = reconcile_count(stored, estimate);
+    if (count != stored) /* by the difference, which keeps what others count meanwhile */
+        header_add_count(segment->header, 0, count - stored);
+    uint64_t reserved = word_load(&segment->header->reserved);
+    if (view->kind->reserves_room && reserved < count)
+        word_add(&segment->header->reserved, count - reserved);
+}
+
+/* With deadlines the count comes right within a TTL, but the header must know the last of them. */
+static void recount_slots(const struct segment *segment)
+{
+    struct header *header = segment->header;
+    struct census census = segment_census(segment, 0);
+    if (segment->table.layout->tags == DEADLINES) {
+        steps_cover(header, census.latest_tag);
+        return;
+    }
+    header_set_count(header, census.live);
+    word_store(&header->stuck, census.stuck);
+}
+
 void recount(const struct view *view)
 {
-    for (unsigned i = 0; count_follows_bits(view) && i < view->list.count; i++) {
-        const struct segment *segment = view->segments[i];
-        uint64_t stored = header_count(segment->header);
-        uint64_t estimate = (uint64_t)llround(segment_measure(segment).keys);
-        uint64_t count = reconcile_count(stored, estimate);
-        if (count != stored) /* by the difference, which keeps what others count meanwhile */
-            header_add_count(segment->header, 0, count - stored);
-        uint64_t reserved = word_load(&segment->header->reserved);
-        if (view->kind->reserves_room && reserved < count)
-            word_add(&segment->header->reserved, count - reserved);
-    }
+    for (unsigned i = 0; i < view->list.count; i++)
+        if (kind_is_dynamic(view->kind))
+            recount_slots(view->segments[i]);
+        else if (count_follows_bits(view))
+            recount_bits(view, view->segments[i]);
 }
 
 int begin_update(struct catalog *catalog, const char *directory, const struct view *view,

@@ -4,6 +4,7 @@
 
 #include "local/handle/filter.h"
 #include "local/handle/health.h"
+#include "local/storage/change.h"
 
 /* The kernel calls a page clean once it has failed to write it, so a retry would skip it. */
 static void dirty_every_page(const struct view *view)
@@ -79,6 +80,8 @@ static int record_recovery(const char *directory, const struct view *view, uint6
     struct catalog catalog;
     struct entry entry;
     int code = begin_update(&catalog, directory, view, &entry);
+    if (!code && view->kind->layout->tags == COUNTS) /* handles refuse removes until they hear */
+        code = raise_revision(&catalog, entry.files);
     entry.unclean = entry.sync_failed = false;
     entry.writer_boot = entry.writer_boot == boot ? boot : NO_WRITER;
     if (mark)
@@ -89,7 +92,7 @@ static int record_recovery(const char *directory, const struct view *view, uint6
 static int recover(const char *directory, const struct view *view, const struct health *health,
                    const char *mark)
 {
-    if (health->interrupted)
+    if (health->interrupted || kind_is_dynamic(view->kind))
         recount(view);
     if (health->sync_failed) {
         dirty_every_page(view);

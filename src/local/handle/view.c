@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "format/tallies.h"
 #include "local/storage/change.h"
 
 int view_new(const struct entry *entry, struct view **view)
@@ -102,12 +103,16 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
     made->simple = made->list.count == 1 && !kind_has_ttl(made->kind);
     if (made->simple && !entry->allowed && made->newest->probe)
         made->check_key = made->newest->probe->check_key;
+    made->plain = made->check_key && !kind_is_dynamic(made->kind);
     return 0;
 }
 
-uint64_t view_load_of(const struct view *view, const struct segment *segment)
+uint64_t view_load_of(const struct view *view, const struct segment *segment, uint64_t now_ms)
 {
     const struct header *header = segment->header;
+    const struct table *table = &segment->table;
+    if (table->layout->tags == DEADLINES)
+        return tallies_read(header, tag_of_step(table, step_at(table->slots.ttl_ms, now_ms))).keys;
     if (!kind_has_ttl(view->kind))
         return header_count(header);
     return view->kind->reserves_room ? word_load(&header->reserved)
@@ -118,6 +123,7 @@ struct shape_list view_with_loads(const struct view *view, uint64_t now_ms)
 {
     struct shape_list list = view->list;
     for (unsigned i = 0; i < list.count; i++)
-        list.loads[i] = segment_live(view, i, now_ms) ? view_load_of(view, view->segments[i]) : 0;
+        list.loads[i] =
+            segment_live(view, i, now_ms) ? view_load_of(view, view->segments[i], now_ms) : 0;
     return list;
 }

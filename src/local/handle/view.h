@@ -17,6 +17,7 @@ struct view {
     uint64_t revision;
     struct segment *newest;
     bool simple;   /* it has one segment, and no TTL */
+    bool plain;    /* and no allow-list, and is not dynamic */
     bool writing;  /* the catalog knows that this process may add */
     bool labelled; /* every file's label is up to date */
     const struct kind *kind;
@@ -71,8 +72,19 @@ static inline bool segment_live(const struct view *view, unsigned index, uint64_
     return !kind_has_ttl(view->kind) || view->kind->answers(&view->list, index, now_ms);
 }
 
-/* The keys that take up room in a segment. */
-uint64_t view_load_of(const struct view *view, const struct segment *segment);
+/* After a look that found nothing. If true, a renewal may have moved a key from under it. */
+static inline bool view_may_have_missed(const struct view *view, uint64_t then_ms)
+{
+    if (view->kind->layout->tags != DEADLINES)
+        return false;
+    uint64_t ttl_ms = view->entry.params.ttl_ms;
+    uint64_t now_ms = 0;
+    return !view_current_at(view, &now_ms) ||
+           (now_ms != then_ms && step_at(ttl_ms, now_ms) != step_at(ttl_ms, then_ms));
+}
+
+/* The keys that take up room in a segment. The time counts only where each has a deadline. */
+uint64_t view_load_of(const struct view *view, const struct segment *segment, uint64_t now_ms);
 struct shape_list view_with_loads(const struct view *view, uint64_t now_ms);
 
 #endif

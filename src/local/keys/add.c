@@ -58,14 +58,38 @@ INLINE int add_key(struct filter *filter, const struct view *view, struct query 
     return resume(filter, query, &progress, is_new);
 }
 
+__attribute__((noinline)) static int add_batch(struct filter *filter, struct additions given)
+{
+    size_t done = 0;
+    int code = filter->was_dynamic ? add_to_slots(filter, given, &done) : 0;
+    if (code || done == given.count)
+        return code;
+    return add_keys(filter,
+                    (struct additions){given.keys + done, given.count - done,
+                                       given.is_new ? given.is_new + done : NULL, given.if_absent});
+}
+
+static int add_alone(struct filter *filter, evb_key key, bool *is_new)
+{
+    if (is_new)
+        *is_new = false;
+    return add_batch(filter, (struct additions){&key, 1, is_new, false});
+}
+
 __attribute__((noinline, flatten)) static int add_any_key(struct filter *filter, evb_key key,
                                                           bool *is_new)
 {
+    if (filter->was_dynamic)
+        return add_alone(filter, key, is_new);
     struct query query = {.key = key};
     struct view *view = NULL;
     int code = filter_enter(filter, true, &view, &query.now_ms);
     if (code)
         return answer(filter, code, false, is_new);
+    if (kind_is_dynamic(view->kind)) {
+        filter_leave();
+        return add_alone(filter, key, is_new);
+    }
     query.hash = hash_for(&view->table, key);
     return add_key(filter, view, &query, false, is_new);
 }
@@ -76,7 +100,7 @@ __attribute__((flatten)) int local_add(evb_filter *handle, const void *key, size
 {
     struct filter *filter = local(handle);
     const struct view *view = this_thread ? pin(this_thread, &filter->view) : NULL;
-    if (!view || !view->check_key || !view->writing || !view_current(view) ||
+    if (!view || !view->plain || !view->writing || !view_current(view) ||
         !hashes_inline(&view->table, size))
         return add_any_key(filter, (evb_key){key, size}, is_new);
     struct query query = {{key, size}, hash_inline(key, size), 0};
@@ -86,10 +110,16 @@ __attribute__((flatten)) int local_add(evb_filter *handle, const void *key, size
 /* So few keys do not pay for setting up a batch, least of all over several segments. */
 int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new)
 {
-    if (count > FEW_KEYS || (count > 2 && local(handle)->was_simple))
-        return add_keys(local(handle), keys, count, is_new);
+    struct filter *filter = local(handle);
+    if (count > FEW_KEYS || (count > 2 && filter->was_simple) || filter->was_dynamic)
+        return add_batch(filter, (struct additions){keys, count, is_new, false});
     int code = 0;
     for (size_t i = 0; !code && i < count; i++)
         code = local_add(handle, keys[i].data, keys[i].size, is_new ? is_new + i : NULL);
     return code;
+}
+
+int local_add_if_absent(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new)
+{
+    return add_batch(local(handle), (struct additions){keys, count, is_new, true});
 }

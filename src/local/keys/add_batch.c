@@ -20,10 +20,12 @@ enum {
 
 /*
  * Keys of a long batch that have their bits, and wait to be taken off the allow-list together. Each
- * edit is a commit, and has every reader load the list again. Start from zeros but for `most`.
+ * edit is a commit, and has every reader load the list again. Start from zeros but for the first
+ * two.
  */
 struct unlisting {
     size_t most;
+    bool if_absent;
     size_t count;
     evb_key *keys;
     bool **is_new;
@@ -39,6 +41,7 @@ struct adding {
     struct unlisting *waiting; /* NULL if listed keys are taken off at once */
     uint64_t id;               /* of the files that keys are being added to; 0 before the first */
     struct requests requests;
+    bool if_absent;
     int failure; /* there is no next segment, so only keys that have begun go on */
     size_t open; /* how many keys are not DONE */
     struct hash hashes[CHUNK];
@@ -55,17 +58,18 @@ enum need {
 };
 
 /* Field by field, as it is too large to clear for a few keys. */
-static void begin(struct adding *add, struct filter *filter, const evb_key *keys, size_t count,
-                  bool *is_new, struct unlisting *waiting)
+static void begin(struct adding *add, struct filter *filter, struct additions given,
+                  struct unlisting *waiting)
 {
     add->filter = filter;
-    add->batch = (struct key_batch){keys, add->hashes, .count = count};
-    add->is_new = is_new;
+    add->batch = (struct key_batch){given.keys, add->hashes, .count = given.count};
+    add->is_new = given.is_new;
+    add->if_absent = given.if_absent;
     add->waiting = waiting;
     add->id = 0;
     add->requests = (struct requests){0};
     add->failure = 0;
-    add->open = count;
+    add->open = given.count;
     add->tracked = false;
 }
 
@@ -312,12 +316,40 @@ OUT_OF_LINE int change_filter(struct adding *add, struct view *view, enum need n
     return code;
 }
 
+/* Ends the pin. The open keys go to a dynamic filter that was swapped in. */
+OUT_OF_LINE int hand_over(struct adding *add, const struct view *view)
+{
+    bool dynamic = kind_is_dynamic(view->kind);
+    filter_leave();
+    if (!dynamic)
+        return fail(EVB_UNSUPPORTED, "every add counts in a counting filter, so it cannot add only "
+                                     "absent keys; a dynamic filter can");
+    if (!add->batch.keys)
+        return fail_swapped_during_load();
+    track_keys(add);
+    start_over(add);
+    int code = 0;
+    for (size_t i = 0; !code && i < add->batch.count; i++) {
+        bool won = false;
+        size_t done = 0;
+        if (add->state[i] != DONE)
+            code = add_to_slots(add->filter,
+                                (struct additions){add->batch.keys + i, 1, &won, add->if_absent},
+                                &done);
+        if (done || won)
+            close_key(add, i, won);
+    }
+    return code;
+}
+
 static int add_round(struct adding *add)
 {
     struct view *view = NULL;
     int code = filter_enter(add->filter, true, &view, &add->batch.now_ms);
     if (code)
         return code;
+    if (kind_is_dynamic(view->kind) || (add->if_absent && view->kind->counts_repeats))
+        return hand_over(add, view);
     bool lost = !add->batch.keys && add->id != view->entry.files.id;
     enum need need = ANOTHER_ROUND;
     if (!add->id && !segments_to_check(add, view))
@@ -356,8 +388,10 @@ OUT_OF_LINE int add_again(struct filter *filter, struct unlisting *waiting)
     int code = 0;
     for (size_t done = 0; !code && done < waiting->count; done += CHUNK) {
         struct adding add;
-        begin(&add, filter, waiting->keys + done, chunk_size(waiting->count - done),
-              waiting->changed + done, NULL);
+        begin(&add, filter,
+              (struct additions){waiting->keys + done, chunk_size(waiting->count - done),
+                                 waiting->changed + done, waiting->if_absent},
+              NULL);
         code = conclude(&add, go_on(&add));
     }
     return code;
@@ -376,22 +410,22 @@ OUT_OF_LINE int settle(struct filter *filter, struct unlisting *waiting)
     free(waiting->keys);
     free((void *)waiting->is_new);
     free(waiting->changed);
-    size_t most = waiting->most;
-    memset(waiting, 0, sizeof *waiting);
-    waiting->most = most;
+    struct unlisting empty = {.most = waiting->most, .if_absent = waiting->if_absent};
+    memcpy(waiting, &empty, sizeof empty);
     return code;
 }
 
-__attribute__((flatten)) int add_keys(struct filter *filter, const evb_key *keys, size_t count,
-                                      bool *is_new)
+__attribute__((flatten)) int add_keys(struct filter *filter, struct additions given)
 {
-    struct unlisting waiting = {.most = count};
+    size_t count = given.count;
+    struct unlisting waiting = {.most = count, .if_absent = given.if_absent};
     bool unwanted[CHUNK];
     int code = 0;
     for (size_t done = 0; !code && done < count; done += CHUNK) {
         struct adding add;
-        begin(&add, filter, keys + done, chunk_size(count - done),
-              is_new ? is_new + done : unwanted, count > CHUNK ? &waiting : NULL);
+        struct additions chunk = {given.keys + done, chunk_size(count - done),
+                                  given.is_new ? given.is_new + done : unwanted, given.if_absent};
+        begin(&add, filter, chunk, count > CHUNK ? &waiting : NULL);
         code = add_round(&add);
         while (!code && add.open)
             code = waiting.outdated ? settle(filter, &waiting) : go_on(&add);
@@ -409,7 +443,7 @@ int add_resumed(struct filter *filter, const struct key_batch *batch, struct pro
                 bool *is_new)
 {
     struct adding add;
-    begin(&add, filter, batch->keys, batch->count, is_new, NULL);
+    begin(&add, filter, (struct additions){batch->keys, batch->count, is_new, false}, NULL);
     add.id = from.id;
     add.tracked = add.batch.hashed = from.id;
     for (size_t i = 0; from.id && i < batch->count; i++) {

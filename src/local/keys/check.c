@@ -1,4 +1,6 @@
 /* Checks: each segment that answers, then the allow-list. */
+#include <string.h>
+
 #include "layout/hash.h"
 #include "local/keys/keys.h"
 
@@ -21,17 +23,22 @@ void view_check(const struct view *view, struct key_batch *batch, bool *present)
             present[i] = false;
 }
 
+/* A chunk that has to be repeated is halved, so that it comes to fit in a time step. */
 int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool *present)
 {
     struct hash hashes[CHUNK];
-    for (size_t done = 0; done < count; done += CHUNK) {
+    for (size_t done = 0, size = chunk_size(count); done < count;) {
         struct view *view = NULL;
-        struct key_batch batch = {keys + done, hashes, .count = chunk_size(count - done)};
+        struct key_batch batch = {keys + done, hashes, .count = size};
         int code = filter_enter(local(handle), false, &view, &batch.now_ms);
         if (code)
             return filter_result(local(handle), code);
         view_check(view, &batch, present + done);
+        bool again =
+            view_may_have_missed(view, batch.now_ms) && memchr(present + done, false, size);
         filter_leave();
+        done += again ? 0 : size;
+        size = again ? (size + 1) / 2 : chunk_size(count - done);
     }
     return filter_result(local(handle), 0);
 }
@@ -42,8 +49,11 @@ __attribute__((noinline)) static int check_indirectly(evb_filter *handle, const 
 {
     struct view *view = NULL;
     uint64_t now_ms = 0;
-    int code = filter_enter(local(handle), false, &view, &now_ms);
-    *present = code || holds_key(view, now_ms, (evb_key){key, size});
+    int code = 0;
+    do {
+        code = filter_enter(local(handle), false, &view, &now_ms);
+        *present = code || holds_key(view, now_ms, (evb_key){key, size});
+    } while (!*present && view_may_have_missed(view, now_ms));
     if (code)
         return filter_failure(local(handle), code);
     filter_leave();

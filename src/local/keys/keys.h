@@ -7,7 +7,9 @@
 
 int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new);
 int local_check(evb_filter *handle, const void *key, size_t size, bool *present);
-keys_fn local_add_many, local_check_many, local_remove_many, local_allow_add, local_allow_remove;
+keys_fn local_add_many, local_add_if_absent, local_check_many, local_remove_many, local_allow_add,
+    local_allow_remove;
+int local_key_counts(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times);
 int local_allow_list(evb_filter *filter, evb_key_fn *visit, void *context);
 
 int local_loader_open(evb_filter *handle, uint64_t buffer_bytes, struct loader **loader);
@@ -31,8 +33,26 @@ struct progress {
     enum key_state state;
 };
 
-/* The add that suits every kind of filter, across any change to it. As in struct backend. */
-int add_keys(struct filter *filter, const evb_key *keys, size_t count, bool *is_new);
+/* The keys of a call to add, with `is_new` as in struct backend. */
+struct additions {
+    const evb_key *keys;
+    size_t count;
+    bool *is_new;
+    bool if_absent;
+};
+
+/* For keys that a swap has taken to a filter of another sort. */
+static inline int add_anew(struct filter *filter, struct additions given)
+{
+    const struct backend *backend = filter->base.backend;
+    return (given.if_absent ? backend->add_if_absent : backend->add_many)(
+        &filter->base, given.keys, given.count, given.is_new);
+}
+
+/* The add to a dynamic filter. Stops at `*done` keys if a swap makes it another kind. */
+int add_to_slots(struct filter *filter, struct additions given, size_t *done);
+/* The add that suits every other kind, across any change to it. */
+int add_keys(struct filter *filter, struct additions given);
 /* The rest of it, for a hashed batch. */
 int add_resumed(struct filter *filter, const struct key_batch *batch, struct progress from,
                 bool *is_new);
@@ -49,5 +69,9 @@ int allow_take_off(const char *directory, const struct view *view, const evb_key
  */
 int append_segment(const char *directory, const struct view *view, const struct params *params,
                    uint64_t now_ms);
+
+/* For a dynamic filter with a TTL: deleting expired segments, or starting a smaller one. */
+bool needs_tidying(const struct view *view, uint64_t now_ms);
+int tidy_segments(const char *directory, const struct view *view, uint64_t now_ms);
 
 #endif

@@ -29,13 +29,19 @@ static void remember(atomic_bool *hint, bool value)
         *hint = value;
 }
 
-static void *page_for(const struct segment *segment, struct hash hash)
+/* Slots have a page for each `side`. */
+static void *page_for(const struct segment *segment, struct hash hash, unsigned side)
 {
-    return (void *)segment_page(segment, high_product(hash.page, segment->table.home_pages));
+    const struct table *table = &segment->table;
+    uint64_t page =
+        table->layout->tags
+            ? (uint64_t)(place_of(table, hash).buckets[side] - table->words) / PAGE_WORDS
+            : high_product(hash.page, table->home_pages);
+    return (void *)segment_page(segment, page);
 }
 
 /* Faults would wait for the disk one at a time. A call for each key is wasted on a warm file. */
-static void start_reads(struct segment *segment, struct key_batch *batch)
+void start_reads(struct segment *segment, struct key_batch *batch)
 {
     const struct table *table = &segment->table;
     size_t count = batch->count;
@@ -47,13 +53,14 @@ static void start_reads(struct segment *segment, struct key_batch *batch)
         return;
     size_t stride = count / RESIDENCY_SAMPLES + RESIDENCY_SAMPLES;
     for (size_t i = 0; i < count && !cold; i += stride)
-        cold = !sys_resident(
-            page_for(segment, batch->hashed ? batch->hashes[i] : hash_for(table, batch->keys[i])));
+        cold = !sys_resident(page_for(
+            segment, batch->hashed ? batch->hashes[i] : hash_for(table, batch->keys[i]), 0));
     remember(&segment->was_cold, cold);
     if (cold)
         batch_hash(table, batch);
     for (size_t i = 0; cold && i < count; i++)
-        sys_advise(page_for(segment, batch->hashes[i]), PAGE_BYTES, MADV_WILLNEED);
+        for (unsigned side = 0; side <= (table->layout->tags != NO_SLOTS); side++)
+            sys_advise(page_for(segment, batch->hashes[i], side), PAGE_BYTES, MADV_WILLNEED);
 }
 
 /* Checks in full the keys that have passed the screen. Only layouts of our own hash have one. */

@@ -43,6 +43,8 @@ static inline enum outcome segment_add_one(const struct segment *segment, const 
     return outcome;
 }
 
+void start_reads(struct segment *segment, struct key_batch *batch);
+
 /* The same two for a batch, with any disk reads started together. */
 size_t segment_check(struct segment *segment, struct key_batch *batch, bool *present);
 struct added segment_add(struct segment *segment, struct key_batch *batch, bool overdraws,

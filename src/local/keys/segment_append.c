@@ -1,9 +1,10 @@
-/* Giving a filter its next segment. */
+/* Giving a filter its next segment, and deleting those that have expired. */
 #include <math.h>
 #include <string.h>
 
 #include "backend/info.h"
 #include "local/keys/keys.h"
+#include "local/keys/slot_calls.h"
 #include "local/storage/change.h"
 
 /*
@@ -14,11 +15,11 @@ static void note_steering(const struct view *view, unsigned index)
 {
     const struct segment *ending = view->segments[index];
     double rate =
-        predict_contents(&ending->table, view->kind, view_load_of(view, ending)).error_rate;
+        predict_contents(&ending->table, view->kind, view_load_of(view, ending, 0)).error_rate;
     for (unsigned i = index + 1;
          rate > 0.02 && i < view->list.count && i <= index + view->kind->steps + 1; i++) {
         shared_word *uneven = &view->segments[i]->header->uneven;
-        double load = (double)view_load_of(view, view->segments[i]);
+        double load = (double)view_load_of(view, view->segments[i], 0);
         /* Near saturation, one page can let many times as many keys pass as another. */
         double off =
             rate > 0.9 ? load * 100 : fmax(load - (double)word_load(uneven), 0) * rate * (2 - rate);
@@ -36,7 +37,7 @@ static int commit_segments(const char *directory, const struct view *view, unsig
     if (!code)
         code = entry_follow(&catalog, &view->entry, &before);
     if (!code && memcmp(&before.files, &view->entry.files, sizeof before.files) == 0) {
-        for (unsigned i = 0; i < old; i++)
+        for (unsigned i = 0; i < old && !kind_is_dynamic(view->kind); i++)
             note_steering(view, i);
         struct entry after = before;
         after.params = *params;
@@ -49,18 +50,31 @@ static int commit_segments(const char *directory, const struct view *view, unsig
 }
 
 /* On a full disk nothing else would ever free it. Only one, as the caller's clock may be wrong. */
-static int delete_expired(const char *directory, const struct view *view, uint64_t now_ms)
+static int delete_expired(const char *directory, const struct view *view,
+                          const struct shape_list *list, uint64_t now_ms)
 {
-    if (view->list.count == 1 || segment_live(view, 0, now_ms))
+    if (list->count == 1 || !kind_has_ttl(list->kind) || list->kind->answers(list, 0, now_ms))
         return EVB_NO_SPACE;
     return commit_segments(directory, view, 1, NULL, &view->entry.params);
+}
+
+static struct shape_list list_for_policy(const struct view *view, uint64_t now_ms,
+                                         struct step_history *history)
+{
+    struct shape_list list = view_with_loads(view, now_ms);
+    if (view->kind->layout->tags == DEADLINES) {
+        read_step_history(view, now_ms, history);
+        list.history = history;
+    }
+    return list;
 }
 
 static int make_segment(const char *directory, const struct view *view, const struct params *params,
                         uint64_t now_ms)
 {
     const struct segment_range *files = &view->entry.files;
-    struct shape_list list = view_with_loads(view, now_ms);
+    struct step_history history;
+    struct shape_list list = list_for_policy(view, now_ms, &history);
     list.params = *params;
     list.kind = kind_of(params);
     struct shape shape;
@@ -75,7 +89,7 @@ static int make_segment(const char *directory, const struct view *view, const st
     if (!code)
         code = commit_segments(directory, view, old, &draft, params);
     draft_close(&draft);
-    return code == EVB_NO_SPACE ? delete_expired(directory, view, now_ms) : code;
+    return code == EVB_NO_SPACE ? delete_expired(directory, view, &list, now_ms) : code;
 }
 
 /* Writers queue on the full segment, so one allocates the next and the catalog stays free. */
@@ -94,4 +108,22 @@ int append_segment(const char *directory, const struct view *view, const struct 
         code = fail_files_replaced();
     lock_close(&turn);
     return code && code != EVB_DROPPED ? fail(code, "no next segment: %s", last_error()) : code;
+}
+
+bool needs_tidying(const struct view *view, uint64_t now_ms)
+{
+    struct step_history history;
+    struct shape_list list = list_for_policy(view, now_ms, &history);
+    return list.kind->to_delete(&list, now_ms) || list.kind->should_shrink(&list);
+}
+
+int tidy_segments(const char *directory, const struct view *view, uint64_t now_ms)
+{
+    struct step_history history;
+    struct shape_list list = list_for_policy(view, now_ms, &history);
+    unsigned old = list.kind->to_delete(&list, now_ms);
+    if (old)
+        return commit_segments(directory, view, old, NULL, &list.params);
+    return list.kind->should_shrink(&list) ? append_segment(directory, view, &list.params, now_ms)
+                                           : 0;
 }

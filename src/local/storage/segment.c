@@ -44,6 +44,14 @@ static void choose_paging(struct segment *segment)
     }
 }
 
+static void lay_table(struct segment *segment, void *words)
+{
+    const struct fixed_header *fixed = &segment->fixed;
+    table_init(&segment->table, &fixed->shape.geometry, words);
+    if (segment->table.layout->tags == DEADLINES)
+        slots_set_clock(&segment->table, fixed->params.ttl_ms, fixed->shape.start_ms);
+}
+
 static int attach(struct segment *segment, const struct file *file, const struct header *seen)
 {
     const struct geometry *geometry = &segment->fixed.shape.geometry;
@@ -52,7 +60,7 @@ static int attach(struct segment *segment, const struct file *file, const struct
         if (!segment->header)
             return fail_memory();
         memcpy(segment->header, seen, sizeof *seen);
-        table_init(&segment->table, geometry, NULL);
+        lay_table(segment, NULL);
         return 0;
     }
     void *map = NULL;
@@ -61,7 +69,7 @@ static int attach(struct segment *segment, const struct file *file, const struct
         return code;
     segment->header = map;
     segment->probe = choose_probe(geometry, segment->flags & EVB_OPEN_PLAIN_C);
-    table_init(&segment->table, geometry, (char *)map + PAGE_BYTES);
+    lay_table(segment, (char *)map + PAGE_BYTES);
     table_set_hasher(&segment->table, params_hasher(&segment->fixed.params));
     choose_paging(segment);
     const struct layout *layout = segment->table.layout;
@@ -182,6 +190,14 @@ void segment_warm(const struct segment *segment)
     advise_body(segment, MADV_POPULATE_READ);
     if (huge && segment->page_by_page)
         advise_body(segment, MADV_RANDOM);
+}
+
+struct census segment_census(const struct segment *segment, uint64_t step)
+{
+    struct census census = {0};
+    for (uint64_t page = 0; page < segment_pages(segment); page++)
+        census_add(&census, &segment->table, segment_scan(segment, page), step);
+    return census;
 }
 
 struct contents segment_measure(const struct segment *segment)

@@ -3,7 +3,7 @@
 #define EVB_SEGMENT_H
 
 #include "format/header.h"
-#include "layout/layout.h"
+#include "layout/slots.h"
 
 /* Beside the EVB_OPEN_ flags: copy the header and map nothing. */
 #define OPEN_HEADER_ONLY 0x10000U
@@ -57,7 +57,8 @@ void segment_begin_bulk(const struct segment *segment);
 void segment_end_bulk(const struct segment *segment);
 void segment_warm(const struct segment *segment);
 
-/* Reads every page. */
+/* These read every page: of slots, and of any other layout. */
+struct census segment_census(const struct segment *segment, uint64_t step);
 struct contents segment_measure(const struct segment *segment);
 int segment_sync(const struct segment *segment, const char *directory);
 

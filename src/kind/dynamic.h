@@ -1,0 +1,41 @@
+/* What the policies of dynamic filters share, with a TTL and without. */
+#ifndef EVB_DYNAMIC_H
+#define EVB_DYNAMIC_H
+
+#include "kind/kind.h"
+#include "layout/slots.h"
+
+/* What the most segments of the widest slots come to, when all are full. */
+#define LOWEST_TTL_RATE 6e-11
+
+enum {
+    SMALL_FILTER_PAGES = 15500 /* under 64 MB, where few segments matter more than few bytes */
+};
+
+/* A filter's segments together. */
+struct totals {
+    double keys;
+    double room;
+    double pages;
+    double largest; /* in pages */
+};
+
+struct totals totals_of(const struct shape_list *list);
+
+/* False if a key found no room only because its own buckets were crowded. */
+bool has_filled(double keys, double room, double pages);
+
+/* The most that the next segment of a small filter with these pages should have. */
+double small_growth(double pages);
+
+/*
+ * The narrowest of `layouts` that leaves the filter's error rate enough for `segments` of them, and
+ * for any number of the widest. Even full slots cannot pass their share.
+ */
+const struct layout *affordable_layout(const struct shape_list *list,
+                                       const struct layout *const *layouts, unsigned segments);
+
+struct shape dynamic_shape(const struct shape_list *list, const struct layout *layout,
+                           double pages);
+
+#endif

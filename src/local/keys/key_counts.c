@@ -1,0 +1,47 @@
+/* How many times a dynamic filter holds a key. */
+#include "local/keys/keys.h"
+#include "local/keys/slot_calls.h"
+
+/* The check has brought the buckets into the cache, and has asked the allow-list. */
+static void count_present(const struct view *view, struct key_batch *batch, unsigned *times)
+{
+    bool present[CHUNK];
+    struct slot_call call;
+    view_check(view, batch, present);
+    batch_hash(&view->table, batch);
+    begin_slot_call(&call, view, 0);
+    for (size_t i = 0; i < batch->count; i++)
+        times[i] = present[i] ? view->newest->probe->rules->count(&call, batch->hashes[i]) : 0;
+}
+
+static int count_chunk(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times)
+{
+    struct hash hashes[CHUNK];
+    struct view *view = NULL;
+    int code = filter_enter(local(handle), false, &view, &(uint64_t){0});
+    if (code)
+        return filter_failure(local(handle), code);
+    const struct kind *kind = view->kind;
+    if (kind->layout->tags == COUNTS)
+        count_present(view, &(struct key_batch){keys, hashes, .count = count}, times);
+    filter_leave();
+    if (!kind_is_dynamic(kind))
+        return filter_failure(local(handle),
+                              fail(EVB_UNSUPPORTED,
+                                   "its kind is %s, and only a dynamic filter counts each key",
+                                   kind->name));
+    bool present[CHUNK];
+    if (kind_has_ttl(kind))
+        code = local_check_many(handle, keys, count, present);
+    for (size_t i = 0; kind_has_ttl(kind) && !code && i < count; i++)
+        times[i] = present[i];
+    return code;
+}
+
+int local_key_counts(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times)
+{
+    int code = count_chunk(handle, keys, chunk_size(count), times);
+    for (size_t done = CHUNK; !code && done < count; done += CHUNK)
+        code = count_chunk(handle, keys + done, chunk_size(count - done), times + done);
+    return code;
+}
