@@ -29,6 +29,7 @@ include tools/serve/local.am
 include tools/bench/local.am
 include tools/package/local.am
 include tests/local.am
+include tests/kind/local.am
 include tests/crash/local.am
 include tests/pause/local.am
 include tests/recovery/local.am

@@ -10,7 +10,7 @@ void narrow_slots(unsigned fingerprints, unsigned pairs)
     most_pairs = pairs;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the linker's names */
+/* The names are the linker's. NOLINTBEGIN(bugprone-reserved-identifier) */
 void __real_table_init(struct table *table, const struct geometry *geometry, void *words);
 void __wrap_table_init(struct table *table, const struct geometry *geometry, void *words);
 
@@ -22,4 +22,4 @@ void __wrap_table_init(struct table *table, const struct geometry *geometry, voi
     if (table->layout->tags && most_pairs && most_pairs < table->slots.pairs)
         table->slots.pairs = most_pairs;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTEND(bugprone-reserved-identifier) */
