@@ -77,13 +77,16 @@ static void recount_bits(const struct view *view, const struct segment *segment)
 static void recount_slots(const struct segment *segment)
 {
     struct header *header = segment->header;
+    uint64_t before = header_count(header);
+    uint64_t stuck = word_load(&header->stuck);
     struct census census = segment_census(segment, 0);
     if (segment->table.layout->tags == DEADLINES) {
         steps_cover(header, census.latest_tag);
         return;
     }
-    header_set_count(header, census.live);
-    word_store(&header->stuck, census.stuck);
+    uint64_t after = header_count(header); /* a census under other writers is an estimate */
+    header_set_count(header, after == before ? census.live : reconcile_count(after, census.live));
+    (void)word_swap(&header->stuck, &stuck, census.stuck);
 }
 
 void recount(const struct view *view)
