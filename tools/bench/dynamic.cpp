@@ -15,7 +15,7 @@ extern "C" int clock_gettime(clockid_t clock, timespec *time) noexcept
     static auto *real = (decltype(clock_gettime) *)dlsym(RTLD_NEXT, "clock_gettime");
     int result = real(clock, time);
     if (clock == CLOCK_REALTIME)
-        time->tv_sec += skipped_ms / 1000;
+        *time = {time_t(1800000000 + skipped_ms / 1000), 0};
     return result;
 }
 
