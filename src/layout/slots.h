@@ -139,6 +139,9 @@ struct census {
 void census_add(struct census *census, const struct table *table, const shared_word *page,
                 uint64_t step);
 
+/* A header's `uneven` while its slots may be newer than it is. */
+#define BEING_COPIED (UINT64_C(1) << 48)
+
 int verify_slots(const struct segment_reader *reader);
 
 #endif

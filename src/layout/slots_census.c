@@ -79,24 +79,26 @@ static void survey_page(struct survey *survey, const struct table *table, const 
 /* Keys fall in all pages alike. Writers go on, so the header is read before and after. */
 static const struct worst *find_damage(const struct segment_reader *reader, struct survey *survey)
 {
-    enum {
-        KEYS_FOR_A_RUN = 100 /* so many miss it with a chance of e^-100 */
-    };
     const struct table *table = reader->table;
+    bool timed = table->layout->tags == DEADLINES;
+    /* So many all miss a run with a chance of e^-40. With deadlines, one key may count twice. */
+    double keys_for_a_run = timed ? 60 : 40;
     struct key_counts before = reader->counts(reader);
     for (uint64_t page = 0; page < table->geometry.pages; page++)
         survey_page(survey, table, reader->page(reader, page), page);
     struct key_counts after = reader->counts(reader);
 
-    double per_pair = fmin(before.durable, (double)survey->all.used) / (double)table->slots.pairs;
+    double uneven = fmax(before.uneven, after.uneven);
+    double even = before.durable - uneven;
+    double per_pair = fmin(even, (double)survey->all.used) / (double)table->slots.pairs;
     if (survey->impossible.amount)
         return &survey->impossible;
-    if ((before.durable > 0 && !survey->all.used) ||
-        per_pair * (double)survey->unused.amount > KEYS_FOR_A_RUN)
+    if ((even > 0 && !survey->all.used) ||
+        per_pair * (double)survey->unused.amount > keys_for_a_run)
         return &survey->unused;
-    if (reader->unclean || before.uneven > 0 || after.uneven > 0) /* the header may be older */
+    if (reader->unclean || uneven >= (double)BEING_COPIED) /* the header may be older */
         return NULL;
-    if (table->layout->tags == DEADLINES)
+    if (timed)
         return survey->latest_tag.amount > after.latest_tag ? &survey->latest_tag : NULL;
     double stuck = fmax((double)survey->all.stuck, after.stuck) / (double)table->geometry.pages;
     return (double)survey->stuck.amount > stuck + 8 * sqrt(stuck) + 16 ? &survey->stuck : NULL;

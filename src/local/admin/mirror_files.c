@@ -26,9 +26,11 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
                         uint64_t *bytes_written)
 {
     uint64_t count = header_count(from->header);
+    uint64_t synced = from->table.layout->tags ? word_load(&from->header->synced_count) : count;
     uint64_t uneven = word_load(&from->header->uneven);
     uint64_t behind = header_unevenness(from->header, header_count(to->header), uneven);
-    behind += from->table.layout->tags != NO_SLOTS; /* repeats change slots, and not the count */
+    if (from->table.layout->tags) /* repeats change slots, and not the count */
+        behind = BEING_COPIED;
     int code = 0;
     if (behind > word_load(&to->header->uneven)) { /* for verify, if the pass is cut short */
         word_store(&to->header->uneven, behind);
@@ -40,7 +42,7 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     if (code || (code = segment_sync(to, directory)))
         return code;
     header_set_count(to->header, count);
-    set_if_other(&to->header->synced_count, count);
+    set_if_other(&to->header->synced_count, synced);
     set_if_other(&to->header->kind_word, word_load(&from->header->kind_word));
     for (unsigned i = 0; i < TALLIES; i++)
         set_if_other(&to->header->tallies[i], word_load(&from->header->tallies[i]));

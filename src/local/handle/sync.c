@@ -16,8 +16,26 @@ static void dirty_every_page(const struct view *view)
             word_or(segment_scan(view->segments[i], page), 0);
 }
 
+/* A power cut may have left some pages of slots blank, until recovery makes a note of that. */
+static bool may_have_blanks(const struct view *view)
+{
+    struct health health;
+    return kind_is_dynamic(view->kind) && (view_health(view, &health) || health.unclean);
+}
+
+static void note_blanks(const struct view *view)
+{
+    for (unsigned i = 0; i < view->list.count; i++) {
+        struct header *header = view->segments[i]->header;
+        uint64_t count = header_count(header);
+        uint64_t synced = word_load(&header->synced_count);
+        word_add(&header->uneven, count > synced ? count - synced : 0);
+    }
+}
+
 static int flush(const char *directory, const struct view *view)
 {
+    bool even = !may_have_blanks(view);
     for (unsigned i = 0; i < view->list.count; i++) {
         struct header *header = view->segments[i]->header;
         uint64_t count = header_count(header);
@@ -26,7 +44,7 @@ static int flush(const char *directory, const struct view *view)
             word_store(&header->sync_failed, 1); /* as the catalog's disk may be failing too */
             return code;
         }
-        if (word_load(&header->synced_count) != count)
+        if (even && word_load(&header->synced_count) != count)
             word_store(&header->synced_count, count);
     }
     word_store(&view->newest->header->last_sync_ms, sys_now_ms());
@@ -94,6 +112,8 @@ static int recover(const char *directory, const struct view *view, const struct 
 {
     if (health->interrupted || kind_is_dynamic(view->kind))
         recount(view);
+    if (kind_is_dynamic(view->kind))
+        note_blanks(view);
     if (health->sync_failed) {
         dirty_every_page(view);
         for (unsigned i = 0; i < view->list.count; i++)

@@ -1,6 +1,7 @@
 /* Taking keys out of a counting or dynamic filter. */
 #include <string.h>
 
+#include "local/handle/health.h"
 #include "local/keys/keys.h"
 #include "local/keys/slot_calls.h"
 
@@ -78,7 +79,8 @@ static int require_removes(const struct view *view)
         return fail(EVB_UNSUPPORTED,
                     "its kind is %s, and only a counting filter can remove keys, or a dynamic one",
                     view->kind->name);
-    if (view->kind->layout->tags == COUNTS && view->entry.unclean)
+    if (view->kind->layout->tags == COUNTS &&
+        (view->entry.unclean || headers_say_sync_failed(view)))
         return fail(EVB_UNCLEAN, "it is unclean, and removing a key whose add was lost could make "
                                  "another absent; replay the adds since its mark, then sync with "
                                  "'recovered'");
