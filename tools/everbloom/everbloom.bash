@@ -43,7 +43,9 @@ _everbloom() {
     case $prev in
     --store) _filedir -d ;;
     --socket | --tls-cert | --tls-key) _filedir ;;
-    --kind) _everbloom_offer "$cur" < <(printf '%s\n' fixed growing counting expiring static) ;;
+    --kind)
+        _everbloom_offer "$cur" < <(printf '%s\n' fixed growing dynamic counting expiring static)
+        ;;
     --capacity) _everbloom_offer "$cur" <<<auto ;;
     --when-full) _everbloom_offer "$cur" < <(printf '%s\n' warn fail) ;;
     --format) _everbloom_offer "$cur" < <(printf '%s\n' csv tsv blocklist) ;;
@@ -74,8 +76,8 @@ _everbloom() {
     mirror:1) _filedir -d ;;
     plan:* | create:* | list:* | repair:* | metrics:* | serve:* | mirror:*) ;;
     *:1 | rename:2 | merge:*) _everbloom_offer "$cur" < <(_everbloom_names "${tool[@]}") ;;
-    add:* | build:* | check:* | dedup:* | remove:* | 'allow add':* | 'allow remove':*) _filedir ;;
-    export:2 | import:2) _filedir ;;
+    add:* | build:* | check:* | count:* | dedup:* | remove:*) _filedir ;;
+    'allow add':* | 'allow remove':* | export:2 | import:2) _filedir ;;
     esac
 }
 

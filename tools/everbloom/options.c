@@ -32,8 +32,8 @@ const struct option_spec option_specs[OPTION_IDS] = {
                       .expected = "a whole number from 1 to 1e13, such as 1000000, 1e6, 1M or 1_000_000 (or auto, with --ttl)"},
     [OPT_ERROR_RATE] = {.name = "error-rate", .value = "P", .help = "false positives: 0.0001 (the default), 1e-4, 0.01%",
                         .expected = "a number from 1e-15 to below 1, such as 0.0001, 1e-4 or 0.01%"},
-    [OPT_KIND] = {.name = "kind", .value = "KIND", .help = "fixed, growing, counting or expiring; for plan, static",
-                  .expected = "fixed, growing, counting or expiring (or static, for plan)"},
+    [OPT_KIND] = {.name = "kind", .value = "KIND", .help = "fixed, growing, dynamic, counting, expiring; for plan, static",
+                  .expected = "fixed, growing, dynamic, counting or expiring (or static, for plan)"},
     [OPT_TTL] = {.name = "ttl", .value = "TIME", .help = "forget keys after this long: 90s, 15m, 24h, 7d",
                  .expected = "a time above 0 with a unit, such as 90s, 15m, 24h or 7d"},
     [OPT_REFRESH] = {.name = "refresh", .help = "every add renews the TTL"},
@@ -339,6 +339,9 @@ enum status check_options(const struct request *request, const char *command, ui
     if (importing && allowed & ONLY(OPT_FROM) && !given(request, OPT_FROM))
         return fail("--%s is for another library's filter, so it needs --from",
                     first_of(importing));
+    if (request->sizing.flags & EVB_AUTO_CAPACITY && request->sizing.kind == EVB_DYNAMIC)
+        return fail("a dynamic filter always makes room by itself, so it takes no '--capacity "
+                    "auto'; give a number, or leave --capacity out");
     if (request->sizing.flags & EVB_AUTO_CAPACITY && !given(request, OPT_TTL))
         return fail("--capacity auto needs --ttl; without a TTL, leave --capacity out to get a "
                     "growing filter");

@@ -17,8 +17,11 @@ const struct command commands[] = {
     {"create", "NAME", 1, 1, SIZING_OPTIONS | ONLY(OPT_IF_MISSING), UPGRADES_STORE, run_create,
      "make a filter",
      "Never overwrites. The first filter makes the store.\n\n"
+     "To remove keys or let them expire on one machine, choose --kind dynamic. It\n"
+     "needs no capacity, and takes --ttl.\n\n"
      "  everbloom create seen --capacity 10M\n"
-     "  everbloom create orders --ttl 24h --capacity 1M\n"
+     "  everbloom create rows --kind dynamic\n"
+     "  everbloom create orders --kind dynamic --ttl 24h\n"
      "  everbloom create events --ttl 1h --capacity auto\n"},
     {"build", "NAME [FILE...]", 1, ANY, BUILDING, UPGRADES_STORE, run_build,
      "make a static filter from a whole list",
@@ -31,7 +34,8 @@ const struct command commands[] = {
      "  everbloom build blocked --replace --at-least 50k --format blocklist hosts\n"},
     {"add", "NAME [FILE...]", 1, ANY, CREATING | ONLY(OPT_BUFFER), WRITES_STORE, run_add,
      "add keys",
-     "They are on disk when it exits with 0. A very large filter is bulk-loaded.\n\n"
+     "They are on disk when it exits with 0. A very large filter is bulk-loaded.\n"
+     "In a counting filter, or a dynamic one with no TTL, every add counts.\n\n"
      "  everbloom add --create orders --column shop --column order orders.csv.gz\n"},
     {"check", "NAME [FILE...]", 1, ANY, READING | RANGE(OPT_ABSENT, OPT_DOMAINS), READS_STORE,
      run_check, "print the records whose key may be present",
@@ -39,18 +43,26 @@ const struct command commands[] = {
      "  everbloom check blocked --key ads.example\n"
      "  everbloom check blocked --domains --field 7 access.log\n"
      "  everbloom check seen --absent urls.txt\n"},
+    {"count", "NAME [FILE...]", 1, ANY, READING, READS_STORE, run_count,
+     "print how many times a dynamic filter holds each key",
+     "Prints the key's adds less its removes, a tab and the record. A count is never\n"
+     "too low. It is 'stuck' if the key passed the count limit and stays for ever.\n"
+     "With a TTL it is 1 or 0.\n\n"
+     "  everbloom count rows --key 1041\n"},
     {"dedup", "NAME [FILE...]", 1, ANY, CREATING, WRITES_STORE, run_dedup,
      "add keys, and print the records whose key was new",
      "However many processes race on a key, at most one prints it. A key is marked\n"
      "before it is printed, so a crash can lose it for good. If every key must be\n"
      "handled, use 'check --absent', do the work, then 'add'.\n\n"
+     "In a dynamic filter, one remove undoes a key however often it came. Remove only\n"
+     "keys that were printed.\n\n"
      "  tail -f urls.log | everbloom dedup --create seen\n"
      "  everbloom dedup --create events --json-key user.id events.jsonl\n"},
     {"remove", "NAME [FILE...]", 1, ANY, WRITING, WRITES_STORE, run_remove,
-     "take keys out of a counting filter",
+     "take keys out of a dynamic or counting filter",
      "Undoes one add for each record. Removing a key that was never added, or more\n"
      "often than it was added, can make other keys absent; so can repeating a remove\n"
-     "after a crash.\n"},
+     "after a crash. With a TTL, one remove takes a key out.\n"},
     {"list", "", 0, 0, ONLY(OPT_JSON), READS_STORE, run_list, "list the filters",
      "Reads headers only, so it is quick whatever their size.\n"},
     {"info", "NAME", 1, 1, ONLY(OPT_JSON), READS_STORE, run_info, "describe one filter in full",
@@ -79,7 +91,7 @@ const struct command commands[] = {
     {"sync", "NAME", 1, 1, ONLY(OPT_MARK) | ONLY(OPT_RECOVERED), WRITES_STORE, run_sync,
      "put every finished add on disk",
      "After a power cut a filter is 'unclean': add again what came after the mark,\n"
-     "then sync with --recovered.\n\n"
+     "then sync with --recovered. Do not repeat removes, unless the filter has a TTL.\n\n"
      "  everbloom sync seen --mark offset=48213\n"},
     {"verify", "[NAME]", 0, 1, 0, READS_STORE, run_verify, "look for damage",
      "Checks the catalog, the headers, the sizes and each page's fill, and exits\n"
@@ -96,7 +108,8 @@ const struct command commands[] = {
      "  everbloom export seen - | ssh other everbloom import seen -\n"},
     {"import", "NAME FILE", 2, 2, IMPORTING, UPGRADES_STORE, run_import,
      "make a filter from an export, or from another library's filter",
-     "FILE may be compressed; - is standard input. A cut or damaged one leaves nothing.\n\n"
+     "FILE may be compressed; - is standard input. A cut or damaged one leaves no\n"
+     "filter.\n\n"
      "FORMAT is pybloom, redisbloom (the reply to DUMP), guava (of strings or bytes),\n"
      "guava-long, guava-int, go-bloom or dcso. The old keys are not needed, and the\n"
      "filter grows as new ones come. Those add --error-rate to the old part's rate:\n"

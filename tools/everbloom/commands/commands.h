@@ -35,6 +35,9 @@ void print_command_help(const struct command *command);
 /* keys.c */
 command_fn run_add, run_check, run_dedup, run_remove;
 
+/* count.c */
+command_fn run_count;
+
 /* allow.c */
 command_fn run_allow_add, run_allow_remove, run_allow_list;
 

@@ -74,10 +74,10 @@ enum status adopt_filter(const struct request *request, struct filter *filter)
     const evb_info *info = filter->info;
     if (info->unclean && !given(request, OPT_RECOVERED))
         say("warning: filter '%s' is unclean (%s), so keys added after its last sync may be "
-            "missing; add them again%s%s%s, then run 'everbloom sync --recovered' on it",
+            "missing; add them again%s%s%s%s, then run 'everbloom sync --recovered' on it",
             filter->name, info->sync_failed ? "a sync failed" : "power cut, repair or live copy",
             info->mark ? " from the mark '" : "", info->mark ? info->mark : "",
-            info->mark ? "'" : "");
+            info->mark ? "'" : "", info->count_limit ? ", but repeat no remove" : "");
     return STATUS_OK;
 }
 
@@ -93,9 +93,16 @@ void note_cliff(const evb_info *info)
 {
     if (info->past_cliff)
         say("note: at %s on disk, filter '%s' is past the writeback cliff, where scattered adds "
-            "can be a thousand times slower. 'add' bulk-loads around that; for steady adds, keep "
-            "the store on tmpfs and copy it to disk with 'everbloom mirror DIR --every SECONDS'",
-            readable_bytes(info->bytes).text, info->name);
+            "can be a thousand times slower. %s the store on tmpfs and copy it to disk with "
+            "'everbloom mirror DIR --every SECONDS'",
+            readable_bytes(info->bytes).text, info->name,
+            info->kind == EVB_DYNAMIC ? "Keep"
+                                      : "'add' bulk-loads around that; for steady adds, keep");
+}
+
+static bool takes_removes(const evb_info *info)
+{
+    return info->kind == EVB_COUNTING || info->kind == EVB_DYNAMIC;
 }
 
 /* What the users of a replaced filter may rely on. Its size and error rate are meant to change. */
@@ -105,7 +112,7 @@ static const char *lost_trait(const evb_info *old, const evb_info *next)
         return "--ignore-case";
     if (old->ttl_ms != next->ttl_ms || (old->flags ^ next->flags) & EVB_REFRESH)
         return "--ttl or --refresh";
-    return (old->kind == EVB_COUNTING) != (next->kind == EVB_COUNTING) ? "--kind" : NULL;
+    return old->kind != next->kind && (takes_removes(old) || takes_removes(next)) ? "--kind" : NULL;
 }
 
 void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next)
@@ -116,10 +123,10 @@ void warn_of_replacement(const char *name, const evb_info *old, const evb_info *
         say("warning: filter '%s' differs in %s from the one it replaced, so its users may get "
             "other answers",
             name, lost_trait(old, next));
-    if (next->imported_from && !old->imported_from)
-        say("warning: filter '%s' came from another library, so programs of release 1.1 cannot use "
-            "it in place of the one it replaced",
-            name);
+    if (why_1_1_refuses(next) && !why_1_1_refuses(old))
+        say("warning: filter '%s' %s, so programs of release 1.1 cannot use it in place of the one "
+            "it replaced",
+            name, why_1_1_refuses(next));
     if (old->allowed && !next->allowed)
         say("warning: filter '%s' has no allow-list, and replaced one with an allow-list of %s",
             name, counted(old->allowed, "key").text);

@@ -33,13 +33,21 @@ static void time_row(const char *label, uint64_t ms)
     row(label, "%s", when);
 }
 
-static void print_plan(const evb_info *info)
+static void print_dynamic_capacity(const evb_info *info)
+{
+    if (!info->capacity)
+        row("capacity", "none: it starts at one page, and %s",
+            info->ttl_ms ? "grows and shrinks with the flow of keys" : "grows as keys come");
+    else
+        row("capacity", "%s %s", counted(info->capacity, "key").text,
+            info->ttl_ms ? "per TTL at least; it grows if more come"
+                         : "at first; it grows if more come");
+}
+
+static void print_capacity(const evb_info *info)
 {
     bool growing = info->kind == EVB_GROWING;
     bool expiring = info->kind == EVB_EXPIRING;
-    row("kind", "%s%s%s%s", evb_kind_name(info->kind), info->flags & EVB_COMPACT ? ", compact" : "",
-        info->flags & EVB_FAST ? ", fast" : "",
-        info->flags & EVB_IGNORE_CASE ? ", ignores case" : "");
     row("capacity", "%s%s%s%s",
         info->flags & EVB_AUTO_CAPACITY ? "auto, from a first guess of " : "",
         counted(info->capacity, "key").text,
@@ -48,11 +56,37 @@ static void print_plan(const evb_info *info)
         : info->kind == EVB_STATIC ? " in the list"
                                    : "",
         expiring ? " per TTL" : "");
+}
+
+static void print_dynamic_layout(const evb_info *info)
+{
+    const char *when = "for a TTL after each change of segment";
+    if (!info->ttl_ms)
+        row("count limit", "%u (a key whose count passes it may stay for ever)", info->count_limit);
+    else if (info->capacity || info->file_count)
+        row("peak size", "%s in steady use, %s", readable_bytes(info->peak_bytes).text, when);
+    else
+        row("peak size", "twice its size in steady use, %s", when);
+    row("m", "%s", counted(info->m, "slot").text);
+    row("k", "1 slot a key, in one of %s", counted(info->lines, "cache line").text);
+}
+
+static void print_plan(const evb_info *info)
+{
+    bool dynamic = info->kind == EVB_DYNAMIC;
+    row("kind", "%s%s%s%s", evb_kind_name(info->kind), info->flags & EVB_COMPACT ? ", compact" : "",
+        info->flags & EVB_FAST ? ", fast" : "",
+        info->flags & EVB_IGNORE_CASE ? ", ignores case" : "");
+    (dynamic ? print_dynamic_capacity : print_capacity)(info);
     row("error rate", "%g%s", info->error_rate, info->imported_from ? " for new keys" : "");
-    if (expiring)
+    if (info->ttl_ms)
         row("TTL", "%s%s", readable_duration(info->ttl_ms).text,
             info->flags & EVB_REFRESH ? ", renewed by every add" : "");
     row("size", "%s (%s)", readable_bytes(info->bytes).text, counted(info->bytes, "byte").text);
+    if (dynamic) {
+        print_dynamic_layout(info);
+        return;
+    }
     if (info->flags & EVB_AUTO_CAPACITY)
         row("size in steady use", "follows the flow of keys");
     else if (info->peak_bytes != info->bytes)
@@ -97,6 +131,9 @@ static void print_state(const evb_info *info)
                                   : " (over capacity, but it still keeps its error rate)");
     if (info->kind == EVB_STATIC)
         print_added(info);
+    if (info->count_limit)
+        row("stuck keys", "%s%s", grouped(info->stuck_keys).text,
+            info->stuck_keys ? " (past the count limit, so they stay for ever)" : "");
     row("estimated count", "%s", grouped(info->estimated_count).text);
     row("fill", "%.1f%%", 100 * info->fill);
     row("current error rate", "%.2g", info->current_error_rate);

@@ -32,17 +32,28 @@ static size_t find_refused(const struct stream *stream, const struct batch *batc
     return next;
 }
 
-static enum status add_with_answers(struct stream *stream, const struct batch *batch)
+typedef int add_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new);
+
+static enum status add_with_answers(struct stream *stream, const struct batch *batch, add_fn *add)
 {
-    int code = evb_add_many(stream->filter.handle, batch->keys, batch->count, stream->answers);
+    int code = add(stream->filter.handle, batch->keys, batch->count, stream->answers);
     if (code != EVB_FULL)
         return status_of(code);
     return fail_as_full(&stream->filter, stream->keys - batch->count + find_refused(stream, batch));
 }
 
+static enum status refuse_buffer(const char *name)
+{
+    return fail("dynamic filter '%s' cannot be bulk-loaded, so it takes no --buffer", name);
+}
+
 static enum status begin_add(struct stream *stream)
 {
     const struct request *request = stream->request;
+    if (stream->filter.info->kind == EVB_DYNAMIC) {
+        note_cliff(stream->filter.info);
+        return request->buffer_bytes ? refuse_buffer(stream->filter.name) : STATUS_OK;
+    }
     if (request->fails_when_full) { /* a loader learns too late which keys are new */
         if (request->buffer_bytes || stream->filter.info->past_cliff)
             say("note: '--when-full fail' rules out a bulk load, so a large filter fills slowly");
@@ -57,7 +68,7 @@ static enum status begin_add(struct stream *stream)
 static enum status apply_add(struct stream *stream, const struct batch *batch)
 {
     if (stream->request->fails_when_full)
-        return add_with_answers(stream, batch);
+        return add_with_answers(stream, batch, evb_add_many);
     if (stream->loader)
         return status_of(evb_loader_add(stream->loader, batch->keys, batch->count));
     return status_of(add_or_gather(stream, batch));
@@ -65,6 +76,8 @@ static enum status apply_add(struct stream *stream, const struct batch *batch)
 
 enum status run_add(const struct request *request)
 {
+    if (request->sizing.kind == EVB_DYNAMIC && request->buffer_bytes)
+        return refuse_buffer(request->operands[0]);
     struct action action = {begin_add,    apply_add,     finish_gathering, .pause = add_held_keys,
                             .adds = true, .syncs = true, .warms = true};
     return run_stream(&(struct stream){.request = request}, &action);
@@ -107,7 +120,8 @@ enum status run_check(const struct request *request)
 static enum status refuse_counting(const char *name)
 {
     return fail("dedup cannot use counting filter '%s': every add counts there, so one remove "
-                "would no longer undo a key that came twice; use 'check --absent' and 'add'",
+                "would no longer undo a key that came twice; use a filter of '--kind dynamic', "
+                "or 'check --absent' and 'add'",
                 name);
 }
 
@@ -122,7 +136,7 @@ static enum status begin_dedup(struct stream *stream)
 static enum status apply_dedup(struct stream *stream, const struct batch *batch)
 {
     /* A failed call may still have won keys, and no later run would print them. */
-    enum status status = add_with_answers(stream, batch);
+    enum status status = add_with_answers(stream, batch, evb_add_many_if_absent);
     if (write_records(batch->records, batch->count, stream->answers, true))
         return fail("up to %s now marked in '%s' did not reach the output",
                     counted(batch->count, "key").text, stream->filter.name);

@@ -97,6 +97,13 @@ static double target_rate(const evb_info *info)
     return info->imported_from ? error_rate_bound(info) : info->error_rate;
 }
 
+/* The capacity of such a filter, if it has one, was only a first guess. */
+static bool makes_room(const evb_info *info)
+{
+    return info->kind == EVB_GROWING || info->kind == EVB_DYNAMIC ||
+           info->flags & EVB_AUTO_CAPACITY;
+}
+
 static void print_table(const struct listing *listing)
 {
 #define COLUMNS "%s%*s  %-8s  %14s  %14s  %10s  %8s  %s\n"
@@ -117,7 +124,7 @@ static void print_table(const struct listing *listing)
             printf(COLUMNS, entry->name, padding, "", evb_kind_name(info->kind),
                    grouped(info->count).text,
                    info->flags & EVB_AUTO_CAPACITY ? "auto"
-                   : info->kind == EVB_GROWING     ? "-"
+                   : makes_room(info)              ? "-"
                                                    : grouped(info->capacity).text,
                    rate, readable_bytes(info->bytes).text, state_of(info).text);
         else
@@ -148,7 +155,7 @@ struct gauge {
 };
 
 enum {
-    GAUGES = 11
+    GAUGES = 12
 };
 
 /* The count leaves out the keys that live on by renewal. */
@@ -156,12 +163,6 @@ static double keys_of(const evb_info *info)
 {
     bool renewed = info->flags & EVB_REFRESH && info->estimated_count > info->count;
     return (double)(renewed ? info->estimated_count : info->count);
-}
-
-/* The capacity of such a filter was only a first guess. */
-static bool makes_room(const evb_info *info)
-{
-    return info->kind == EVB_GROWING || info->flags & EVB_AUTO_CAPACITY;
 }
 
 /* Only the first has a value for a filter that is not readable. */
@@ -180,6 +181,8 @@ static struct gauge gauge_of(const struct entry *entry, size_t index)
          info->current_error_rate},
         {"target_error_rate", "False-positive rate that was asked for.", target_rate(info)},
         {"added_keys", "Keys added to a static filter since its build.", (double)info->added},
+        {"stuck_keys", "Keys that passed a dynamic filter's count limit, and stay for ever.",
+         info->count_limit ? (double)info->stuck_keys : NAN},
         {"allowed_keys", "Keys on its allow-list.", (double)info->allowed},
         {"unclean", "1 if adds after the last sync may be missing.", info->unclean},
         {"last_sync_timestamp_seconds", "Time of the last sync; 0 if there was none.",

@@ -74,7 +74,8 @@ static enum status take_batch(struct stream *stream, const struct action *action
 {
     watch->progress.bytes_read += batch->bytes_read;
     if (batch->header.iov_len && action->prints)
-        return write_records(&batch->header, 1, NULL, true);
+        return action->header_label ? write_labelled(action->header_label, &batch->header, 1)
+                                    : write_records(&batch->header, 1, NULL, true);
     stream->keys += batch->count;
     if (action->warms && !watch->warmed && !stream->loader && stream->keys >= LONG_INPUT_KEYS &&
         stream->keys >= stream->filter.info->bytes / BYTES_PER_SEEK) {

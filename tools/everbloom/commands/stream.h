@@ -4,6 +4,7 @@
 
 #include "commands/filter.h"
 
+struct label;
 struct stream;
 
 struct action {
@@ -16,6 +17,8 @@ struct action {
     enum status (*commit)(struct stream *stream);
     /* Optional: when the input pauses. Returns a library code. */
     int (*pause)(struct stream *stream);
+    /* Optional: what is printed before a table's header. */
+    const struct label *header_label;
     bool prints; /* records go to standard output */
     bool adds;   /* so the filter may pass its capacity */
     bool checks; /* so its answers suffer if the filter is past that */

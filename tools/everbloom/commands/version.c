@@ -5,6 +5,13 @@
 #include "common/common.h"
 #include "common/message.h"
 
+const char *why_1_1_refuses(const evb_info *info)
+{
+    if (info->imported_from)
+        return "came from another library";
+    return info->kind == EVB_DYNAMIC ? "is dynamic" : NULL;
+}
+
 /* A directory has one version, and on a server each filter has its own. False if unreadable. */
 static bool needs_version_2(evb_store *store, const char *name)
 {
@@ -57,13 +64,13 @@ void warn_if_version_rose(struct version_watch *watch)
     if (!rose)
         return;
     evb_info *info = watch->in_use && watch->name ? peek_filter(watch->store, watch->name) : NULL;
-    bool imported = info && info->imported_from;
+    bool refused = info && why_1_1_refuses(info);
     evb_info_free(info);
     if (watch->in_use && evb_store_is_local(watch->store))
         say("warning: %s now has format version 2, so the whole store is closed to programs "
             "of release 1.0; later ones can use it%s",
             evb_store_location(watch->store),
-            imported ? ", though 1.1 refuses this one filter" : "");
+            refused ? ", though 1.1 refuses this one filter" : "");
     else if (watch->in_use)
         say("warning: filter '%s' has format version 2, so programs of release 1.0 cannot use it",
             watch->name);
@@ -72,10 +79,9 @@ void warn_if_version_rose(struct version_watch *watch)
 
 void warn_of_export_version(const evb_info *info)
 {
-    if (info->imported_from)
-        say("warning: filter '%s' came from another library, so programs of release 1.0 or 1.1 "
-            "cannot import its export",
-            info->name);
+    if (why_1_1_refuses(info))
+        say("warning: filter '%s' %s, so programs of release 1.0 or 1.1 cannot import its export",
+            info->name, why_1_1_refuses(info));
     else if (info->format_version > 1)
         say("warning: the export of filter '%s' has format version 2, so programs of release 1.0 "
             "cannot import it",

@@ -20,4 +20,7 @@ void warn_if_version_rose(struct version_watch *watch);
 
 void warn_of_export_version(const evb_info *info);
 
+/* Words to follow the filter's name, or NULL if release 1.1 can use it. */
+const char *why_1_1_refuses(const evb_info *info);
+
 #endif

@@ -34,7 +34,7 @@ static json_t *seconds_json(uint64_t ms)
 static json_t *plan_json(const evb_info *info)
 {
     /* The seed is a string because many parsers round a number above 2^53. */
-    return json_pack("{ss sI sb sf so sb sb sb sb so sI si si sI sI}",
+    return json_pack("{ss sI sb sf so sb sb sb sb so sI si si sI sI so}",
                      "kind", evb_kind_name(info->kind),
                      "capacity", (json_int_t)info->capacity,
                      "auto_capacity", info->flags & EVB_AUTO_CAPACITY,
@@ -49,15 +49,18 @@ static json_t *plan_json(const evb_info *info)
                      "k", info->k,
                      "lines", info->lines,
                      "bytes", (json_int_t)info->bytes,
-                     "peak_bytes", (json_int_t)info->peak_bytes);
+                     "peak_bytes", (json_int_t)info->peak_bytes,
+                     "count_limit",
+                     info->count_limit ? json_integer(info->count_limit) : json_null());
 }
 
 static json_t *state_json(const evb_info *info)
 {
-    return json_pack("{so sI sI sb sI ss? so so sb sI sb sb sb sb ss? so so}",
+    return json_pack("{so sI sI sI sb sI ss? so so sb sI sb sb sb sb ss? so so}",
                      "files", files_json(info),
                      "count", (json_int_t)info->count,
                      "added", (json_int_t)info->added,
+                     "stuck_keys", (json_int_t)info->stuck_keys,
                      "grown", info->grown,
                      "old_part_count", (json_int_t)info->old_part_count,
                      "imported_from", info->imported_from,

@@ -75,3 +75,24 @@ enum status write_records(const struct iovec *records, size_t count, const bool 
     }
     return write_all(runs, run_count);
 }
+
+enum status write_labelled(const struct label *labels, const struct iovec *records, size_t count)
+{
+    const size_t largest = largest_write();
+    struct iovec runs[IOV_MAX];
+    int run_count = 0;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct iovec label = {(void *)labels[i].text, strlen(labels[i].text)};
+        if (run_count + 2 > IOV_MAX || size + label.iov_len + records[i].iov_len > largest) {
+            if (write_all(runs, run_count))
+                return STATUS_ERROR;
+            run_count = 0;
+            size = 0;
+        }
+        runs[run_count++] = label;
+        runs[run_count++] = records[i];
+        size += label.iov_len + records[i].iov_len;
+    }
+    return write_all(runs, run_count);
+}

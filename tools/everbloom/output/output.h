@@ -14,6 +14,13 @@
 enum status write_records(const struct iovec *records, size_t count, const bool *answers,
                           bool wanted);
 
+struct label {
+    char text[12];
+};
+
+/* The same for every record, each after its label. */
+enum status write_labelled(const struct label *labels, const struct iovec *records, size_t count);
+
 /* Reports whether everything printed through stdio was written. */
 enum status flush_output(void);
 

@@ -66,15 +66,21 @@ static void check(struct session *session, struct part all)
     handle_release(handle);
 }
 
+/* A repeat changes nothing in a Bloom filter, so a dynamic one must not count it. */
+static int add_once(const struct handle *handle, const evb_key *keys, size_t count, bool *is_new)
+{
+    return (handle->dynamic ? evb_add_many_if_absent : evb_add_many)(handle->filter, keys, count,
+                                                                     is_new);
+}
+
 /* A full filter stops a batch at the first new key, but still takes repeats, and may renew them. */
 static size_t settled_keys(const struct handle *handle, struct part part, int *code)
 {
     size_t done = 0;
     bool retries = *code == EVB_FULL;
     for (; done < part.count; done++) {
-        evb_key key = part.keys[done];
-        if (!part.answers[done] && (!retries || (*code = evb_add(handle->filter, key.data, key.size,
-                                                                 &part.answers[done]))))
+        if (!part.answers[done] &&
+            (!retries || (*code = add_once(handle, &part.keys[done], 1, &part.answers[done]))))
             break;
     }
     return done;
@@ -113,8 +119,7 @@ static void add(struct session *session, struct part all, const evb_options *opt
             repeat_error(session, earlier_bytes);
             return;
         }
-        code =
-            handle->counting ? 0 : evb_add_many(handle->filter, all.keys, all.count, all.answers);
+        code = handle->counting ? 0 : add_once(handle, all.keys, all.count, all.answers);
     } while (code == EVB_DROPPED);
     struct part part = {all.keys, all.answers, 0, false};
     for (size_t index = 0, done = 0; next_part(&session->batch, &index, &part);) {

@@ -192,13 +192,21 @@ void bf_card(struct session *session, struct words_in words)
 /* A first segment has the room of whole pages, but a client expects the number that it gave. */
 static uint64_t capacity_of(const evb_info *info)
 {
+    /* It may have been given none, and takes keys past its room until one finds no slot. */
+    if (info->kind == EVB_DYNAMIC && (!info->capacity || info->count > info->capacity))
+        return info->room > info->count ? info->room : info->count;
     return info->count <= info->capacity || info->kind == EVB_EXPIRING ? info->capacity
                                                                        : info->room;
 }
 
-static bool scales(const evb_info *info)
+/* Below 0 if it does not scale. */
+static int64_t expansion_of(const evb_info *info)
 {
-    return info->kind == EVB_GROWING || info->kind == EVB_STATIC || info->flags & EVB_AUTO_CAPACITY;
+    if (info->kind == EVB_DYNAMIC)
+        return DYNAMIC_EXPANSION;
+    bool scales =
+        info->kind == EVB_GROWING || info->kind == EVB_STATIC || info->flags & EVB_AUTO_CAPACITY;
+    return scales ? OUR_EXPANSION : -1;
 }
 
 void bf_info(struct session *session, struct words_in words)
@@ -216,7 +224,7 @@ void bf_info(struct session *session, struct words_in words)
         {"size", "Size", (int64_t)info->bytes},
         {"filters", "Number of filters", (int64_t)info->file_count},
         {"items", "Number of items inserted", (int64_t)info->count},
-        {"expansion", "Expansion rate", scales(info) ? OUR_EXPANSION : -1},
+        {"expansion", "Expansion rate", expansion_of(info)},
     };
     evb_info_free(info);
     size_t first = 0;

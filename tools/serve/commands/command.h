@@ -9,12 +9,17 @@
 /* The first word is the command, and their number is within its limits. Puts one reply. */
 typedef void command_fn(struct session *session, struct words_in words);
 
+/* What BF.INFO and CF.INFO say of a dynamic filter, which doubles once it is large. */
+enum {
+    DYNAMIC_EXPANSION = 2
+};
+
 /* bloom.c */
 command_fn bf_reserve, bf_add, bf_madd, bf_insert, bf_exists, bf_mexists, bf_card, bf_info,
     bf_debug;
 
 /* counting.c */
-command_fn cf_reserve, cf_add, cf_addnx, cf_insert, cf_insertnx, cf_del, cf_info;
+command_fn cf_reserve, cf_add, cf_addnx, cf_insert, cf_insertnx, cf_del, cf_count, cf_info;
 
 /* dump.c */
 command_fn bf_scandump, bf_loadchunk;

@@ -1,4 +1,4 @@
-/* CF.* commands that change a counting filter, which stands in for RedisBloom's cuckoo filter. */
+/* CF.* commands for counting and dynamic filters, which stand in for RedisBloom's cuckoo filter. */
 #include "commands/create.h"
 
 /* A counting filter cannot grow, so one that is made unasked is larger than RedisBloom's. */
@@ -54,9 +54,12 @@ void cf_reserve(struct session *session, struct words_in words)
     reserve_filter(out, words.at[1], &options);
 }
 
-/* Racers that both find a key absent both count it, which errs towards "present". One wins. */
-static int add_key(evb_filter *filter, evb_key key, bool only_absent, bool *added)
+/* Racers that both find a key absent may both count it, which errs towards "present". One wins. */
+static int add_key(const struct handle *handle, evb_key key, bool only_absent, bool *added)
 {
+    evb_filter *filter = handle->filter;
+    if (only_absent && handle->dynamic)
+        return evb_add_if_absent(filter, key.data, key.size, added);
     bool present = false;
     int code = only_absent ? evb_check(filter, key.data, key.size, &present) : 0;
     *added = false;
@@ -87,7 +90,7 @@ static void add_keys(struct session *session, evb_key name, struct words_in keys
 {
     struct replies *out = &session->out;
     struct handle *handle = find_or_create(out, name, options);
-    if (handle && !handle->counting) {
+    if (handle && !handle->counting && !handle->dynamic) {
         refuse_kind(out);
     } else if (handle) {
         if (adding.as_array)
@@ -96,7 +99,7 @@ static void add_keys(struct session *session, evb_key name, struct words_in keys
         for (size_t i = 0; i < keys.count && !session_overflows(session); i++) {
             bool added = false;
             if (!code || code == EVB_FULL)
-                code = add_key(handle->filter, keys.at[i], adding.only_absent, &added);
+                code = add_key(handle, keys.at[i], adding.only_absent, &added);
             put_outcome(out, adding, code, added);
         }
         handle->changes++;
@@ -177,22 +180,42 @@ void cf_del(struct session *session, struct words_in words)
     handle_release(handle);
 }
 
+/* A stuck key's count is not known, and EVB_STUCK is the one answer that is never too low. */
+void cf_count(struct session *session, struct words_in words)
+{
+    struct name name = name_of(words.at[1]);
+    struct handle *handle = NULL;
+    unsigned times = 0;
+    int code = handle_acquire(name.text, &handle);
+    if (!code)
+        code = evb_key_count(handle->filter, words.at[2].data, words.at[2].size, &times);
+    if (code && code != EVB_NOT_FOUND && code != EVB_DROPPED)
+        put_failure(&session->out, code);
+    else
+        put_integer(&session->out, code ? 0 : times);
+    handle_release(handle);
+}
+
 /* Clients need all eight. Those that only a cuckoo filter has are 0. */
 void cf_info(struct session *session, struct words_in words)
 {
     struct replies *out = &session->out;
     evb_info *info = describe_filter(out, words.at[1]);
-    if (info && info->kind != EVB_COUNTING) {
+    if (info && !takes_removes(info)) {
         refuse_kind(out);
     } else if (info) {
         const struct {
             const char *label;
             uint64_t value;
         } rows[] = {
-            {"Size", info->bytes},          {"Number of buckets", info->m},
-            {"Number of filters", 1},       {"Number of items inserted", info->count},
-            {"Number of items deleted", 0}, {"Bucket size", 0},
-            {"Expansion rate", 0},          {"Max iterations", 0},
+            {"Size", info->bytes},
+            {"Number of buckets", info->m},
+            {"Number of filters", info->file_count},
+            {"Number of items inserted", info->count},
+            {"Number of items deleted", 0},
+            {"Bucket size", 0},
+            {"Expansion rate", info->kind == EVB_DYNAMIC ? DYNAMIC_EXPANSION : 0},
+            {"Max iterations", 0},
         };
         put_map(out, sizeof rows / sizeof *rows);
         for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {

@@ -11,9 +11,9 @@ enum {
     MAX_PATTERN_BYTES = 1024
 };
 
-static const char *type_name(bool counting)
+static const char *type_name(bool cuckoo)
 {
-    return counting ? "MBbloomCF" : "MBbloom--";
+    return cuckoo ? "MBbloomCF" : "MBbloom--";
 }
 
 int probe_filter(const char *name)
@@ -57,7 +57,7 @@ void run_type(struct session *session, struct words_in words)
     if (code && code != EVB_NOT_FOUND)
         put_failure(&session->out, code);
     else
-        put_status(&session->out, code ? "none" : type_name(handle->counting));
+        put_status(&session->out, code ? "none" : type_name(handle->counting || handle->dynamic));
     handle_release(handle);
 }
 
@@ -96,8 +96,7 @@ static int note_name(void *context, const char *name, const evb_info *info, cons
     struct listing *listing = context;
     listing->visited = true;
     if ((listing->pattern && fnmatch(listing->pattern, name, 0) != 0) ||
-        (listing->type &&
-         !(info && is_word(*listing->type, type_name(info->kind == EVB_COUNTING)))))
+        (listing->type && !(info && is_word(*listing->type, type_name(takes_removes(info))))))
         return 0;
     buffer_add(&listing->names, name, strlen(name) + 1);
     listing->count++;

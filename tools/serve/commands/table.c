@@ -24,6 +24,7 @@ static const struct command commands[] = {
     {NAMED("cf.insert"), 4, 0, KEYED | WRITES, cf_insert},
     {NAMED("cf.insertnx"), 4, 0, KEYED | WRITES, cf_insertnx},
     {NAMED("cf.del"), 3, 3, KEYED | WRITES, cf_del},
+    {NAMED("cf.count"), 3, 3, KEYED, cf_count},
     {NAMED("cf.reserve"), 3, 9, KEYED | WRITES, cf_reserve},
     {NAMED("cf.info"), 2, 2, KEYED, cf_info},
     {NAMED("cf.scandump"), 3, 3, KEYED, bf_scandump},

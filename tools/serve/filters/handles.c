@@ -199,6 +199,7 @@ static int open_filter(struct handle *handle)
     if (!code && strcmp(info->name, name) == 0) {
         handle->id = info->id;
         handle->counting = info->kind == EVB_COUNTING;
+        handle->dynamic = info->kind == EVB_DYNAMIC;
         handle->generation = generation;
         handle->segments = info->file_count;
         handle->bytes = info->bytes;

@@ -21,11 +21,18 @@ int missing_if_bad_name(int code);
 /* Since 1970, as deadlines are. */
 int64_t calendar_ms(void);
 
+/* Clients see these kinds as cuckoo filters. */
+static inline bool takes_removes(const evb_info *info)
+{
+    return info->kind == EVB_COUNTING || info->kind == EVB_DYNAMIC;
+}
+
 struct handle {
     struct name name; /* first, as the tree compares it */
     evb_filter *filter;
     uint64_t id;
     bool counting;
+    bool dynamic;
     _Atomic uint64_t changes; /* raise it after an add or a remove */
 
     _Atomic uint64_t synced_changes;
