@@ -163,6 +163,9 @@ int params_match(const struct params *existing, const struct params *wanted)
     int code = match_flag(existing, wanted, EVB_AUTO_CAPACITY, "an automatic capacity");
     if (code)
         return code;
+    if (existing->kind == EVB_DYNAMIC && !existing->capacity != !wanted->capacity)
+        return fail(EVB_MISMATCH, "it was made %s a capacity",
+                    existing->capacity ? "with" : "without");
     if (!imported && existing->capacity != wanted->capacity)
         return fail(EVB_MISMATCH, "its capacity is %" PRIu64 ", not %" PRIu64, existing->capacity,
                     wanted->capacity);

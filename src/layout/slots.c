@@ -87,13 +87,14 @@ static void prepare(struct table *table)
 
 static const struct probe *choose(const struct geometry *geometry, enum simd simd)
 {
-    bool timed = layout_of(geometry)->tags == DEADLINES;
+    bool timed = geometry->layout >= timed_32_layout.id;
     return simd ? slots_avx2_probe(timed) : slots_plain_probe(timed);
 }
 
 static struct contents predict(const struct table *table, double keys)
 {
-    double fill = fmin(keys / (double)cells_in_all(&table->geometry), 1);
+    double slots = (double)table->geometry.pages * PAGE_WORDS * slots_in_word(table->layout);
+    double fill = fmin(keys / slots, 1);
     return (struct contents){keys, fill, fill * slots_worst_rate(table->layout)};
 }
 
