@@ -41,7 +41,7 @@ def is_under(host, domains):
     return any(".".join(labels[start:]) in domains for start in range(len(labels)))
 
 
-@pytest.mark.parametrize("path", LISTS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", LISTS, ids=[path.stem for path in LISTS])
 def test_just_the_whole_domains_are_taken(run, seen, store, path):
     domains, _, others = read_adblock(path)
     assert len(domains) > 10_000 and others > 5000
