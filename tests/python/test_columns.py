@@ -373,3 +373,16 @@ def test_an_imported_filter_answers_a_column_as_it_does_each_key(store, from_):
             assert as_list(seen.check_array(column)) == expected
     absent = [number not in seen for number in range(500)]
     assert as_list(seen.add_array(np.arange(500))) == absent
+
+
+@pytest.mark.parametrize("column", [np.array, pd.Series, pl.Series, pa.array])
+def test_a_dynamic_filter_counts_rows_unless_added_if_absent(store, column):
+    counts = store.create("counts", error_rate=1e-9, kind="dynamic")
+    rows = column([*range(9000)] * 2)
+    for add, new, times in (counts.add_array_if_absent, 9000, 1), (counts.add_array, 0, 3):
+        assert np.asarray(add(rows)).tolist() == [True] * new + [False] * (18_000 - new)
+        assert counts.key_counts(range(9000)) == [times] * 9000
+    counts.add_array_if_absent(rows, rows)
+    assert counts.key_count((5, 5)) == 1
+    with pytest.raises(everbloom.UnsupportedError):
+        store.create("counting", 10, kind="counting").add_array_if_absent(rows)

@@ -220,3 +220,13 @@ def test_the_store_tells_of_an_eviction_policy(url, server):
     assert not store.may_evict
     server.config_set("maxmemory-policy", "allkeys-lru")
     assert store.may_evict
+
+
+def test_dynamic_filters_are_refused_and_if_absent_is_a_plain_add(url):
+    store = everbloom.Store(url)
+    with pytest.raises(everbloom.UnsupportedError, match="dynamic"):
+        store.create("f", kind="dynamic")
+    fixed = store.create("f", 100)
+    assert fixed.add_if_absent("a") and fixed.add_many_if_absent(["a", "b"]) == [False, True]
+    with pytest.raises(everbloom.UnsupportedError):
+        fixed.key_count("a")

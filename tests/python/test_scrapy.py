@@ -212,6 +212,7 @@ def dupe_filter(store):
         {"capacity": "0.00001b", "error_rate": ".02", "ttl": "500ms"},
         {"capacity": "3 K", "error_rate": "7%", "ttl": "30m"},
         {"capacity": "auto", "error_rate": "0.01", "ttl": "7d"},
+        {"kind": "dynamic", "error_rate": "0.01", "ttl": "7d"},
     ],
 )
 def test_settings_mean_what_the_tools_options_do(dupe_filter, store, tool, settings):
@@ -229,7 +230,7 @@ def test_a_ttl_needs_no_unit(dupe_filter, ttl):
 @pytest.mark.parametrize(
     "name, value",
     [("capacity", text) for text in ("lots", "1MB", "1.5", "-1", "1..2", "1e9999999", "M")]
-    + [("ttl", "1M"), ("ttl", "1w"), ("error_rate", "1k"), ("when_full", "stop")],
+    + [("ttl", "1M"), ("ttl", "1w"), ("error_rate", "1k"), ("when_full", "stop"), ("kind", "x")],
 )
 def test_a_bad_setting_is_named(dupe_filter, store, name, value):
     with pytest.raises(everbloom.InvalidError, match=f"(?i){name}"):
@@ -247,3 +248,23 @@ def test_outside_a_crawl_a_failure_is_raised(dupe_filter, store):
     store.drop("site")
     with pytest.raises(everbloom.DroppedError):
         dupes.clear()
+
+
+def test_a_dynamic_filter_counts_a_page_once_so_one_remove_frees_it(crawl, store):
+    from scrapy import Request
+    from scrapy.utils.request import fingerprint
+
+    settings = ["REQUEST_FINGERPRINTER_IMPLEMENTATION=2.7"]
+    assert crawl(*settings, "EVERBLOOM_KIND=dynamic") == (0, "finished", PAGES, [])
+    first = fingerprint(Request(f"{crawl.site}/0")).hex()  # which nearly every page links to
+    with store.open("site") as seen:
+        assert seen.key_count(first) == 1 and seen.remove(first)
+    assert crawl(*settings) == (0, "finished", [0], [])
+
+
+def test_a_counting_filter_still_serves(dupe_filter, store):
+    from scrapy import Request
+
+    store.create("site", 10, kind="counting").close()
+    dupes = dupe_filter()
+    assert [dupes.request_seen(Request("http://127.0.0.1/")) for _ in range(2)] == [False, True]

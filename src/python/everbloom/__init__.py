@@ -29,7 +29,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._filter import Filter, Info
-from ._store import Finding, Store
+from ._store import Finding, Store, plan
 
 __all__ = [
     "CapacityWarning",
@@ -57,4 +57,5 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "host_name",
+    "plan",
 ]

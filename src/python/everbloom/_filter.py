@@ -51,6 +51,9 @@ class Info:
     old_part_error_rate: float = 0.0
     old_part_checksum: int = 0
     old_part_two_hashes: bool = False
+    peak_bytes: int = 0
+    count_limit: int = 0
+    stuck_keys: int = 0
 
 
 class Filter(_core.Filter):
@@ -79,6 +82,10 @@ class Filter(_core.Filter):
         With more columns, a row's key is the tuple of its cells.
         """
         return self._ask((column, *more), adding=True)
+
+    def add_array_if_absent(self, column: _columns.Column, *more: _columns.Column) -> Any:
+        """add_if_absent() each row of a column, as add_array() does."""
+        return self._ask((column, *more), adding=True, if_absent=True)
 
     def check_array(self, column: _columns.Column, *more: _columns.Column) -> Any:
         """Return `key in self` for each row of a column, as add_array() does."""
@@ -126,10 +133,12 @@ class Filter(_core.Filter):
         self._name = fields["name"]
         return Info(**fields), advice
 
-    def _ask(self, columns: tuple[_columns.Column, ...], adding: bool) -> Any:
+    def _ask(
+        self, columns: tuple[_columns.Column, ...], adding: bool, if_absent: bool = False
+    ) -> Any:
         parts, to_booleans = _columns.read_parts(columns)
         try:
-            answers = self._ask_column(parts, adding)
+            answers = self._ask_column(parts, adding, if_absent)
         except Exception as error:  # a warning that was made an error has results too
             if isinstance(partial := getattr(error, "results", None), bytearray):
                 setattr(error, "results", to_booleans(partial))
@@ -139,9 +148,11 @@ class Filter(_core.Filter):
     def _warn_of_state(self, stacklevel: int) -> None:
         info, advice = self._info_and_advice()
         if info.unclean:
+            removes = "; it refuses removes until then: replay none" if info.count_limit else ""
             warnings.warn(
                 f"filter {info.name!r} is unclean: keys added after its last sync may be missing; "
-                f"add them again from its mark ({info.mark!r}), then call sync(recovered=True)",
+                f"add them again from its mark ({info.mark!r}), then call sync(recovered=True)"
+                f"{removes}",
                 UncleanWarning,
                 stacklevel + 1,
             )

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from . import _core, _units
 from ._errors import InvalidError
 
-Kind = Literal["fixed", "growing", "counting", "expiring", "static"]  # in the order of evb_kind
+Kind = Literal["fixed", "growing", "counting", "expiring", "static", "dynamic"]  # evb_kind's order
 Format = Literal["pybloom", "redisbloom", "guava", "guava-long", "guava-int", "go-bloom", "dcso"]
 WhenFull = Literal["warn", "fail"]
 Options = tuple[int, int, int, float, int, int]
@@ -55,6 +55,15 @@ def open_flags(require_clean: bool, sync_on_close: bool, when_full: WhenFull) ->
     )
 
 
+def create_flags(refresh: bool, compact: bool, fast: bool, ignore_case: bool = False) -> int:
+    return (
+        (_core.REFRESH if refresh else 0)
+        | (_core.COMPACT if compact else 0)
+        | (_core.FAST if fast else 0)
+        | (_core.IGNORE_CASE if ignore_case else 0)
+    )
+
+
 def pack(
     capacity: float | str | None,
     error_rate: float | str,
@@ -67,6 +76,8 @@ def pack(
     if kind not in kinds:
         raise InvalidError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
     if capacity == "auto":
+        if kind == "dynamic":
+            raise InvalidError('a dynamic filter sizes itself: leave out capacity="auto"')
         if ttl is None:
             raise InvalidError('capacity="auto" needs a ttl; leave it out for a growing filter')
         capacity, flags = None, flags | _core.AUTO_CAPACITY

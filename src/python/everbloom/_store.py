@@ -92,18 +92,12 @@ class Store:
 
         With no sizing at all, `exist_ok` accepts any filter of that name.
         By default it is expiring with a `ttl` (seconds), else fixed with a capacity, else growing.
-        With a `ttl`, capacity="auto" makes its size follow the flow of keys.
+        kind="dynamic" can remove keys, expires them one by one with a `ttl`, and needs no capacity.
+        With capacity="auto", an expiring filter's size follows the flow of keys.
         Numbers may be written as for the tool: capacity="1M", ttl="24h", error_rate="0.01%".
         """
-        wanted = {
-            _core.REFRESH: refresh,
-            _core.COMPACT: compact,
-            _core.FAST: fast,
-            _core.IGNORE_CASE: ignore_case,
-        }
-        options = _options.pack(
-            capacity, error_rate, kind, ttl, seed, sum(flag for flag in wanted if wanted[flag])
-        )
+        wanted = _options.create_flags(refresh, compact, fast, ignore_case)
+        options = _options.pack(capacity, error_rate, kind, ttl, seed, wanted)
         flags = _options.open_flags(require_clean, sync_on_close, when_full)
         if exist_ok and error_rate is _DEFAULT_ERROR_RATE and options == _DEFAULT_OPTIONS:
             with suppress(NotFoundError):
@@ -306,6 +300,21 @@ class Store:
         handle._name = name
         handle._warn_of_state(stacklevel=3)
         return handle
+
+
+def plan(
+    capacity: float | str | None = None,
+    error_rate: float | str = 1e-4,
+    *,
+    kind: _options.Kind | None = None,
+    ttl: float | str | timedelta | None = None,
+    refresh: bool = False,
+    compact: bool = False,
+    fast: bool = False,
+) -> Info:
+    """Describe the filter that Store.create() would make, touching nothing. Its name is empty."""
+    flags = _options.create_flags(refresh, compact, fast)
+    return Info(**_core.plan(_options.pack(capacity, error_rate, kind, ttl, flags=flags)))
 
 
 def _deadline_ms(when: datetime | timedelta | float) -> int:

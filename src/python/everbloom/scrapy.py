@@ -18,7 +18,7 @@ from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.reactor import CallLaterOnce
 
 from . import _units
-from ._errors import Error, FullError, NotFoundError
+from ._errors import Error, FullError, NotFoundError, UnsupportedError
 from ._filter import Filter
 from ._store import Store
 
@@ -44,20 +44,30 @@ def _open(settings: Any, name: str) -> Filter:
     error_rate = _number(settings, "EVERBLOOM_ERROR_RATE")
     ttl = _number(settings, "EVERBLOOM_TTL") or None
     fast = settings.getbool("EVERBLOOM_FAST")
+    kind: Any = settings.get("EVERBLOOM_KIND") or None
     when_full: Any = settings.get("EVERBLOOM_WHEN_FULL") or "warn"
     with Store(settings.get("EVERBLOOM_STORE")) as store:
-        if not (auto or capacity or error_rate is not None or ttl or fast):
+        if not (auto or capacity or error_rate is not None or ttl or fast or kind):
             with suppress(NotFoundError):  # no sizing: take the filter as it is
                 return store.open(name, when_full=when_full)
         return store.create(
             name,
             "auto" if auto else capacity,
             1e-6 if error_rate is None else error_rate,
+            kind=kind,
             ttl=ttl,
             fast=fast,
             exist_ok=True,
             when_full=when_full,
         )
+
+
+def _add_once(seen: Filter, key: str) -> bool:
+    """A dynamic filter must not count each link to a page, or no remove would free that page."""
+    try:
+        return seen.add_if_absent(key)
+    except UnsupportedError:  # a counting filter, perhaps swapped in since the last request
+        return seen.add(key)
 
 
 def _set_exit_status(sender: Crawler) -> None:
@@ -103,7 +113,7 @@ class DupeFilter(RFPDupeFilter):
         # A full filter still knows its keys. Any other might take a time-out for each request.
         if self._failure is None or isinstance(self._failure, FullError):
             try:
-                return not self.seen.add(self.request_fingerprint(request))
+                return not _add_once(self.seen, self.request_fingerprint(request))
             except Error as error:
                 self._fail(error)
         # Queue it, once, but fetch no more: a queue that outlasts the crawl then loses no page.

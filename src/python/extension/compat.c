@@ -44,7 +44,8 @@ static inline int compat_add_key(PyObject *self, PyObject *key)
         PyErr_SetString(PyExc_IndexError, "BloomFilter is at capacity");
         return -1;
     }
-    int is_new = call_with_str(handle, key, evb_add);
+    /* A dynamic filter may have taken the name, and pybloom_live never counts a repeat. */
+    int is_new = call_with_str(handle, key, handle->add_once);
     handle->until_recount -= is_new > 0;
     return is_new < 0 ? -1 : !is_new;
 }

@@ -22,6 +22,8 @@
 #undef Py_RETURN_NOTIMPLEMENTED
 #undef Py_RETURN_RICHCOMPARE
 
+typedef int key_call(evb_filter *, const void *, size_t, bool *);
+
 /* Every field is read and written under the GIL, but `filter`, which is fixed while calls > 0. */
 struct handle {
     PyObject ob_base;
@@ -30,7 +32,9 @@ struct handle {
     bool open;
     bool remote;         /* even one key waits for a server */
     bool counts_repeats; /* a counting filter */
+    bool dynamic;        /* as of the last description, since a swap can change the kind */
     bool over_capacity;
+    key_call *add_once; /* evb_add(), which is faster, unless the filter is dynamic */
     uint64_t capacity;
     int64_t until_recount; /* adds left before over_capacity is brought up to date */
 };

@@ -94,6 +94,7 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *P
     PyEval_RestoreThread(thread);
     handle->open = succeeded(code);
     handle->remote = remote;
+    handle->add_once = evb_add;
     if (!handle->open)
         Py_CLEAR(handle);
     return (PyObject *)handle;
@@ -141,6 +142,8 @@ static PyObject *handle_describe(PyObject *self, PyObject *read_bits)
         return NULL;
     handle->capacity = info->capacity;
     handle->counts_repeats = info->kind == EVB_COUNTING;
+    handle->dynamic = info->kind == EVB_DYNAMIC;
+    handle->add_once = handle->dynamic ? evb_add_if_absent : evb_add;
     handle->over_capacity &= info->over_capacity;
     PyObject *fields = Py_BuildValue("NI", info_as_dict(info), evb_advice(info));
     evb_info_free(info);

@@ -3,6 +3,8 @@
 
 #include "column.h"
 
+#include <math.h>
+
 typedef int batch_call(evb_filter *, const evb_key *, size_t, bool *);
 
 enum {
@@ -27,6 +29,8 @@ void refresh_count(struct handle *handle)
     if (code)
         return;
     uint64_t room = count <= handle->capacity ? handle->capacity - count : handle->capacity;
+    if (handle->dynamic) /* it is never full, and its capacity may be 0 */
+        room = UINT64_MAX;
     handle->until_recount = (int64_t)Py_MIN(room / 16 + 1, MOST_ADDS_BETWEEN_RECOUNTS);
     handle->over_capacity = over;
 }
@@ -54,13 +58,24 @@ static int filter_contains(PyObject *self, PyObject *key)
     return call_with_key((struct handle *)self, key, evb_check);
 }
 
-static PyObject *filter_add(PyObject *self, PyObject *key)
+static inline __attribute__((always_inline)) PyObject *add_with(PyObject *self, PyObject *key,
+                                                                key_call *add)
 {
     struct handle *handle = (struct handle *)self;
-    int is_new = call_with_key(handle, key, evb_add);
+    int is_new = call_with_key(handle, key, add);
     if (is_new >= 0 && overflowed(handle, (size_t)is_new, 1) && !warn_of_overflow(self, 1))
         return NULL;
     return as_bool(is_new);
+}
+
+static PyObject *filter_add(PyObject *self, PyObject *key)
+{
+    return add_with(self, key, evb_add);
+}
+
+static PyObject *filter_add_if_absent(PyObject *self, PyObject *key)
+{
+    return add_with(self, key, evb_add_if_absent);
 }
 
 static PyObject *filter_remove(PyObject *self, PyObject *key)
@@ -126,7 +141,8 @@ static PyObject *call_with_tuple(struct handle *handle, PyObject *objects, batch
         PyList_SetItem(results, (Py_ssize_t)i, as_bool(answers[i]));
         yeses += answers[i];
     }
-    if (ok && call == evb_add_many && overflowed(handle, yeses, count))
+    bool adding = call == evb_add_many || call == evb_add_many_if_absent;
+    if (ok && adding && overflowed(handle, yeses, count))
         ok = warn_of_overflow((PyObject *)handle, 1);
     return ok ? results : fail_with_results(results);
 }
@@ -179,16 +195,81 @@ static PyObject *filter_check_hosts(PyObject *self, PyObject *texts)
     }
 
 BATCH_METHOD(add_many)
+BATCH_METHOD(add_many_if_absent)
 BATCH_METHOD(check_many)
 BATCH_METHOD(remove_many)
 BATCH_METHOD(allow_add)
 BATCH_METHOD(allow_remove)
+
+/* ---- A key's count ---- */
+
+/* No number of removes takes a stuck key out, and infinity compares accordingly. */
+static PyObject *as_count(unsigned times)
+{
+    return times == EVB_STUCK ? PyFloat_FromDouble(INFINITY) : PyLong_FromUnsignedLong(times);
+}
+
+static PyObject *filter_key_count(PyObject *self, PyObject *object)
+{
+    struct handle *handle = (struct handle *)self;
+    evb_key key;
+    unsigned times = 0;
+    PyObject *owners = NULL;
+    bool ok = as_key(object, &key, &owners) && require_open(handle);
+    if (ok) {
+        PyThreadState *thread = handle->remote ? begin_call(handle) : NULL;
+        int code = evb_key_count(handle->filter, key.data, key.size, &times);
+        ok = thread ? end_call(handle, thread, code) : succeeded(code);
+    }
+    Py_XDECREF(owners);
+    return ok ? as_count(times) : NULL;
+}
+
+static PyObject *count_tuple(struct handle *handle, PyObject *objects, evb_key *keys, size_t count,
+                             PyObject **owners)
+{
+    unsigned *times = (unsigned *)(keys + count);
+    for (size_t i = 0; i < count; i++)
+        if (!as_key(PyTuple_GetItem(objects, (Py_ssize_t)i), &keys[i], owners))
+            return NULL;
+    PyThreadState *thread = begin_call(handle);
+    if (!thread || !end_call(handle, thread, evb_key_counts(handle->filter, keys, count, times)))
+        return NULL;
+    PyObject *results = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; results && i < count; i++) {
+        PyObject *number = as_count(times[i]);
+        if (!number || PyList_SetItem(results, (Py_ssize_t)i, number) != 0)
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+static PyObject *filter_key_counts(PyObject *self, PyObject *iterable)
+{
+    PyObject *objects = require_batch(iterable) ? PySequence_Tuple(iterable) : NULL;
+    if (!objects)
+        return NULL;
+    size_t count = (size_t)PyTuple_Size(objects);
+    evb_key *keys = PyMem_Calloc(count, sizeof(evb_key) + sizeof(unsigned));
+    PyObject *owners = NULL;
+    PyObject *results =
+        keys ? count_tuple((struct handle *)self, objects, keys, count, &owners) : PyErr_NoMemory();
+    PyMem_Free(keys);
+    Py_XDECREF(owners);
+    Py_DECREF(objects);
+    return results;
+}
 
 /* ---- Columns ---- */
 
 static int add_block(void *filter, const evb_key *keys, size_t count, bool *is_new)
 {
     return evb_add_many(filter, keys, count, is_new);
+}
+
+static int add_block_if_absent(void *filter, const evb_key *keys, size_t count, bool *is_new)
+{
+    return evb_add_many_if_absent(filter, keys, count, is_new);
 }
 
 static bool adds_overflowed(struct handle *handle, const uint8_t *answers, size_t rows)
@@ -199,9 +280,11 @@ static bool adds_overflowed(struct handle *handle, const uint8_t *answers, size_
     return overflowed(handle, new_keys, rows);
 }
 
-/* Returns a bytearray of answers. */
-static PyObject *call_with_column(struct handle *handle, const struct column *column, bool adding)
+/* Returns a bytearray of answers. With no `add`, it checks. */
+static PyObject *call_with_column(struct handle *handle, const struct column *column,
+                                  block_call *add)
 {
+    bool adding = add != NULL;
     size_t rows = column->rows;
     PyObject *results = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)rows);
     uint8_t *answers = results ? (uint8_t *)PyByteArray_AsString(results) : NULL;
@@ -210,7 +293,7 @@ static PyObject *call_with_column(struct handle *handle, const struct column *co
         Py_XDECREF(results);
         return NULL;
     }
-    int code = adding ? feed_rows(column, 0, rows, add_block, handle->filter, answers)
+    int code = adding ? feed_rows(column, 0, rows, add, handle->filter, answers)
                       : check_column(handle, column, answers);
     if (code && !adding) /* a failed check never answers "absent" */
         memset(answers, true, rows);
@@ -223,12 +306,13 @@ static PyObject *call_with_column(struct handle *handle, const struct column *co
 static PyObject *filter_ask_column(PyObject *self, PyObject *arguments)
 {
     PyObject *source;
-    int adding;
+    int adding, if_absent;
     struct column column;
-    if (!PyArg_ParseTuple(arguments, "Op", &source, &adding))
+    if (!PyArg_ParseTuple(arguments, "Opp", &source, &adding, &if_absent))
         return NULL;
+    block_call *add = if_absent ? add_block_if_absent : add_block;
     PyObject *results = open_column(source, &column)
-                            ? call_with_column((struct handle *)self, &column, adding)
+                            ? call_with_column((struct handle *)self, &column, adding ? add : NULL)
                             : NULL;
     close_column(&column);
     return results;
@@ -241,8 +325,12 @@ static PyObject *filter_ask_column(PyObject *self, PyObject *arguments)
 
 static PyMethodDef filter_methods[] = {
     METHOD(add, "key", "Add a key. True if it is new, for one caller at most."),
-    METHOD(remove, "key", "Undo one add in a counting filter. False if the key was absent."),
+    METHOD(add_if_absent, "key", "add(), but a dynamic filter does not count a present key."),
+    METHOD(remove, "key", "Undo one add in a dynamic or counting filter. False if it was absent."),
+    METHOD(key_count, "key", "A key's adds less removes in a dynamic filter; math.inf if stuck."),
     METHOD(add_many, "keys", "add() each key in order, and return the answers."),
+    METHOD(add_many_if_absent, "keys", "add_if_absent() each key in order; return the answers."),
+    METHOD(key_counts, "keys", "Return key_count() for each key."),
     METHOD(check_many, "keys", "Return `key in self` for each key."),
     METHOD(check_host, "text", "True if a URL's host, or any parent domain of it, is present."),
     METHOD(check_hosts, "texts", "Return check_host() for each host name or URL."),

@@ -9,8 +9,6 @@
 
 #include "extension.h"
 
-typedef int key_call(evb_filter *, const void *, size_t, bool *);
-
 /* Brings over_capacity up to date, and sets until_recount. */
 void refresh_count(struct handle *handle);
 

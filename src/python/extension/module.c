@@ -17,7 +17,19 @@ static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *arguments)
     return PyFloat_FromDouble(value);
 }
 
+static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *sizing)
+{
+    evb_options options = EVB_OPTIONS_INIT;
+    evb_info *info;
+    if (!unpack_options(sizing, &options) || !succeeded(evb_plan(&options, &info)))
+        return NULL;
+    PyObject *fields = info_as_dict(info);
+    evb_info_free(info);
+    return fields;
+}
+
 static PyMethodDef functions[] = {
+    {"plan", plan, METH_O, NULL},
     {"parse", parse, METH_VARARGS, NULL},
     {"build", build_from_sources, METH_VARARGS, NULL},
     {"host_name", host_name, METH_O,

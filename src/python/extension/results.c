@@ -81,8 +81,8 @@ PyObject *info_as_dict(const evb_info *info)
     /* clang-format off */
     return Py_BuildValue(
         "{sz sz sz  sK sK sK sK sK sK sK sK sK sK  sd sd sd  sO sO sO sO sO sO sO sO sO sO"
-        "  sN sN sN sN  sz sd sK sO}",
-        "name", info->name, "kind", evb_kind_name(info->kind), "mark", info->mark,
+        "  sN sN sN sN  sz sd sK sO  sK sK sK}",
+        "name", info->name ? info->name : "", "kind", evb_kind_name(info->kind), "mark", info->mark,
         INTEGER(capacity), INTEGER(seed), INTEGER(m), INTEGER(k),
         INTEGER(bytes), INTEGER(count), INTEGER(allowed), INTEGER(estimated_count), INTEGER(added),
         INTEGER(old_part_count),
@@ -101,6 +101,7 @@ PyObject *info_as_dict(const evb_info *info)
         "ttl", seconds_or_none(info->ttl_ms), "last_sync", seconds_or_none(info->last_sync_ms),
         "deadline", seconds_or_none(info->deadline_ms), "files", files_of(info),
         "imported_from", info->imported_from, "old_part_error_rate", info->old_part_error_rate,
-        INTEGER(old_part_checksum), BOOLEAN("old_part_two_hashes", info->old_part_two_hashes));
+        INTEGER(old_part_checksum), BOOLEAN("old_part_two_hashes", info->old_part_two_hashes),
+        INTEGER(peak_bytes), INTEGER(count_limit), INTEGER(stuck_keys));
     /* clang-format on */
 }
