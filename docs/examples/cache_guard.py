@@ -2,10 +2,11 @@
 """Keep a flood of ids that do not exist away from the cache and the database.
 
 A false positive costs one cache miss and one query, which finds nothing. A false negative would
-hide a real user, so every name is in the filter before its row can be seen.
+hide a real user, so a name is in the filter from before its row can be seen until after it is gone.
 """
 
 import contextlib
+import fcntl
 import shutil
 import socket
 import sqlite3
@@ -24,25 +25,28 @@ class Users:
     def __init__(self, directory, cache):
         self.cache = cache
         self.queries = 0
+        self.lock = directory / "users.lock"
         self.db = sqlite3.connect(directory / "users.db")
+        self.db.execute("PRAGMA synchronous = EXTRA")  # no power cut may bring a deleted row back
         # With one writer at a time and no id used twice, ids rise in the order of commits.
         self.db.execute(
             "CREATE TABLE IF NOT EXISTS users"
             " (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE, profile TEXT)"
         )
+        self.store = everbloom.Store(directory / "filters")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", everbloom.UncleanWarning)  # dealt with below
-            store = everbloom.Store(directory / "filters")
-            self.known = store.create("users", 100_000, error_rate=0.001, exist_ok=True)
-        self.replayed = self.replay()
+            self.known = self.store.create("users", kind="dynamic", exist_ok=True)
+        self.replayed = self.replay(self.known)
 
-    def replay(self):
+    def replay(self, known):
         """An unclean filter needs this. So do a new one and one from a backup, which look clean."""
-        mark, last, count = int(self.known.info().mark or 0), self.last_id(), 0
+        mark, last, count = int(known.info().mark or 0), self.last_id(), 0
         rows = self.db.execute("SELECT name FROM users WHERE id > ?", (mark,))
         while batch := rows.fetchmany(10_000):
-            count += len(self.known.add_many(name for (name,) in batch))
-        self.known.sync(str(last), recovered=True)
+            # Even a name that is present: it may be a false positive, and leave with another name.
+            count += len(known.add_many(name for (name,) in batch))
+        known.sync(str(last), recovered=True)
         return count
 
     def last_id(self):
@@ -52,10 +56,37 @@ class Users:
         """Call this now and then: it bounds the replay after a power cut."""
         self.known.sync(str(self.last_id()))
 
+    @contextlib.contextmanager
+    def locked(self, how):
+        """Writers share this lock, so that no rebuild comes between the two steps of a write."""
+        with open(self.lock, "w") as file:
+            fcntl.flock(file, how)
+            yield
+
     def register(self, profiles):
-        self.known.add_many(profiles.keys())
-        with self.db:
-            self.db.executemany("INSERT INTO users (name, profile) VALUES (?, ?)", profiles.items())
+        with self.locked(fcntl.LOCK_SH):
+            self.known.add_many(profiles.keys())
+            with self.db:
+                insert = "INSERT INTO users (name, profile) VALUES (?, ?)"
+                self.db.executemany(insert, profiles.items())
+
+    def delete(self, name):
+        with self.locked(fcntl.LOCK_SH):
+            with self.db:
+                deleted = self.db.execute("DELETE FROM users WHERE name = ?", (name,)).rowcount
+            self.cache.delete(name)
+            if deleted:  # once, and never retried: a remove too many can hide another user
+                with contextlib.suppress(everbloom.UncleanError):
+                    self.known.remove(name)
+
+    def rebuild(self):
+        """Shed the names that crashes, rollbacks and replays left behind. Only writers wait."""
+        with self.locked(fcntl.LOCK_EX):
+            with contextlib.suppress(everbloom.NotFoundError):
+                self.store.drop("users-new")  # of a rebuild that died
+            with self.store.create("users-new", kind="dynamic") as fresh:
+                self.replay(fresh)
+            self.store.rename("users-new", "users", replace=True)
 
     def get(self, name):
         return self.get_unguarded(name) if name in self.known else None
@@ -70,6 +101,7 @@ class Users:
         return row and row[0]
 
     def close(self):
+        self.checkpoint()  # or the next start would count the latest names twice
         self.known.close()
         self.db.close()
 
@@ -123,6 +155,12 @@ def main(directory, cache):
     users = Users(directory, cache)
     print(f"rows replayed after losing unsynced adds: {users.replayed}")
     print(f"late users found: {sum(users.get(name) == late[name] for name in late)} of {len(late)}")
+
+    gone = profiles(0, 20)
+    for name in gone:
+        users.delete(name)
+    passing = sum(users.known.check_many(gone))
+    print(f"deleted users that still pass the filter: {passing} of {len(gone)}")
     users.close()
 
 
