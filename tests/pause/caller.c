@@ -17,7 +17,7 @@ int __wrap_flock(int fd, int operation);
 enum {
     FIRST_ROUNDS = 8,
     RARER = 4,
-    MAX_PLACES = 256
+    MAX_PLACES = 1024
 };
 
 /* Code that has accessed shared memory during this call. */

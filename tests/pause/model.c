@@ -1,13 +1,11 @@
 #include "model.h"
 
-#include <stdarg.h>
-
+#include "history.h"
 #include "support/clock.h"
 #include "support/support.h"
 
 enum {
-    MAX_RUNNING = 4,
-    HISTORY_BYTES = 1 << 16
+    MAX_RUNNING = 4
 };
 
 /* It declares `key`. NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -15,10 +13,6 @@ enum {
     for (unsigned key = 0; (key) < KEYS; (key)++)                                                  \
         if ((set) >> (key)&1)
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-#define EXPECT(condition, ...)                                                                     \
-    ((condition) ? (void)0                                                                         \
-                 : ((void)fputs(history, stderr), fail_at(__FILE__, __LINE__, __VA_ARGS__)))
 
 /* Something that is surely there before one time, and surely gone from another. */
 struct life {
@@ -52,27 +46,13 @@ static struct {
     int tally_count;
 } model;
 
-static char history[HISTORY_BYTES];
-static size_t history_size;
-
-void note(const char *format, ...)
-{
-    char line[256];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    REQUIRE(history_size + sizeof line < sizeof history, "the history is too long");
-    history_size += (size_t)snprintf(history + history_size, sizeof line + 1, "%s\n", line);
-}
-
 void model_reset(const evb_options *options)
 {
     memset(&model, 0, sizeof model);
     model.counting = options->kind == EVB_COUNTING;
     model.refresh = options->flags & EVB_REFRESH;
     model.ttl_ms = (int64_t)options->ttl_ms;
-    history_size = 0;
+    forget_history();
 }
 
 static int64_t larger(int64_t a, int64_t b)

@@ -50,9 +50,6 @@ struct call {
 /* An empty filter. */
 void model_reset(const evb_options *options);
 
-/* Adds a line to the history that a failure prints. */
-void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
 void model_begin(struct call *call);
 void model_end(struct call *call);
 /* The keys that can be removed without removing any too often. */

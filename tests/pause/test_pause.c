@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "caller.h"
+#include "history.h"
 #include "model.h"
 #include "support/clock.h"
 #include "support/support.h"
