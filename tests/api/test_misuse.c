@@ -12,6 +12,11 @@ static void create_small_filter(void)
     create_the_filter(EVB_COUNTING, 100, 1e-6);
 }
 
+static void create_dynamic_filter(void)
+{
+    create_the_filter(EVB_DYNAMIC, 0, 1e-6);
+}
+
 START_TEST(a_null_store_is_refused)
 {
     evb_filter *filter = the_filter;
@@ -39,6 +44,14 @@ START_TEST(a_null_filter_or_loader_is_refused)
     ck_assert(answer);
     INVALID(evb_add(NULL, "key", 3, &answer));
     ck_assert(!answer);
+    answer = true;
+    INVALID(evb_add_if_absent(NULL, "key", 3, &answer));
+    ck_assert(!answer);
+    INVALID(evb_add_many_if_absent(NULL, &key, 1, NULL));
+    unsigned times[] = {0, 0};
+    INVALID(evb_key_count(NULL, "key", 3, &times[0]));
+    INVALID(evb_key_counts(NULL, &key, 1, &times[1]));
+    ck_assert(times[0] == EVB_STUCK && times[1] == EVB_STUCK);
     INVALID(evb_remove(NULL, "key", 3, NULL));
     INVALID(evb_count(NULL, NULL, NULL));
     INVALID(evb_generation(NULL, &(uint64_t){0}));
@@ -69,6 +82,8 @@ START_TEST(other_null_arguments_are_refused)
     INVALID(evb_mirror(the_store, NULL, NULL));
     INVALID(evb_check(the_filter, "key", 3, NULL));
     INVALID(evb_check_many(the_filter, &key, 1, NULL));
+    INVALID(evb_key_count(the_filter, "key", 3, NULL));
+    INVALID(evb_key_counts(the_filter, &key, 1, NULL));
     INVALID(evb_describe(the_filter, 0, NULL));
     INVALID(evb_allow_list(the_filter, NULL, NULL));
     INVALID(evb_merge(the_filter, NULL, 1));
@@ -85,6 +100,16 @@ START_TEST(one_null_key_fails_the_whole_batch)
     ck_assert(answers[0] && answers[1]);
     INVALID(evb_add_many(the_filter, keys, 2, answers));
     ck_assert(!answers[0] && !answers[1] && !has_text(the_filter, "key"));
+    answers[0] = answers[1] = true;
+    INVALID(evb_add_many_if_absent(the_filter, keys, 2, answers));
+    ck_assert(!answers[0] && !answers[1] && !has_text(the_filter, "key"));
+    unsigned times[] = {0, 0};
+    INVALID(evb_key_counts(the_filter, keys, 2, times));
+    ck_assert(times[0] == EVB_STUCK && times[1] == EVB_STUCK);
+    INVALID(evb_key_counts(the_filter, NULL, 1, times));
+    INVALID(evb_key_count(the_filter, NULL, 1, times));
+    INVALID(evb_add_many_if_absent(the_filter, NULL, 1, NULL));
+    INVALID(evb_add_if_absent(the_filter, NULL, 1, NULL));
     INVALID(evb_add_many(the_filter, NULL, 1, NULL));
     INVALID(evb_add(the_filter, NULL, 1, NULL));
     INVALID(evb_remove_many(the_filter, keys, 2, NULL));
@@ -102,6 +127,42 @@ START_TEST(an_empty_batch_needs_no_arrays)
     OK(evb_allow_add(the_filter, NULL, 0, NULL));
     OK(evb_allow_remove(the_filter, NULL, 0, NULL));
     ck_assert_uint_eq(count_of(the_filter), 0);
+}
+END_TEST
+
+START_TEST(a_dynamic_filter_takes_empty_batches_and_empty_keys)
+{
+    unsigned times = 0;
+    OK(evb_add_many_if_absent(the_filter, NULL, 0, NULL));
+    OK(evb_key_counts(the_filter, NULL, 0, NULL));
+    OK(evb_add_if_absent(the_filter, NULL, 0, NULL));
+    OK(evb_add_if_absent(the_filter, "", 0, NULL));
+    OK(evb_key_count(the_filter, NULL, 0, &times));
+    ck_assert_uint_eq(times, 1);
+}
+END_TEST
+
+START_TEST(a_counting_filter_refuses_the_calls_of_a_dynamic_one)
+{
+    bool is_new = true;
+    unsigned times = 0;
+    FAILS(evb_add_if_absent(the_filter, "key", 3, &is_new), EVB_UNSUPPORTED, "dynamic");
+    FAILS(evb_add_many_if_absent(the_filter, &key, 1, NULL), EVB_UNSUPPORTED, "dynamic");
+    FAILS(evb_key_count(the_filter, "key", 3, &times), EVB_UNSUPPORTED, "dynamic");
+    FAILS(evb_key_counts(the_filter, NULL, 0, NULL), EVB_UNSUPPORTED, "dynamic");
+    ck_assert(!is_new && times == EVB_STUCK && !has_text(the_filter, "key"));
+}
+END_TEST
+
+START_TEST(a_dropped_filter_counts_no_key_as_absent)
+{
+    bool answer = true;
+    unsigned times = 0;
+    OK(evb_drop(the_store, "seen"));
+    FAILS(evb_add_if_absent(the_filter, "key", 3, &answer), EVB_DROPPED, "seen");
+    FAILS(evb_key_count(the_filter, "key", 3, &times), EVB_DROPPED, "seen");
+    FAILS(evb_remove(the_filter, "key", 3, NULL), EVB_DROPPED, "seen");
+    ck_assert(!answer && times == EVB_STUCK);
 }
 END_TEST
 
@@ -151,6 +212,8 @@ START_TEST(read_only_handles_change_nothing)
     OK(evb_open(store, "seen", 0, &filter));
     READ_ONLY(evb_add(filter, "key", 3, NULL));
     READ_ONLY(evb_add_many(filter, &key, 1, NULL));
+    READ_ONLY(evb_add_if_absent(filter, "key", 3, NULL));
+    READ_ONLY(evb_add_many_if_absent(filter, &key, 1, NULL));
     READ_ONLY(evb_remove(filter, "key", 3, NULL));
     READ_ONLY(evb_allow_add(filter, &key, 1, NULL));
     READ_ONLY(evb_allow_remove(filter, &key, 1, NULL));
@@ -158,6 +221,8 @@ START_TEST(read_only_handles_change_nothing)
     READ_ONLY(evb_merge(filter, &the_filter, 1));
     READ_ONLY(evb_loader_open(filter, 0, &loader));
     OK(evb_warm(filter));
+    if (info_of(filter, 0).kind == EVB_DYNAMIC)
+        OK(evb_key_count(filter, "key", 3, &(unsigned){0}));
     ck_assert(!has_text(filter, "key"));
     OK(evb_close(filter));
     evb_store_close(store);
@@ -229,6 +294,15 @@ Suite *test_suite(void)
     tcase_add_test(tests, read_only_handles_change_nothing);
     tcase_add_test(tests, a_location_that_cannot_be_a_store_is_refused);
     tcase_add_test(tests, every_error_code_has_its_own_text);
+    tcase_add_test(tests, a_counting_filter_refuses_the_calls_of_a_dynamic_one);
+    tests = add_store_case(suite, "dynamic");
+    tcase_add_checked_fixture(tests, create_dynamic_filter, NULL);
+    tcase_add_test(tests, other_null_arguments_are_refused);
+    tcase_add_test(tests, one_null_key_fails_the_whole_batch);
+    tcase_add_test(tests, an_empty_batch_needs_no_arrays);
+    tcase_add_test(tests, read_only_handles_change_nothing);
+    tcase_add_test(tests, a_dynamic_filter_takes_empty_batches_and_empty_keys);
+    tcase_add_test(tests, a_dropped_filter_counts_no_key_as_absent);
     tcase_add_test(add_store_case(suite, "threads"), each_thread_has_its_own_last_error);
     return suite;
 }

@@ -11,14 +11,14 @@ enum {
     UNIVERSE = 3000,
     LONGEST_RUN = 400,
     STEPS = 400,
-    RUNS = 20,
+    RUNS = 32,
     HANDLES = 2,
     MOST_COPIES = 3
 };
 
 struct fate {
     int64_t added_ms;
-    int copies; /* adds less removes; at most 1 unless counting */
+    int copies; /* adds less removes; at most 1 unless every add counts */
     bool allowed;
 };
 
@@ -45,12 +45,32 @@ static uint64_t pick(uint64_t bound)
     return random_below(&random_state, bound);
 }
 
-/* Between one and 1.5 TTLs either answer is right. */
+static bool is_dynamic(void)
+{
+    return options.kind == EVB_DYNAMIC;
+}
+
+static bool every_add_counts(void)
+{
+    return options.kind == EVB_COUNTING || (is_dynamic() && !options.ttl_ms);
+}
+
+static int64_t age_of(const struct fate *fate)
+{
+    return options.ttl_ms ? clock_ms() - fate->added_ms : 0;
+}
+
+static int64_t longest_life(void)
+{
+    return is_dynamic() ? DAY_MS / 32 * 33 : DAY_MS / 2 * 3;
+}
+
+/* Between one TTL and the longest life either answer is right. */
 static void require_answer(const struct fate *fate, bool present)
 {
-    int64_t age = options.ttl_ms ? clock_ms() - fate->added_ms : 0;
+    int64_t age = age_of(fate);
     bool held = fate->copies && !fate->allowed;
-    REQUIRE(present ? held && age < DAY_MS * 3 / 2 : !held || age >= DAY_MS,
+    REQUIRE(present ? held && age < longest_life() : !held || age >= DAY_MS,
             "step %d: key %td is %s (copies %d, allowed %d, age %" PRId64 ")", step, fate - fates,
             present ? "present" : "absent", fate->copies, fate->allowed, age);
 }
@@ -58,7 +78,7 @@ static void require_answer(const struct fate *fate, bool present)
 static void note_add(struct fate *fate, bool is_new)
 {
     require_answer(fate, !is_new);
-    fate->copies = options.kind == EVB_COUNTING ? fate->copies + 1 : 1;
+    fate->copies = every_add_counts() ? fate->copies + 1 : 1;
     fate->allowed = false;
     if (is_new || options.flags & EVB_REFRESH)
         fate->added_ms = clock_ms();
@@ -81,6 +101,33 @@ static void add(struct operands on)
                   : evb_add_many(on.filter, on.keys, count, is_new));
     for (size_t i = 0; i < count; i++)
         note_add(&on.fates[i], is_new[i]);
+}
+
+static void add_if_absent(struct operands on)
+{
+    bool is_new[LONGEST_RUN];
+    size_t count = addable(on);
+    int code = count == 1 ? evb_add_if_absent(on.filter, on.keys->data, on.keys->size, is_new)
+                          : evb_add_many_if_absent(on.filter, on.keys, count, is_new);
+    if (count)
+        FAILS(code, options.kind == EVB_COUNTING ? EVB_UNSUPPORTED : 0, NULL);
+    for (size_t i = 0; !code && i < count; i++) {
+        note_add(&on.fates[i], is_new[i]);
+        on.fates[i].copies -= every_add_counts() && !is_new[i];
+    }
+}
+
+static void count_keys(struct operands on)
+{
+    unsigned times[LONGEST_RUN];
+    int code = on.count == 1 ? evb_key_count(on.filter, on.keys->data, on.keys->size, times)
+                             : evb_key_counts(on.filter, on.keys, on.count, times);
+    FAILS(code, is_dynamic() ? 0 : EVB_UNSUPPORTED, NULL);
+    for (size_t i = 0; !code && i < on.count; i++) {
+        require_answer(&on.fates[i], times[i]);
+        REQUIRE(!times[i] || times[i] == (unsigned)on.fates[i].copies,
+                "step %d: a key counts %u times, not %d", step, times[i], on.fates[i].copies);
+    }
 }
 
 static void check(struct operands on)
@@ -109,7 +156,7 @@ static void remove_keys(struct operands on)
 {
     bool removed[LONGEST_RUN];
     int code = evb_remove_many(on.filter, on.keys, on.count, removed);
-    FAILS(code, options.kind == EVB_COUNTING ? 0 : EVB_UNSUPPORTED, NULL);
+    FAILS(code, options.kind == EVB_COUNTING || is_dynamic() ? 0 : EVB_UNSUPPORTED, NULL);
     for (size_t i = 0; !code && i < on.count; i++) {
         require_answer(&on.fates[i], removed[i]);
         on.fates[i].copies -= removed[i];
@@ -136,6 +183,20 @@ static int count_allowed(void *count, const void *key, size_t size)
     return 0;
 }
 
+/* Listed keys keep their slots, so they count too. */
+static void require_different_keys(uint64_t count)
+{
+    uint64_t least = 0;
+    uint64_t most = 0;
+    for (int key = 0; key < UNIVERSE; key++) {
+        least += fates[key].copies && age_of(&fates[key]) < DAY_MS;
+        most += fates[key].copies && age_of(&fates[key]) < longest_life();
+    }
+    REQUIRE(count >= least && count <= most,
+            "step %d: the count is %" PRIu64 ", not from %" PRIu64 " to %" PRIu64, step, count,
+            least, most);
+}
+
 static void inspect(struct operands on)
 {
     uint64_t listed = 0;
@@ -150,6 +211,8 @@ static void inspect(struct operands on)
     OK(evb_describe(on.filter, 0, &info));
     REQUIRE(listed == allowed && info->allowed == allowed, "step %d: wrong allow-list", step);
     REQUIRE(options.kind != EVB_COUNTING || info->count == copies, "step %d: wrong count", step);
+    if (is_dynamic())
+        require_different_keys(info->count);
     REQUIRE(strcmp(info->mark ? info->mark : "", mark) == 0, "step %d: wrong mark", step);
     REQUIRE(strcmp(info->name, name) == 0 && !info->unclean, "step %d: wrong state", step);
     REQUIRE(info->deadline_ms == deadline_ms, "step %d: wrong deadline", step);
@@ -254,8 +317,9 @@ static void change_store(void)
 
 static void take_step(void)
 {
-    static void (*const common[])(struct operands) = {add,   add,         add,  check,
-                                                      check, remove_keys, load, change_allow_list};
+    static void (*const common[])(struct operands) = {
+        add,           add,       add, check, check, remove_keys, load, change_allow_list,
+        add_if_absent, count_keys};
     static void (*const rare[])(struct operands) = {
         inspect, merge, export_and_import, mirror, sync_with_mark, reopen, change_deadline};
     /* Single keys come from a small corner, so that they meet each other's effects. */
@@ -273,15 +337,29 @@ static void take_step(void)
         change_store();
 }
 
+static const evb_options types[] = {
+    {.kind = EVB_FIXED},
+    {.kind = EVB_GROWING},
+    {.kind = EVB_COUNTING},
+    {.kind = EVB_EXPIRING, .ttl_ms = DAY_MS},
+    {.kind = EVB_EXPIRING, .ttl_ms = DAY_MS, .flags = EVB_REFRESH},
+    /* These cannot be fast. */
+    {.kind = EVB_DYNAMIC},
+    {.kind = EVB_DYNAMIC, .ttl_ms = DAY_MS},
+    {.kind = EVB_DYNAMIC, .ttl_ms = DAY_MS, .flags = EVB_REFRESH},
+};
+
 START_TEST(a_filter_behaves_as_an_exact_set)
 {
-    static const evb_kind kinds[] = {EVB_FIXED, EVB_GROWING, EVB_COUNTING, EVB_EXPIRING,
-                                     EVB_EXPIRING};
-    evb_kind kind = kinds[_i % LENGTH(kinds)];
+    evb_options type = types[_i % LENGTH(types)];
+    evb_kind kind = type.kind;
     options = sized(kind, kind == EVB_GROWING ? 10 : 4 * UNIVERSE, 1e-12);
     if (options.flags & EVB_FAST) /* a rate that one line can give, and room to spare */
         options = sized(kind, 50 * UNIVERSE, 1e-4);
-    options.flags |= _i % LENGTH(kinds) == 4 ? EVB_REFRESH : 0;
+    if (kind == EVB_DYNAMIC) /* with no capacity, or one that it will outgrow */
+        options = sized(kind, _i / LENGTH(types) % 2 ? UNIVERSE / 4 : 0, 1e-10);
+    options.flags |= type.flags;
+    options.ttl_ms = type.ttl_ms;
     options.seed = random_state = (uint64_t)_i;
     stop_clock();
     universe = make_keys(DECIMAL_KEYS, 0, UNIVERSE);

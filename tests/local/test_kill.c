@@ -116,7 +116,8 @@ static void allow_then_add_until_killed(int index, void *context)
 
 START_TEST(an_add_that_returned_is_off_the_allow_list)
 {
-    create_the_filter(_i, _i == EVB_GROWING ? 100 : WRITERS * KEYS_A_LIFE, 1e-6);
+    bool grows = _i == EVB_GROWING || _i == EVB_DYNAMIC;
+    create_the_filter(_i, grows ? 100 : WRITERS * KEYS_A_LIFE, 1e-6);
     struct writer *writers = shared_memory(WRITERS * sizeof *writers);
     uint64_t random = (uint64_t)_i;
     for (int round = 0; round < sweep_size(7, 33); round++) {
@@ -138,5 +139,7 @@ Suite *test_suite(void)
     TCase *tests = add_store_case(suite, "kill");
     add_test_of_each_kind(tests, every_add_that_returned_is_found);
     add_test_of_each_kind(tests, an_add_that_returned_is_off_the_allow_list);
+    tcase_add_loop_test(tests, an_add_that_returned_is_off_the_allow_list, EVB_DYNAMIC,
+                        EVB_DYNAMIC + 1);
     return suite;
 }

@@ -4,7 +4,8 @@
 enum {
     USERS = 4,
     SWAPS = 40,
-    COMMON = 500
+    COMMON = 500,
+    LONG_BATCH = 3000
 };
 
 START_TEST(a_handle_follows_its_filter_not_its_name)
@@ -112,7 +113,7 @@ struct scene {
     void (*change)(uint64_t round);
     void (*use)(struct scene *scene, int index);
     _Atomic uint64_t begun, ended; /* changes */
-    _Atomic uint64_t uses;
+    _Atomic uint64_t uses, batches;
 };
 
 static void play_part(int index, void *context)
@@ -137,10 +138,25 @@ static void play(runner_fn *run, struct scene script)
     run(USERS, play_part, scene);
 }
 
+/* Every pair of these follows each other within SWAPS rounds. */
+static evb_options unbounded_options(uint64_t round)
+{
+    static const int order[] = {0, 0, 1, 0, 2, 0, 3, 1, 1, 2, 1, 3, 2, 2, 3, 3};
+    int type = order[round % LENGTH(order)];
+    evb_options options = sized(type ? EVB_DYNAMIC : EVB_GROWING, 100, 1e-10);
+    options.ttl_ms = type >= 2 ? DAY_MS : 0;
+    options.flags |= type == 3 ? EVB_REFRESH : 0;
+    options.seed = round;
+    return options;
+}
+
 /* Each edition has the common keys, and one key for itself and each edition before it. */
 static void swap_in_edition(uint64_t edition)
 {
-    evb_options options = sized(EVB_FIXED + edition % 4, 1000 + 500 * edition, 1e-9);
+    evb_options options = sized(EVB_FIXED + edition % 4, 0, 1e-9);
+    if (edition % 3 == 2)
+        options = unbounded_options(edition);
+    options.capacity = 1000 + 500 * edition;
     options.seed = edition;
     evb_filter *fresh = create_filter(the_store, "fresh", options);
     add_range(fresh, 0, COMMON + edition + 1);
@@ -189,6 +205,43 @@ static void clear_under_writers(runner_fn *run)
     ck_assert_uint_eq(segments_on_disk(), info_of(the_filter, 0).file_count);
 }
 
+static void swap_in_empty(uint64_t round)
+{
+    OK(evb_close(create_filter(the_store, "fresh", unbounded_options(round))));
+    OK(evb_rename(the_store, "fresh", "seen", EVB_REPLACE));
+}
+
+/* A batch that a swap overtakes goes on in the new filter, and adds no key there twice. */
+static void write_long_batch(struct scene *scene, int index)
+{
+    bool is_new[LONG_BATCH];
+    bool present[LONG_BATCH];
+    unsigned times[LONG_BATCH];
+    evb_key *keys = make_keys(DECIMAL_KEYS, scene->batches++ * LONG_BATCH, LONG_BATCH);
+    uint64_t before = scene->ended;
+    OK((index % 2 ? evb_add_many : evb_add_many_if_absent)(the_filter, keys, LONG_BATCH, is_new));
+    uint64_t after = scene->ended;
+    OK(evb_check_many(the_filter, keys, LONG_BATCH, present));
+    int code = evb_key_counts(the_filter, keys, LONG_BATCH, times);
+    free(keys);
+    if (scene->begun > after)
+        return;
+    bool dynamic = unbounded_options(after).kind == EVB_DYNAMIC;
+    FAILS(code, dynamic ? 0 : EVB_UNSUPPORTED, NULL);
+    for (size_t i = 0; i < LONG_BATCH; i++) {
+        REQUIRE(present[i] || (before < after && !(i && present[i - 1])), "key %zu was lost", i);
+        REQUIRE(!dynamic || times[i] == present[i], "key %zu counts %u times", i, times[i]);
+        REQUIRE(!dynamic || is_new[i] || !present[i], "key %zu was not new", i);
+    }
+}
+
+static void change_kind_under_writers(runner_fn *run)
+{
+    the_filter = create_filter(the_store, "seen", unbounded_options(0));
+    play(run, (struct scene){.change = swap_in_empty, .use = write_long_batch});
+    ck_assert_uint_eq(segments_on_disk(), info_of(the_filter, 0).file_count);
+}
+
 static void rename_then_drop(uint64_t round)
 {
     static const char *const names[] = {"moved", "seen"};
@@ -215,7 +268,7 @@ static void drop_under_writers(runner_fn *run)
 }
 
 static void (*const plays[])(runner_fn *) = {replace_under_readers, clear_under_writers,
-                                             drop_under_writers};
+                                             change_kind_under_writers, drop_under_writers};
 
 START_TEST(processes_carry_on_through_changes)
 {
@@ -261,11 +314,15 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("live changes");
     TCase *tests = add_store_case(suite, "live changes");
-    add_test_of_each_kind(tests, a_handle_follows_its_filter_not_its_name);
-    add_test_of_each_kind(tests, the_generation_and_the_id_tell_a_rename_from_a_swap);
-    add_test_of_each_kind(tests, an_idle_handle_catches_up_with_many_swaps);
-    add_test_of_each_kind(tests, clear_keeps_the_options_and_nothing_else);
-    add_test_of_each_kind(tests, a_dropped_filter_stays_dropped_when_its_name_returns);
+    const TTest *const of_each_kind[] = {a_handle_follows_its_filter_not_its_name,
+                                         the_generation_and_the_id_tell_a_rename_from_a_swap,
+                                         an_idle_handle_catches_up_with_many_swaps,
+                                         clear_keeps_the_options_and_nothing_else,
+                                         a_dropped_filter_stays_dropped_when_its_name_returns};
+    for (int i = 0; i < LENGTH(of_each_kind); i++) {
+        add_test_of_each_kind(tests, of_each_kind[i]);
+        tcase_add_loop_test(tests, of_each_kind[i], EVB_DYNAMIC, EVB_DYNAMIC + 1);
+    }
     tcase_add_loop_test(tests, processes_carry_on_through_changes, 0, LENGTH(plays));
 #ifdef __SANITIZE_ADDRESS__ /* whose own allocator can be left locked by a fork */
     (void)a_child_inherits_no_lock_from_busy_threads;

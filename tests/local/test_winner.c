@@ -1,10 +1,12 @@
 /* Of any number of callers who add one key at once, at most one is told "new". */
 #include <sched.h>
 
+#include "support/clock.h"
 #include "support/support.h"
 
 enum {
-    KINDS = 4,
+    BLOOM_KINDS = 4,
+    KINDS = BLOOM_KINDS + 3, /* dynamic with no TTL, with one, and with refresh */
     MOST_KEYS = 1000000
 };
 
@@ -20,15 +22,21 @@ struct race {
 static void run_race(struct race *race, evb_filter *filter, int index)
 {
     bool *is_new = malloc(race->step);
+    bool dynamic = race->options.kind == EVB_DYNAMIC;
+    bool if_absent = dynamic && index % 3 == 2;
     for (size_t turn = 0; turn * race->step < race->keys; turn++) {
         size_t first = turn * race->step;
         evb_key *keys = make_keys(DECIMAL_KEYS, first, race->step);
         bool as_batch = (turn >> (index % 2)) & 1;
         pthread_barrier_wait(&race->barrier);
+        if (dynamic && index == 0) /* through most of a TTL in all */
+            move_clock((int64_t)((DAY_MS - 1) * race->step / race->keys));
         if (as_batch)
-            OK(evb_add_many(filter, keys, race->step, is_new));
+            OK((if_absent ? evb_add_many_if_absent : evb_add_many)(filter, keys, race->step,
+                                                                   is_new));
         for (size_t i = 0; !as_batch && i < race->step; i++)
-            OK(evb_add(filter, keys[i].data, keys[i].size, &is_new[i]));
+            OK((if_absent ? evb_add_if_absent : evb_add)(filter, keys[i].data, keys[i].size,
+                                                         &is_new[i]));
         for (size_t i = 0; i < race->step; i++)
             if (is_new[i])
                 race->winners[first + i]++;
@@ -85,10 +93,30 @@ static const struct {
     [NAMESPACES] = {run_workers, race_in_own_namespace},
 };
 
+/* However few the keys are, they fill several segments. */
+static evb_options dynamic_options(int type, size_t keys)
+{
+    evb_options options = sized(EVB_DYNAMIC, 0, 1e-10);
+    options.ttl_ms = type ? DAY_MS : 0;
+    options.flags |= type == 2 ? EVB_REFRESH : 0;
+    narrow_slots(0, keys <= 1000 ? (unsigned)keys / 150 : 0);
+    stop_clock();
+    return options;
+}
+
+/* Racers who take different slots count twice, and a key that is moved twice at once may not. */
+static void require_dynamic_count(size_t keys)
+{
+    ck_assert_uint_gt(info_of(the_filter, 0).file_count, 2);
+    ck_assert_uint_le(count_of(the_filter), keys + keys / 100);
+    ck_assert_uint_ge(count_of(the_filter), keys - keys / 100);
+}
+
 /* Returns how many keys nobody won. */
 static size_t hold_race(int variant, int racers, size_t keys, size_t step)
 {
-    evb_kind kind = EVB_FIXED + variant % KINDS;
+    int type = variant % KINDS;
+    evb_kind kind = type < BLOOM_KINDS ? EVB_FIXED + type : EVB_DYNAMIC;
     struct race *race = shared_memory(sizeof *race);
     race->keys = keys;
     race->step = step;
@@ -97,6 +125,8 @@ static size_t hold_race(int variant, int racers, size_t keys, size_t step)
         race->options.error_rate = 1e-4;
         race->options.capacity = kind == EVB_GROWING ? 20000 : 4 * MOST_KEYS;
     }
+    if (kind == EVB_DYNAMIC)
+        race->options = dynamic_options(type - BLOOM_KINDS, keys);
     init_barrier(&race->barrier, racers);
     worker_fn *work = arrangements[variant / KINDS].work;
     if (work == race_on_shared_handle)
@@ -112,7 +142,11 @@ static size_t hold_race(int variant, int racers, size_t keys, size_t step)
     ck_assert_msg(won_twice == 0, "%zu of %zu keys had two winners", won_twice, keys);
     the_filter = the_filter ? the_filter : open_filter(the_store, "seen");
     ck_assert_uint_eq(find_range(the_filter, 0, keys), keys);
-    ck_assert_uint_eq(count_of(the_filter), kind == EVB_COUNTING ? keys * racers : keys - unwon);
+    if (kind == EVB_DYNAMIC)
+        require_dynamic_count(keys);
+    else
+        ck_assert_uint_eq(count_of(the_filter),
+                          kind == EVB_COUNTING ? keys * racers : keys - unwon);
     return unwon;
 }
 
@@ -156,8 +190,8 @@ Suite *test_suite(void)
         skip_case("namespaces", "no privilege to make a PID namespace");
     TCase *fast = add_fast_case(suite);
     tcase_add_loop_test(fast, thirty_two_workers_add_one_key_at_a_time, UNRELATED * KINDS,
-                        (UNRELATED + 1) * KINDS);
+                        UNRELATED * KINDS + BLOOM_KINDS);
     tcase_add_loop_test(fast, four_workers_add_many_keys_to_a_fast_filter, UNRELATED * KINDS,
-                        (UNRELATED + 1) * KINDS);
+                        UNRELATED * KINDS + BLOOM_KINDS);
     return suite;
 }
