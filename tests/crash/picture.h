@@ -2,6 +2,7 @@
 #ifndef CRASH_PICTURE_H
 #define CRASH_PICTURE_H
 
+#include "scene.h"
 #include "script.h"
 
 enum {
@@ -49,18 +50,11 @@ enum leniency {
     REBUILT = 4     /* the store's marks, allow-lists and deadlines are gone */
 };
 
-/* Said with every failure, to tell which case it was. */
-void set_scene(const char *format, ...) __attribute__((format(printf, 1, 2)));
-const char *scene(void);
-
 /* The site must be wholly as after the step, or wholly as before it. */
 struct picture require_old_or_new(const char *site, const struct passage *passage,
                                   unsigned leniency);
 
 /* Verify finds nothing; repair drops only what is due, and leaves only the filters' own files. */
 void require_sound(const char *site, const struct picture *found);
-
-#define OK_IN_SCENE(call) require_in_scene(#call, call)
-void require_in_scene(const char *call, int code);
 
 #endif

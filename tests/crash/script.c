@@ -83,6 +83,16 @@ const struct change changes[CHANGE_COUNT] = {
     {"create a, create b, create c, expire a, expire b, mirror, persist a, lapse b, expire c, "
      "mirror",
      FIXED},
+    {"create a, add a, close a, fill a", DYNAMIC},
+    {"create a, fill a, add a, allow a, close a, readd a", DYNAMIC},
+    {"create a, fill a, add a, allow a, mark a, clear a", DYNAMIC},
+    {"create a, add a, mirror, fill a, mark a, mirror", DYNAMIC},
+    {"create a, add a, backup, fill a, sync a, rollback, repair", DYNAMIC},
+    {"import a", DYNAMIC_TTL},
+    {"create a, add a, close a, fill a", DYNAMIC_TTL},
+    {"create a, fill a, wait, wait, wait, add a, close a, wait, add a", DYNAMIC_TTL},
+    {"create a, fill a, mirror, wait, wait, wait, add a, wait, add a, mirror", DYNAMIC_TTL},
+    {"create a, fill a, sync a, lose, repair", DYNAMIC_TTL},
 };
 
 const evb_key *group_keys(unsigned group)
@@ -109,6 +119,8 @@ static const struct {
     [GROWN] = {"grown", EVB_FIXED, 0, 300, 1e-9},
     [AUTOMATIC] = {"auto", EVB_EXPIRING, EVB_AUTO_CAPACITY, 100, 1e-9},
     [STATIC] = {"static", EVB_STATIC, 0, 3000, 1e-9},
+    [DYNAMIC] = {"dynamic", EVB_DYNAMIC, 0, 0, 1e-9},
+    [DYNAMIC_TTL] = {"dynamic with a TTL", EVB_DYNAMIC, 0, 0, 1e-9},
 };
 
 const char *variety_name(enum variety variety)
@@ -132,6 +144,7 @@ static evb_options options_for(const char *name, enum variety variety)
     evb_options options =
         sized(varieties[variety].kind, varieties[variety].capacity, varieties[variety].error_rate);
     options.flags = varieties[variety].flags;
+    options.ttl_ms = variety == DYNAMIC_TTL ? DAY_MS : options.ttl_ms;
     options.seed = (uint64_t)name[0];
     return options;
 }

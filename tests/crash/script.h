@@ -36,6 +36,8 @@ enum variety {
     GROWN, /* created fixed and small, for the script to grow */
     AUTOMATIC,
     STATIC, /* the script must build them */
+    DYNAMIC,
+    DYNAMIC_TTL,
     VARIETIES,
     BASIC_KINDS = VARIETIES /* each of the first four */
 };
@@ -77,7 +79,7 @@ const evb_key *group_keys(unsigned group);
 
 /* Each is a script whose last step is a change to cut short. */
 enum {
-    CHANGE_COUNT = 68
+    CHANGE_COUNT = 78
 };
 
 extern const struct change {
