@@ -9,11 +9,15 @@ enum {
 static struct test_path damaged;
 static off_t whole_size;
 
-/* Leaves a closed filter, and picks its oldest file: a growing one has several. */
+static evb_options options_for(evb_kind kind)
+{
+    return sized(kind, kind == EVB_GROWING || kind == EVB_DYNAMIC ? 5000 : KEYS, 1e-3);
+}
+
+/* Leaves a closed filter, and picks its oldest file: a growing or dynamic one has several. */
 static void prepare(evb_kind kind)
 {
-    evb_filter *filter =
-        create_filter(the_store, "seen", sized(kind, kind == EVB_GROWING ? 5000 : KEYS, 1e-3));
+    evb_filter *filter = create_filter(the_store, "seen", options_for(kind));
     add_range(filter, 0, KEYS);
     damaged = file_of(filter, 0);
     OK(evb_close(filter));
@@ -61,7 +65,7 @@ START_TEST(a_missing_file_is_caught_and_not_made_again)
     prepare(_i);
     SYS(unlink(damaged.text));
     require_refused();
-    evb_options options = sized(_i, _i == EVB_GROWING ? 5000 : KEYS, 1e-3);
+    evb_options options = options_for(_i);
     FAILS(evb_create(the_store, "seen", &options, EVB_IF_MISSING, &the_filter), EVB_DAMAGED,
           damaged.text);
 }
@@ -80,7 +84,7 @@ END_TEST
 
 START_TEST(a_handle_that_meets_damage_answers_present)
 {
-    create_the_filter(EVB_GROWING, 100, 1e-3);
+    create_the_filter(_i ? EVB_DYNAMIC : EVB_GROWING, 100, 1e-3);
     evb_filter *grower = open_filter(the_store, "seen");
     add_range(grower, 0, KEYS);
     damaged = file_of(grower, 1);
@@ -117,15 +121,21 @@ START_TEST(a_damaged_filter_hides_no_other_and_can_be_dropped)
 }
 END_TEST
 
+static void add_with_dynamic(TCase *tests, const TTest *test)
+{
+    add_test_of_each_kind(tests, test);
+    tcase_add_loop_test(tests, test, EVB_DYNAMIC, EVB_DYNAMIC + 1);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("damage");
     TCase *tests = add_store_case(suite, "damage");
-    add_test_of_each_kind(tests, every_flipped_bit_of_the_fixed_header_is_caught);
-    add_test_of_each_kind(tests, a_file_of_the_wrong_size_is_caught);
-    add_test_of_each_kind(tests, a_missing_file_is_caught_and_not_made_again);
+    add_with_dynamic(tests, every_flipped_bit_of_the_fixed_header_is_caught);
+    add_with_dynamic(tests, a_file_of_the_wrong_size_is_caught);
+    add_with_dynamic(tests, a_missing_file_is_caught_and_not_made_again);
     tcase_add_test(tests, the_file_of_another_filter_is_caught);
-    tcase_add_test(tests, a_handle_that_meets_damage_answers_present);
-    add_test_of_each_kind(tests, a_damaged_filter_hides_no_other_and_can_be_dropped);
+    tcase_add_loop_test(tests, a_handle_that_meets_damage_answers_present, 0, 2);
+    add_with_dynamic(tests, a_damaged_filter_hides_no_other_and_can_be_dropped);
     return suite;
 }

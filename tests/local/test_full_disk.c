@@ -86,31 +86,88 @@ START_TEST(a_filter_needs_no_more_space_once_it_is_made)
 }
 END_TEST
 
-START_TEST(a_full_disk_while_growing_loses_nothing)
+/* Returns the first key that it had no room for. */
+static uint64_t add_until_refused(uint64_t next)
 {
     enum {
         BATCH = 700
     };
-    create_the_filter(EVB_GROWING, 10000, 1e-9);
-    fill_disk();
-    uint64_t added = 0;
+    uint64_t most = next + 100000;
     for (int code = 0; !code;) {
-        evb_key *keys = make_keys(DECIMAL_KEYS, added, BATCH);
+        evb_key *keys = make_keys(DECIMAL_KEYS, next, BATCH);
         bool is_new[BATCH];
         code = evb_add_many(the_filter, keys, BATCH, is_new);
         REQUIRE(code == 0 || code == EVB_NO_SPACE, "%s", evb_last_error());
-        REQUIRE(added < 100000, "the filter took keys that it had no room for");
+        REQUIRE(next < most, "the filter took keys that it had no room for");
         for (size_t i = 0; i < BATCH; i++)
-            REQUIRE(is_new[i] == has_number(the_filter, added + i), "a win went untold");
-        added += count_true(is_new, BATCH);
+            REQUIRE(is_new[i] == has_number(the_filter, next + i), "a win went untold");
+        next += count_true(is_new, BATCH);
         free(keys);
     }
-    ck_assert_uint_ge(added, 10000 - BATCH);
+    return next;
+}
+
+START_TEST(a_full_disk_while_growing_loses_nothing)
+{
+    create_the_filter(EVB_GROWING, 10000, 1e-9);
+    fill_disk();
+    uint64_t added = add_until_refused(0);
+    ck_assert_uint_ge(added, 10000 - 700);
     ck_assert_uint_eq(find_range(the_filter, 0, added), added);
     ck_assert_uint_eq(count_of(the_filter), added);
     free_disk();
     ck_assert_uint_eq(add_range(the_filter, 0, 50000), 50000 - added);
     ck_assert_uint_eq(find_range(the_filter, 0, 50000), 50000);
+}
+END_TEST
+
+static void create_dynamic(double error_rate, uint64_t ttl_ms)
+{
+    evb_options options = sized(EVB_DYNAMIC, 0, error_rate);
+    options.ttl_ms = ttl_ms;
+    the_filter = create_filter(the_store, "seen", options);
+}
+
+START_TEST(a_dynamic_filter_on_a_full_disk_loses_nothing_and_still_removes)
+{
+    create_dynamic(1e-9, _i ? DAY_MS : 0);
+    add_range(the_filter, 0, 1000);
+    fill_disk();
+    uint64_t added = add_until_refused(1000);
+    ck_assert_uint_eq(find_range(the_filter, 0, added), added);
+    ck_assert_uint_eq(count_of(the_filter), added);
+
+    evb_key *keys = make_keys(DECIMAL_KEYS, 100, added - 100);
+    OK(evb_remove_many(the_filter, keys, added - 100, NULL));
+    free(keys);
+    ck_assert_uint_eq(find_range(the_filter, 0, added), 100);
+    ck_assert_uint_eq(add_range(the_filter, added, 1000), 1000);
+    OK(evb_sync(the_filter));
+    free_disk();
+    ck_assert_uint_eq(add_range(the_filter, 0, 50000), 50000 - 1100);
+    ck_assert_uint_eq(find_range(the_filter, 0, 50000), 50000);
+}
+END_TEST
+
+/* Its expired files also leave room for a new one, once a deadline no longer fits the newest. */
+START_TEST(a_dynamic_filter_with_a_ttl_recovers_on_a_full_disk)
+{
+    create_dynamic(1e-4, DAY_MS);
+    add_range(the_filter, 0, 1000);
+    fill_disk();
+    evb_key *flood = make_keys(DECIMAL_KEYS, 0, 100000);
+    FAILS(evb_add_many(the_filter, flood, 100000, NULL), EVB_NO_SPACE, "seen");
+    free(flood);
+    uint64_t next = 100000;
+    move_clock(DAY_MS + DAY_MS / 32);
+    for (int day = 0; day < 300; day++, next += 10) {
+        evb_key *keys = make_keys(DECIMAL_KEYS, next, 10);
+        REQUIRE(!evb_add_many(the_filter, keys, 10, NULL), "day %d: %s", day, evb_last_error());
+        free(keys);
+        move_clock(DAY_MS);
+        ck_assert_uint_eq(find_range(the_filter, next, 10), 10);
+    }
+    free_disk();
 }
 END_TEST
 
@@ -210,6 +267,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_build_that_fills_the_disk_leaves_the_old_filter, 0, 2);
     add_test_of_each_kind(tests, a_filter_needs_no_more_space_once_it_is_made);
     tcase_add_test(tests, a_full_disk_while_growing_loses_nothing);
+    tcase_add_loop_test(tests, a_dynamic_filter_on_a_full_disk_loses_nothing_and_still_removes, 0,
+                        2);
+    tcase_add_test(tests, a_dynamic_filter_with_a_ttl_recovers_on_a_full_disk);
     tcase_add_test(tests, a_full_disk_at_a_new_time_step_loses_nothing);
     tcase_add_test(tests, expired_files_make_room_on_a_full_disk);
     tcase_add_loop_test(tests, a_large_allow_add_without_space_says_so_and_changes_nothing, 0, 2);

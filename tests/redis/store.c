@@ -123,6 +123,10 @@ START_TEST(what_is_not_supported_is_refused_by_name)
 {
     evb_options options = sized(EVB_COUNTING, 1000, 1e-4);
     FAILS(evb_create(store, "x", &options, 0, NULL), EVB_UNSUPPORTED, "counting");
+    options = sized(EVB_DYNAMIC, 0, 1e-4);
+    FAILS(evb_create(store, "x", &options, 0, NULL), EVB_UNSUPPORTED, "dynamic");
+    options.ttl_ms = DAY_MS;
+    FAILS(evb_create(store, "x", &options, 0, NULL), EVB_UNSUPPORTED, "dynamic");
     FAILS(build_from(store, "x", sized(EVB_STATIC, 0, 1e-4), NULL, 0), EVB_UNSUPPORTED, "static");
     evb_store *local = open_store("local");
     ck_assert(evb_store_is_local(local) && !evb_store_is_local(store));
@@ -140,6 +144,7 @@ START_TEST(what_is_not_supported_is_refused_by_name)
     evb_key key = text_key("one");
     FAILS(evb_grow(store, "seen"), EVB_UNSUPPORTED, "grow");
     FAILS(evb_remove_many(filter, &key, 1, NULL), EVB_UNSUPPORTED, "remove");
+    FAILS(evb_key_counts(filter, &key, 1, &(unsigned){0}), EVB_UNSUPPORTED, "count");
     FAILS(evb_allow_add(filter, &key, 1, NULL), EVB_UNSUPPORTED, "allow");
     FAILS(evb_merge(filter, &filter, 1), EVB_UNSUPPORTED, "merge");
     FAILS(evb_mirror(store, scratch_path("copy").text, NULL), EVB_UNSUPPORTED, "mirror");

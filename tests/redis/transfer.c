@@ -184,6 +184,8 @@ START_TEST(an_export_that_would_lose_something_is_refused)
 {
     make_export(EVB_COUNTING, 1000);
     FAILS(import_from(store, "seen", "export", 0), EVB_UNSUPPORTED, "counting");
+    make_export(EVB_DYNAMIC, 0);
+    FAILS(import_from(store, "seen", "export", 0), EVB_UNSUPPORTED, "dynamic");
     evb_filter *filter = create_seen(local, 1000);
     evb_key key = text_key("one");
     OK(evb_allow_add(filter, &key, 1, NULL));
