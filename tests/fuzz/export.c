@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "format/export_format.h"
+#include "format/header.h"
 #include "layout/sealed_pages.h"
 #include "target.h"
 
@@ -23,6 +24,8 @@ static void seal_export(uint8_t *bytes, size_t size)
         if (layout && layout->sealed && pages > 1 && at <= size)
             seal(bytes + at - PAGE_BYTES, PAGE_BYTES - sizeof segment.checksum);
         at += sizeof(struct export_tail);
+        if (layout && layout->tags == DEADLINES)
+            at += TALLIES * sizeof(uint64_t);
     }
     seal(bytes, size - sizeof head.checksum);
 }

@@ -77,11 +77,16 @@ static void use_keys(evb_filter *filter, const evb_info *info)
     bool answers[3];
     (void)evb_check_many(filter, keys, 3, answers);
     (void)evb_remove(filter, "8", 1, NULL);
+    (void)evb_key_counts(filter, keys, 3, (unsigned[3]){0});
     (void)evb_allow_add(filter, keys + 1, 1, NULL);
     /* A key that was there already may be about to expire. */
-    if (!evb_add_many(filter, keys, 3, answers) && info->kind != EVB_EXPIRING) {
+    if (!evb_add_many(filter, keys, 3, answers) && !info->ttl_ms) {
         (void)evb_check_many(filter, keys, 3, answers);
         require(answers[0] && answers[1] && answers[2], "an added key is absent");
+    }
+    if (info->kind == EVB_DYNAMIC) {
+        (void)evb_add_many_if_absent(filter, keys, 3, answers);
+        (void)evb_remove_many(filter, keys, 3, answers);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "layout/slots.h"
 #include "layout/static.h"
 
 enum {
@@ -40,6 +41,56 @@ static void write_layout(struct geometry geometry, struct hasher hasher)
     (void)fwrite(answers, sizeof answers, 1, stdout);
 }
 
+/* Rounds of adds, removes and checks on two segments, until keys stick, expire and find no room. */
+static void write_slots(const struct layout *layout, struct hasher hasher)
+{
+    enum {
+        BATCH = 200,
+        ROUNDS = 120
+    };
+    static _Alignas(PAGE_BYTES) uint64_t words[2][PAGE_WORDS];
+    static shared_word revision;
+    struct table tables[2];
+    memset(words, 0, sizeof words);
+    for (unsigned i = 0; i < 2; i++) {
+        struct geometry geometry = slots_geometry(layout, 1, i);
+        table_init(&tables[i], &geometry, words[i]);
+        table_set_hasher(&tables[i], hasher);
+        slots_set_clock(&tables[i], TTL_STEPS, 0); /* a step is a millisecond */
+    }
+    const struct probe *probe = choose_probe(&tables[0].geometry, false);
+    bool timed = layout->tags == DEADLINES;
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        uint64_t step = timed ? 2 * round : 0;
+        struct slot_call call = {.count = round < ROUNDS / 2 ? 1 : 2,
+                                 .changes_repeats = round % 5,
+                                 .revision_at = &revision,
+                                 .deadline = timed ? step + LIFE_STEPS : 0,
+                                 .kept = timed ? marker_after(tables, step - step % 4) : 0};
+        for (unsigned i = 0; i < 2; i++)
+            call.segments[i] =
+                (struct slot_segment){&tables[i], .live = timed ? marker_after(tables, step) : 0};
+        struct hash hashes[BATCH];
+        struct key_batch batch = {keys + round * 173 % (KEYS - BATCH), hashes, BATCH,
+                                  .now_ms = step};
+        bool answers[3][BATCH] = {0};
+        unsigned counts[BATCH] = {0};
+        probe->check(tables, &batch, answers[0]);
+        if (round % 4 == 3)
+            probe->rules->remove(&call, &batch, answers[1]);
+        else
+            probe->rules->add(&call, &batch, answers[1]);
+        for (size_t i = 0; i < BATCH; i++) {
+            answers[2][i] =
+                probe->check_one(&tables[1], &(struct query){batch.keys[i], hashes[i], step});
+            counts[i] = timed ? 0 : probe->rules->count(&call, hashes[i]);
+        }
+        (void)fwrite(answers, sizeof answers, 1, stdout);
+        (void)fwrite(counts, sizeof counts, 1, stdout);
+        (void)fwrite(words, sizeof words, 1, stdout);
+    }
+}
+
 /* A static line, offered more keys than it can hold, in order of rank. */
 static void write_solved_line(unsigned planes)
 {
@@ -67,6 +118,10 @@ int main(void)
                                  (struct hasher){.seed = variant & 1 ? UINT64_MAX / 3 : 0,
                                                  .wide = variant & 2,
                                                  .fold_case = variant & 4});
+    for (unsigned variant = 0; variant < 4; variant++)
+        for (const struct layout *const *at = variant & 1 ? TIMED_LAYOUTS : COUNTED_LAYOUTS; *at;
+             at++)
+            write_slots(*at, (struct hasher){.wide = variant & 2});
     for (unsigned planes = LEAST_PLANES; planes <= MAX_PLANES; planes += planes == 7 ? 2 : 1)
         write_solved_line(planes);
     return fflush(stdout) != 0 || ferror(stdout);

@@ -3,6 +3,7 @@
 
 #include "layout/hash.h"
 #include "layout/layout.h"
+#include "layout/slots.h"
 #include "layout/static.h"
 #include "support/support.h"
 
@@ -94,6 +95,40 @@ START_TEST(the_manual_has_this_static_vector)
 }
 END_TEST
 
+static const struct {
+    struct hasher hasher;
+    const struct layout *layout;
+    unsigned salt;
+} SLOT_VECTORS[] = {
+    {{0}, &counted_16_layout, 0},   {{0}, &counted_21_layout, 0},
+    {{0}, &counted_32_layout, 1},   {{.seed = 42, .wide = true}, &counted_64_layout, 2},
+    {{0}, &timed_32_layout, 65535}, {{.seed = 42, .wide = true}, &timed_64_layout, 0},
+};
+
+START_TEST(the_manual_has_this_slot_vector)
+{
+    enum {
+        PAGES = 1000
+    };
+    static uint64_t words[PAGES * PAGE_WORDS];
+    const struct layout *layout = SLOT_VECTORS[_i].layout;
+    struct geometry geometry = slots_geometry(layout, PAGES, SLOT_VECTORS[_i].salt);
+    struct table table;
+    table_init(&table, &geometry, words);
+    struct hash hash = hash_key(&SLOT_VECTORS[_i].hasher, "apple", 5);
+    struct place place = place_of(&table, hash);
+    char row[256];
+    (void)snprintf(row, sizeof row,
+                   "| %" PRIu64 " | %u | %u | `%016" PRIx64 "` | `%016" PRIx64 "` | `%" PRIx64
+                   "` | %td | %td |\n",
+                   SLOT_VECTORS[_i].hasher.seed, geometry.layout, salt_of(&geometry), hash.page,
+                   hash.cells, place.prints & table.slots.print_count,
+                   (place.buckets[0] - table.words) / table.slots.bucket_words,
+                   (place.buckets[1] - table.words) / table.slots.bucket_words);
+    require_in_manual(row);
+}
+END_TEST
+
 /* From libxxhash's one-shot XXH3 of the lower-cased key. They are part of the format. */
 static const struct {
     size_t size;
@@ -144,6 +179,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_inline_hash_is_xxh3_at_every_length);
     tcase_add_loop_test(tests, the_manual_has_this_vector, 0, LENGTH(VECTORS));
     tcase_add_loop_test(tests, the_manual_has_this_static_vector, 0, LENGTH(STATIC_VECTORS));
+    tcase_add_loop_test(tests, the_manual_has_this_slot_vector, 0, LENGTH(SLOT_VECTORS));
     tcase_add_loop_test(tests, a_long_ignore_case_key_has_this_hash, 0, LENGTH(FOLDED));
     return suite;
 }
