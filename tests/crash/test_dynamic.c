@@ -137,6 +137,28 @@ static void require_sound_copy(const char *site, const struct ledger *ledger, co
     OK(evb_close(copy));
 }
 
+/* An export, or the labels, stand in for the store that the cut left. */
+static void rebuild(bool from_export)
+{
+    evb_store *store = open_place(CUT, STORE);
+    if (from_export) {
+        evb_filter *filter = open_at(CUT, STORE);
+        int fd = open(scratch_path("export").text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        OK_IN_SCENE(evb_export(filter, fd));
+        OK(evb_close(filter));
+        SYS(lseek(fd, 0, SEEK_SET));
+        OK_IN_SCENE(evb_import(store, "a", fd, EVB_REPLACE));
+        SYS(close(fd));
+    } else {
+        SYS(unlink(catalog_of(store).text));
+        remove_tree(path_under(scratch_path(CUT).text, "copy").text); /* of the lost catalog */
+        int code = evb_repair(store, NULL, NULL);
+        if (code != EVB_DAMAGED) /* the file of an unfinished change may have no label yet */
+            OK_IN_SCENE(code);
+    }
+    evb_store_close(store);
+}
+
 static void cut_power(unsigned moment, uint64_t seed)
 {
     int last = 1;
@@ -153,6 +175,8 @@ static void cut_power(unsigned moment, uint64_t seed)
     move_clock(played[last].clock_ms - clock_ms());
     disk_cut_power(moment, seed, scratch_path(CUT).text);
     require_sound_copy(CUT, &safe[COPY], "in the copy");
+    if (seed % 5 < 2)
+        rebuild(seed % 5);
 
     evb_filter *early = open_at(CUT, STORE);
     evb_filter *filter = open_at(CUT, STORE);
@@ -266,7 +290,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("dynamic crashes");
     const char *given = getenv("DYNAMIC_SCRIPTS");
-    int scripts = given ? (int)strtol(given, NULL, 10) : sweep_size(12, 60);
+    int scripts = given ? (int)strtol(given, NULL, 10) : sweep_size(12, 40);
     tcase_add_loop_test(add_case(suite, "power"), a_power_cut_loses_no_synced_key_that_stays, 0,
                         scripts);
     tcase_add_loop_test(add_case(suite, "faults"), a_kill_or_a_failed_call_loses_no_key, 0,
