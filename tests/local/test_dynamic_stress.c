@@ -131,7 +131,7 @@ static void note_add(int which, struct key_model *key, struct before was, bool i
             key->promise = (was.now_ms + TTL_MS) << 32 | was.removes_begun;
         raise_to(&key->last_add_ms, now_ms());
     } else if (is_new || !if_absent) {
-        uint64_t wins = key->wins += is_new;
+        uint64_t wins = atomic_fetch_add(&key->wins, is_new) + is_new;
         REQUIRE(wins <= key->removes_begun + 1, "a key was new twice");
         key->counted++;
     } else if (was.no_adds && key->adds_begun == was.adds_begun + 1) {

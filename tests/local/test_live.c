@@ -310,19 +310,21 @@ START_TEST(a_child_inherits_no_lock_from_busy_threads)
 }
 END_TEST
 
+static void add_test_of_all_kinds(TCase *tests, const TTest *test)
+{
+    add_test_of_each_kind(tests, test);
+    tcase_add_loop_test(tests, test, EVB_DYNAMIC, EVB_DYNAMIC + 1);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("live changes");
     TCase *tests = add_store_case(suite, "live changes");
-    const TTest *const of_each_kind[] = {a_handle_follows_its_filter_not_its_name,
-                                         the_generation_and_the_id_tell_a_rename_from_a_swap,
-                                         an_idle_handle_catches_up_with_many_swaps,
-                                         clear_keeps_the_options_and_nothing_else,
-                                         a_dropped_filter_stays_dropped_when_its_name_returns};
-    for (int i = 0; i < LENGTH(of_each_kind); i++) {
-        add_test_of_each_kind(tests, of_each_kind[i]);
-        tcase_add_loop_test(tests, of_each_kind[i], EVB_DYNAMIC, EVB_DYNAMIC + 1);
-    }
+    add_test_of_all_kinds(tests, a_handle_follows_its_filter_not_its_name);
+    add_test_of_all_kinds(tests, the_generation_and_the_id_tell_a_rename_from_a_swap);
+    add_test_of_all_kinds(tests, an_idle_handle_catches_up_with_many_swaps);
+    add_test_of_all_kinds(tests, clear_keeps_the_options_and_nothing_else);
+    add_test_of_all_kinds(tests, a_dropped_filter_stays_dropped_when_its_name_returns);
     tcase_add_loop_test(tests, processes_carry_on_through_changes, 0, LENGTH(plays));
 #ifdef __SANITIZE_ADDRESS__ /* whose own allocator can be left locked by a fork */
     (void)a_child_inherits_no_lock_from_busy_threads;

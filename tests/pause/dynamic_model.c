@@ -176,6 +176,7 @@ void model_begin(struct call *call)
     FOR_KEYS(key, ALL_KEYS)
     {
         call->fewest[key] = INT_MAX;
+        call->sure_until[key] = files.keys[key].sure_until;
         files.keys[key].least -= has(removes_of(call), key);
     }
     end_promises(removes_of(call));
@@ -269,7 +270,9 @@ static void end_remove(const struct call *call)
     {
         struct key *key = &files.keys[index];
         bool removed = has(call->answers, index);
-        bool was_there = files.counts || has(call->always_live, index);
+        unsigned rivals = call->removed | (call->keys & ~(1U << index));
+        bool was_there =
+            files.counts || (clock_ms() < call->sure_until[index] && !has(taken_by(rivals), index));
         EXPECT(removed || !was_there || has(call->ever_listed, index),
                "key %u was there, and is not removed", index);
         EXPECT(!removed || has(call->ever_possible, index), "key %u was gone, and is removed",

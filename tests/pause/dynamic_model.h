@@ -37,7 +37,8 @@ struct call {
     unsigned ever_possible;          /* but for this call */
     unsigned added, removed, edited; /* by others; the last on the allow-list */
     unsigned ever_listed;
-    unsigned replaced; /* may have gone into files that were then swapped out */
+    unsigned replaced;        /* may have gone into files that were then swapped out */
+    int64_t sure_until[KEYS]; /* as of its start */
     int fewest[KEYS], most[KEYS];
 };
 

@@ -32,7 +32,9 @@ static const struct filter_type {
 };
 
 enum {
-    DYNAMIC_TYPES = 3
+    TIMED = 1,
+    REFRESHING,
+    DYNAMIC_TYPES
 };
 
 /* With twins, these choose among the widths of slots. The first gives no false positives. */
@@ -468,6 +470,15 @@ static void set_up(void (*plot)(void), const struct function *function)
         run(&held[0], ADD_MANY, 1U << (KEYS - 1) & pick_keys());
 }
 
+static void look_at_each_deadline(void)
+{
+    look(&other);
+    for (int64_t deadline; (deadline = model_next_deadline());) {
+        pass_time(deadline - clock_ms());
+        look(&other);
+    }
+}
+
 /* Removes must harm no other key, so the keys go one by one. */
 static void tear_down(void)
 {
@@ -478,11 +489,7 @@ static void tear_down(void)
         run(&other, REMOVE_MANY, 1U << key % KEYS);
         run(&other, COUNT_MANY, ALL_KEYS);
     }
-    look(&other);
-    for (int64_t deadline; (deadline = model_next_deadline());) {
-        pass_time(deadline - clock_ms());
-        look(&other);
-    }
+    look_at_each_deadline();
     run(&held[0], ADD_MANY, ALL_KEYS);
     for (int i = 0; i < CALLERS; i++)
         OK(evb_close(held[i].filter));
@@ -541,18 +548,23 @@ static void choose_casts(void)
     }
 }
 
-START_TEST(a_held_call_answers_as_the_model_allows)
+static void prepare(void)
 {
-    seed = setting("PAUSE_FIRST_SEED", 0) + (uint64_t)(_i / RUNS_A_SEED);
-    type = &types[_i / 4 % DYNAMIC_TYPES];
-    narrowed = _i % 2;
-    open_flags = _i / 2 % 2 ? EVB_OPEN_PLAIN_C : 0;
     narrow_slots(narrowed ? FEW_PRINTS : 0, 1);
     stop_clock();
     store = open_store("store");
     choose_casts();
     for (int i = 0; i < CALLERS; i++)
         held[i].caller = caller_new();
+}
+
+START_TEST(a_held_call_answers_as_the_model_allows)
+{
+    seed = setting("PAUSE_FIRST_SEED", 0) + (uint64_t)(_i / RUNS_A_SEED);
+    type = &types[_i / 4 % DYNAMIC_TYPES];
+    narrowed = _i % 2;
+    open_flags = _i / 2 % 2 ? EVB_OPEN_PLAIN_C : 0;
+    prepare();
     uint64_t starts = seed * RUNS_A_SEED + (uint64_t)(_i % RUNS_A_SEED);
     for (int plot = 0; plot < LENGTH(plots); plot++)
         for (int i = 0; i < LENGTH(functions); i++) {
@@ -562,6 +574,119 @@ START_TEST(a_held_call_answers_as_the_model_allows)
             for (unsigned point = 0; trial(start, plot, &functions[i], point);)
                 point = next_point(point);
         }
+    evb_store_close(store);
+}
+END_TEST
+
+/* ---- What chance would seldom bring about ---- */
+
+static void start_scene(const struct function *function, unsigned point)
+{
+    forget_history();
+    note("%s: %s at point %u", type->name, function->name, point);
+    move_clock(TTL_MS - clock_ms() % TTL_MS);
+    cast = casts;
+    other.filter = make_filter("seen", type);
+    model_reset(&options, count_limit(), cast->twins);
+    for (int i = 0; i < CALLERS; i++) {
+        held[i].filter = open_handle();
+        run(&held[i], ADD_ONE, 1U << (KEYS - 1));
+    }
+}
+
+/* A late racer gives the key a slot that the check has passed, and the one ahead of it is reused.
+ */
+static bool change_slots(const struct function *function, unsigned point)
+{
+    start_scene(function, point);
+    add_fillers(1); /* evens out the buckets, so the racer chooses the left, where renewals go */
+    begin(&held[1], &functions[ADD_ONE], 1);
+    do
+        advance(&held[1], 0);
+    while (strcmp(held[1].point.access, "after_vector_loads") != 0);
+    add_fillers(5);
+    run(&other, ADD_ONE, 1);
+    OK(evb_remove_many(other.filter, cast->fillers + 1, 1, NULL));
+    begin(&held[0], function, ALL_KEYS); /* a batch of one would go the way of a single key */
+    advance(&held[0], point);
+    bool reached = held[0].point.access;
+    finish(&held[1]);
+    for (int i = 0; i < 3; i++) {
+        pass_time(TTL_MS / 2);
+        run(&other, ADD_ONE, 1);
+    }
+    grow();
+    finish(&held[0]);
+    tear_down();
+    return reached;
+}
+
+/* The next segment begins with no add to the last, which is deleted unless it knows of this one. */
+static bool end_segment(const struct function *function, unsigned point)
+{
+    const int64_t last_step = (1 << 20) - 1 - 33; /* whose deadline fits in a 64-bit slot */
+    start_scene(function, point);
+    struct test_path first_file = file_of(other.filter, 0);
+    pass_time(last_step * TTL_MS / 32 + 1);
+    begin(&held[0], function, ALL_KEYS);
+    advance(&held[0], point);
+    bool reached = held[0].point.access;
+    tidy();
+    tidy();
+    EXPECT(point || !exists(first_file.text), "the first segment is not deleted");
+    finish(&held[0]);
+    tear_down();
+    return reached;
+}
+
+/* The slot that the call has found gets a later deadline, or goes to another key. */
+static bool change_found_slot(const struct function *function, unsigned point, bool reused)
+{
+    start_scene(function, point);
+    run(&other, ADD_ONE, 1);
+    pass_time(TTL_MS / 4);
+    begin(&held[0], function, 1);
+    advance(&held[0], point);
+    bool reached = held[0].point.access;
+    pass_time(TTL_MS / 4);
+    run(&other, reused ? REMOVE_MANY : ADD_ONE, 1);
+    if (reused)
+        grow();
+    finish(&held[0]);
+    look_at_each_deadline();
+    tear_down();
+    return reached;
+}
+
+START_TEST(a_call_notices_that_its_slot_has_changed)
+{
+    type = &types[_i / 2];
+    prepare();
+    for (int function = ADD_ONE; function <= REMOVE_MANY; function++)
+        for (unsigned point = 0; change_found_slot(&functions[function], point, _i % 2);)
+            point++;
+    evb_store_close(store);
+}
+END_TEST
+
+START_TEST(a_check_finds_a_key_that_changes_slots)
+{
+    type = &types[REFRESHING];
+    open_flags = EVB_OPEN_PLAIN_C;
+    prepare();
+    for (int i = 0; i < LENGTH(functions); i++)
+        for (unsigned point = 0; functions[i].verb == CHECK && change_slots(&functions[i], point);)
+            point++;
+    evb_store_close(store);
+}
+END_TEST
+
+START_TEST(an_add_outlasts_the_segment_that_it_began_in)
+{
+    type = &types[_i];
+    prepare();
+    for (unsigned point = 0; end_segment(&functions[ADD_MANY], point);)
+        point++;
     evb_store_close(store);
 }
 END_TEST
@@ -577,5 +702,9 @@ Suite *test_suite(void)
     Suite *suite = suite_create("dynamic pause");
     tcase_add_loop_test(add_case(suite, "pause"), a_held_call_answers_as_the_model_allows, 0,
                         (int)setting("PAUSE_SEEDS", 1) * RUNS_A_SEED);
+    TCase *tests = add_case(suite, "scenes");
+    tcase_add_loop_test(tests, a_call_notices_that_its_slot_has_changed, 0, 2 * DYNAMIC_TYPES);
+    tcase_add_test(tests, a_check_finds_a_key_that_changes_slots);
+    tcase_add_loop_test(tests, an_add_outlasts_the_segment_that_it_began_in, TIMED, DYNAMIC_TYPES);
     return suite;
 }
