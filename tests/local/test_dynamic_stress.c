@@ -184,7 +184,8 @@ static void remove_keys(int which, uint64_t *random)
         keys[count] = &model->keys[which][i];
         was[count] = read_model(keys[count]);
         batch[count] = all_keys[i];
-        count += begin_remove(which, keys[count], was[count]);
+        if (begin_remove(which, keys[count], was[count]))
+            count++;
     }
     OK(evb_remove_many(filters[which], batch, count, removed));
     for (size_t i = 0; i < count; i++) {
