@@ -32,6 +32,9 @@ bool steps_note(struct header *header, uint64_t deadline, struct steps_seen *see
         *seen = (struct steps_seen){seen->last_end > deadline ? seen->last_end : deadline, deadline,
                                     seen->latest};
     } while (!word_swap(&header->steps, &word, pack(*seen)));
+    /* Past both, so that two clocks which take turns do not pass for time going by. */
+    if (deadline > seen->previous && deadline > unpack(word).previous)
+        word_add(&header->rises, 1);
     return true;
 }
 
@@ -60,11 +63,6 @@ void tallies_add(struct header *header, uint64_t deadline, int64_t keys)
     } while (!word_swap(tally, &word, from + ((uint64_t)keys << MAX_STEP_BITS)));
 }
 
-static uint64_t earlier(uint64_t known, uint64_t deadline)
-{
-    return known && known < deadline ? known : deadline;
-}
-
 struct tallied tallies_read(const struct header *header, uint64_t step)
 {
     struct tallied all = {0};
@@ -73,13 +71,11 @@ struct tallied tallies_read(const struct header *header, uint64_t step)
         uint64_t word = word_load(&header->tallies[i]);
         uint64_t deadline = word & STEP_MASK;
         int64_t keys = (int64_t)(word - deadline) / (1 << MAX_STEP_BITS);
-        if (!deadline)
-            continue;
-        all.first_end = earlier(all.first_end, deadline);
         all.last_end = deadline > all.last_end ? deadline : all.last_end;
         if (deadline > step) {
             live += keys;
-            all.first_live = earlier(all.first_live, deadline);
+            all.first_live =
+                all.first_live && all.first_live < deadline ? all.first_live : deadline;
         }
     }
     all.keys = live > 0 ? (uint64_t)live : 0;

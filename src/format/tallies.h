@@ -1,7 +1,7 @@
 /*
  * What the header of a segment with deadlines remembers: the times that its writers have read, and
- * how many keys have each deadline. All are steps from the segment's start. No answer depends on
- * them.
+ * how many keys have each deadline. All are steps from the segment's start. Checks never read them,
+ * but they decide when the segment is deleted.
  */
 #ifndef EVB_TALLIES_H
 #define EVB_TALLIES_H
@@ -27,8 +27,7 @@ void tallies_add(struct header *header, uint64_t deadline, int64_t keys);
 struct tallied {
     uint64_t keys;       /* whose deadlines come after the step that was asked for */
     uint64_t first_live; /* the earliest of those; 0 if there are none */
-    uint64_t first_end;  /* and the earliest and latest of all that are remembered */
-    uint64_t last_end;
+    uint64_t last_end;   /* the latest of all */
 };
 
 struct tallied tallies_read(const struct header *header, uint64_t step);

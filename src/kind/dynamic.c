@@ -6,10 +6,11 @@
 struct totals totals_of(const struct shape_list *list)
 {
     struct totals all = {0};
+    unsigned first_open = first_open_segment(list);
     for (unsigned i = 0; i < list->count; i++) {
         double pages = (double)list->shapes[i].geometry.pages;
-        all.keys += (double)list->loads[i];
-        all.room += (double)list->shapes[i].room;
+        all.keys += i < first_open ? 0 : (double)list->loads[i];
+        all.room += i < first_open ? 0 : (double)list->shapes[i].room;
         all.pages += pages;
         all.largest = fmax(all.largest, pages);
     }

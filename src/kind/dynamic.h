@@ -12,7 +12,20 @@ enum {
     SMALL_FILTER_PAGES = 15500 /* under 64 MB, where few segments matter more than few bytes */
 };
 
-/* A filter's segments together. */
+/*
+ * The narrowest slots take no new keys once the filter has outgrown them. They would match keys in
+ * later segments so often that those would pile up, as no remove could take them.
+ */
+static inline unsigned first_open_segment(const struct shape_list *list)
+{
+    const struct geometry *first = &list->shapes[0].geometry;
+    bool outgrown = false;
+    for (unsigned i = 1; first->layout == counted_16_layout.id && i < list->count; i++)
+        outgrown |= list->shapes[i].geometry.pages >= first->pages;
+    return outgrown;
+}
+
+/* A filter's segments together. Keys and room are those of the open ones. */
 struct totals {
     double keys;
     double room;

@@ -8,7 +8,7 @@
 #include "kind/dynamic.h"
 
 enum {
-    SET_BACK_SEGMENTS = 16 /* two clocks that disagree would otherwise start one on every add */
+    SPARE_STEPS = 15 /* for jumps of the clock, which look like steps */
 };
 
 static const double SLACK = 1.15; /* for the flow to rise, and again for it to fall */
@@ -27,12 +27,21 @@ static int64_t age_in_steps(const struct shape_list *list, uint64_t now_ms)
     return (int64_t)step_at(ttl_ms, now_ms) - (int64_t)step_at(ttl_ms, newest_of(list)->start_ms);
 }
 
+/* Two clocks that disagree would otherwise start a segment on every add. */
+static bool may_start_over(const struct shape_list *list, uint64_t now_ms)
+{
+    bool lately = false;
+    for (unsigned i = 0; i < list->count; i++)
+        lately |= now_ms - list->shapes[i].start_ms < 2 * list->params.ttl_ms;
+    return list->count < (lately ? MAX_SEGMENTS / 2 : MAX_SEGMENTS);
+}
+
 /* Deadlines never wrap. One from before the segment's start can be put off, at worst. */
 static bool deadline_misfits(const struct shape_list *list, uint64_t now_ms)
 {
     int64_t deadline = age_in_steps(list, now_ms) + LIFE_STEPS;
     return deadline > (int64_t)highest_tag(layout_of(&newest_of(list)->geometry)) ||
-           (deadline < 1 && list->count < SET_BACK_SEGMENTS);
+           (deadline < 1 && may_start_over(list, now_ms));
 }
 
 /* Each slot answers for itself, so only a policy that has the history hears "no". */
@@ -42,15 +51,16 @@ static bool answers(const struct shape_list *list, unsigned index, uint64_t now_
 }
 
 /*
- * By a step that two writers agree on, so that one wrong reading deletes nothing. Keys from a clock
- * that was ahead have had their time once a key that came after them has expired.
+ * By a step that two writers agree on, so that one wrong reading deletes nothing. If its keys lie
+ * in the future, some clock was wrong, and only time that the newest segment has lived through
+ * counts.
  */
 static bool has_ended(const struct shape_list *list, unsigned index, uint64_t now_ms)
 {
     const struct step_history *history = list->history;
     uint64_t end = history->last_ends[index];
     return end <= history->sure || (end > step_at(list->params.ttl_ms, now_ms) + LIFE_STEPS + 1 &&
-                                    history->first_end && history->first_end <= history->sure);
+                                    history->lived >= LIFE_STEPS + SPARE_STEPS);
 }
 
 /* A full list may get no later reading to confirm the time, so there the caller's must do. */

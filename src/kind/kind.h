@@ -37,7 +37,7 @@ struct step_history {
     uint64_t sure;      /* a step that both this caller and an earlier one have reached, or 0 */
     uint64_t sure_load; /* the newest segment's keys at that step */
     uint64_t sure_span; /* the steps that they were added in */
-    uint64_t first_end; /* a key that was added to it expires then; 0 if none is known */
+    uint64_t lived;     /* the steps that it has had adds in, with a jump of the clock as one */
     uint64_t last_ends[MAX_SEGMENTS]; /* no key of each segment outlives this */
 };
 

@@ -90,7 +90,7 @@ struct slot_segment {
     uint64_t live; /* marker_after() the caller's step */
     /* What the call has done, for the header. */
     uint32_t taken;
-    uint32_t freed;
+    uint32_t freed; /* with deadlines, only as they are taken again */
     uint32_t stuck;
     uint32_t renewed;
 };
@@ -104,6 +104,7 @@ struct ended {
 /* A call on all of a filter's segments, as of one view and one reading of the clock. */
 struct slot_call {
     unsigned count;
+    unsigned first_open;  /* with counts, earlier segments take no new keys */
     bool changes_repeats; /* an add of a present key counts, or renews it */
     bool outdated;        /* the revision had moved after the last key that was added */
     const shared_word *revision_at;
@@ -139,7 +140,7 @@ struct census {
 void census_add(struct census *census, const struct table *table, const shared_word *page,
                 uint64_t step);
 
-/* A header's `uneven` while its slots may be newer than it is. */
+/* In a header's `uneven`, from when a mirror pass first changes its slots until that commits. */
 #define BEING_COPIED (UINT64_C(1) << 48)
 
 int verify_slots(const struct segment_reader *reader);

@@ -1,6 +1,6 @@
 /*
  * The rules for keys in slots, and the probes that follow them. tests/model searches these rules,
- * and shows what goes wrong without each, so change the two together. Include it as slots_scan.h
+ * so change the two together. Include it as slots_scan.h
  * says. `timed`, and a `count` of 1, are constants.
  */
 #ifndef EVB_SLOTS_TEMPLATE_H
@@ -79,6 +79,7 @@ INLINE bool claim(struct slot_call *call, bool timed, unsigned index, const stru
                     timed ? call->deadline : 0))
         return false;
     segment->taken++;
+    segment->freed += timed && was.print;
     return true;
 }
 
@@ -99,13 +100,13 @@ INLINE unsigned try_counted(struct slot_call *call, unsigned count, const struct
     struct slot_sets free = {{0, 0}};
     unsigned target = 0;
     for (unsigned i = 0; i < count; i++) {
-        bool has_room = free.in[0] | free.in[1];
-        if (has_room ? has_match(&call->segments[i], false, &places[i])
-                     : !find_free(&call->segments[i], false, &places[i], 0, &free)) {
+        bool passed = free.in[0] | free.in[1] || (count > 1 && i < call->first_open);
+        if (passed ? has_match(&call->segments[i], false, &places[i])
+                   : !find_free(&call->segments[i], false, &places[i], 0, &free)) {
             *seen = true;
             return add_repeat(call, false, i, &places[i]);
         }
-        target = has_room ? target : i;
+        target = passed ? target : i;
     }
     if (!(free.in[0] | free.in[1]))
         return NO_ROOM;

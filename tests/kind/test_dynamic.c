@@ -134,16 +134,17 @@ START_TEST(its_size_and_rate_hold_through_churn)
 }
 END_TEST
 
-/* With a capacity that fits, with none, and with one that is too small. */
+/* With a capacity that fits, with none, and with one that is too small, at two rates. */
 START_TEST(a_thousand_lifetimes_leave_little_behind)
 {
     const uint64_t keys = (uint64_t)sweep_size(2000, 10000);
-    create_the_filter(EVB_DYNAMIC, (uint64_t[]){keys, 0, keys / 2}[_i], 1e-4);
+    create_the_filter(EVB_DYNAMIC, (uint64_t[]){keys, 0, keys / 2, keys / 2}[_i],
+                      _i < 3 ? 1e-4 : 1e-2);
     uint64_t oldest = churn(the_filter, keys, 1000);
     ck_assert_uint_le(info_of(the_filter, 0).bytes, _i ? 300000 : 4 * keys + 8 * PAGE_BYTES);
     remove_range(the_filter, oldest, keys);
     /* Beside narrow slots, a remove meets a second match at up to their error rate. */
-    ck_assert_uint_le(count_of(the_filter), _i == 2 ? keys / 10 : 2);
+    ck_assert_uint_le(count_of(the_filter), _i >= 2 ? keys / 10 : 2);
     OK(evb_verify(the_store, NULL, NULL, NULL));
 }
 END_TEST
@@ -336,7 +337,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_key_added_a_million_times_takes_one_slot, 0, 2);
     tcase_add_test(tests, an_add_if_absent_counts_once);
     tcase_add_loop_test(tests, its_size_and_rate_hold_through_churn, 0, LENGTH(widths));
-    tcase_add_loop_test(tests, a_thousand_lifetimes_leave_little_behind, 0, 3);
+    tcase_add_loop_test(tests, a_thousand_lifetimes_leave_little_behind, 0, 4);
     tcase_add_loop_test(tests, it_grows_from_one_page_at_its_error_rate, 1, LENGTH(widths));
     tcase_add_loop_test(tests, no_number_of_full_segments_passes_the_rate, 0, 2);
     tcase_add_test(tests, crowding_starts_no_larger_segment);

@@ -1,4 +1,5 @@
 /* Dynamic filters with a TTL: when keys leave, how the size follows the flow, and wrong clocks. */
+#include "format/header.h"
 #include "support/clock.h"
 #include "support/support.h"
 
@@ -169,6 +170,23 @@ START_TEST(bursts_of_its_capacity_need_no_second_segment)
 }
 END_TEST
 
+/* Verify expects keys in every page by the header's count, which these must not inflate. */
+START_TEST(keys_that_come_back_count_as_few_used_slots)
+{
+    create_timed(DAY_MS, 100000, 1e-4, 0);
+    for (int round = 0; round < 200; round++) {
+        add_range(the_filter, 0, 100);
+        move_clock(2 * (int64_t)DAY_MS / 200 + (round % 10 ? 0 : DAY_MS));
+        remove_text("7");
+    }
+    ck_assert_uint_eq(info_of(the_filter, 0).file_count, 1);
+    struct header header;
+    int fd = open(file_of(the_filter, 0).text, O_RDONLY);
+    ck_assert(read(fd, &header, sizeof header) == sizeof header && close(fd) == 0);
+    ck_assert_uint_le(header_count(&header), 200);
+}
+END_TEST
+
 START_TEST(crowding_starts_no_larger_segment)
 {
     narrow_slots(0, 2);
@@ -255,16 +273,33 @@ START_TEST(a_clock_that_is_behind_for_a_moment_loses_no_key)
 }
 END_TEST
 
+/* As after a boot with a stale clock. A jump forward must not pass for time gone by. */
+START_TEST(a_clock_that_is_put_right_in_jumps_loses_no_key)
+{
+    static const int64_t steps_behind[][4] = {{40, 0, 2, 0}, {100, 10, 9, 3}, {9000, 500, 60, 5}};
+    create_timed(DAY_MS, 0, 1e-9, 0);
+    add_range(the_filter, 0, 1000);
+    for (int i = 0; i < 4; i++) {
+        move_clock(-steps_behind[_i][i] * STEP_MS);
+        add_number(the_filter, NEVER_ADDED + (uint64_t)i);
+        move_clock(steps_behind[_i][i] * STEP_MS);
+    }
+    ck_assert_uint_eq(find_range(the_filter, 0, 1000), 1000);
+}
+END_TEST
+
 START_TEST(two_clocks_that_disagree_do_not_use_up_the_segments)
 {
-    create_timed(DAY_MS, 0, 1e-4, 0);
+    int64_t ahead = _i ? 110 * YEAR_MS : YEAR_MS; /* past the deadlines of either width */
+    create_timed(DAY_MS, 0, _i ? 1e-9 : 1e-4, EVB_REFRESH);
+    add_range(the_filter, NEVER_ADDED, 100);
     for (uint64_t key = 0; key < 200; key++) {
-        move_clock(key % 2 ? -YEAR_MS : YEAR_MS + 60000);
+        move_clock(key % 2 ? -ahead : ahead);
         add_number(the_filter, key);
         REQUIRE(has_number(the_filter, key), "a key that was just added is absent");
     }
+    ck_assert_uint_eq(find_range(the_filter, NEVER_ADDED, 100), 100);
     ck_assert_uint_le(segments_on_disk(), 17);
-    move_clock(YEAR_MS);
     expect_recovery(10);
 }
 END_TEST
@@ -293,13 +328,15 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, its_size_follows_the_flow, 0, 4);
     tcase_add_test(tests, it_keeps_the_capacity_that_it_was_given);
     tcase_add_loop_test(tests, bursts_of_its_capacity_need_no_second_segment, 0, 2);
+    tcase_add_test(tests, keys_that_come_back_count_as_few_used_slots);
     tcase_add_test(tests, crowding_starts_no_larger_segment);
     tcase_add_test(tests, at_its_limit_of_segments_it_fails_until_keys_expire);
     tests = add_store_case(suite, "clocks");
     tcase_add_loop_test(tests, a_clock_set_back_loses_no_key, 0, LENGTH(jumps));
     tcase_add_loop_test(tests, a_clock_that_is_ahead_for_a_moment_loses_no_key, 0, LENGTH(jumps));
     tcase_add_loop_test(tests, a_clock_that_is_behind_for_a_moment_loses_no_key, 0, LENGTH(jumps));
-    tcase_add_test(tests, two_clocks_that_disagree_do_not_use_up_the_segments);
+    tcase_add_loop_test(tests, a_clock_that_is_put_right_in_jumps_loses_no_key, 0, 3);
+    tcase_add_loop_test(tests, two_clocks_that_disagree_do_not_use_up_the_segments, 0, 2);
     tcase_add_test(tests, calls_end_even_if_each_outlasts_a_step);
     return suite;
 }

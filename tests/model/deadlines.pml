@@ -20,20 +20,21 @@
 #define SLOTS 3
 #define END(newest) (newest -> SLOTS : EACH)
 #define LIFE 2 /* steps from an add to its deadline */
-#define SET_BACK 4
+#define SET_BACK 8
 
 byte deadline[SLOTS];
 byte last_end;   /* no key in the first segment outlives this, says its header */
-byte first_end;  /* the earliest deadline that the second has been given */
+byte newest_end, rises; /* the latest deadline given in the second, and how often that rose */
 byte first, last; /* the segments; together also the revision */
 byte clock = SET_BACK + 1, ticks, calls;
-bool was_set_back;
+bool was_set_back, was_corrected;
 
 #define CURRENT (oldest == first && newest == last)
 #define MAX(a, b) ((a) > (b) -> (a) : (b))
 
 /* What users were promised, in steps from now. */
 byte left;           /* the key is present */
+byte left_before;    /* the same, by the promises from before the clock was set back */
 byte reign;          /* nobody else is told that it is new */
 byte gives[CALLERS]; /* what this caller's add will promise */
 
@@ -74,8 +75,7 @@ inline scan() {
 }
 
 inline write() {
-    deadline[match] = MAX(deadline[match], now + LIFE);
-    first_end = (newest && (!first_end || now + LIFE < first_end) -> now + LIFE : first_end)
+    deadline[match] = MAX(deadline[match], now + LIFE)
 }
 
 #ifdef REFRESH
@@ -192,12 +192,13 @@ end:
     od
 }
 
-/* Its keys have expired. Or they lie in the future, and a key that came after them has expired. */
-#ifdef BREAK_SET_BACK
-#define ENDED (last_end <= clock || last_end > clock + LIFE)
+/* Its keys have expired. Or they lie in the future, and a TTL has been lived through since. */
+#ifdef BREAK_SPARE_STEPS
+#define SPARE 0
 #else
-#define ENDED (last_end <= clock || (last_end > clock + LIFE && first_end && first_end <= clock))
+#define SPARE 2
 #endif
+#define ENDED (last_end <= clock || (last_end > clock + LIFE && rises >= LIFE + SPARE))
 
 /* The deletion comes any time after it was decided. */
 proctype segments() {
@@ -215,7 +216,7 @@ end:
     do
     :: atomic {
            ticks < TICKS; ticks++; clock++;
-           TICK(left); TICK(reign);
+           TICK(left); TICK(left_before); TICK(reign);
            covered = (left -> covered : 0);
            for (i : 0 .. CALLERS - 1) { TICK(gives[i]) }
 #ifdef COPY
@@ -228,9 +229,19 @@ end:
 #ifdef SETS_BACK
     :: atomic {
            !was_set_back; was_set_back = true; clock = clock - SET_BACK; ahead = busy;
+           left_before = left;
            /* While such a call lasts, there are two clocks, and one of them is ahead. */
            for (i : 0 .. CALLERS - 1) { gives[i] = 0 }
            i = 0 }
+    :: atomic {
+           /* It jumps part of the way forward again, so keys that were added meanwhile go early. */
+           was_set_back && !was_corrected; was_corrected = true; clock = clock + SET_BACK / 2;
+           left = left_before; covered = (left -> covered : 0);
+           for (i : 0 .. CALLERS - 1) { gives[i] = 0 }
+           i = 0 }
+    :: atomic {
+           last && newest_end != clock + LIFE;
+           rises = rises + (newest_end < clock + LIFE); newest_end = clock + LIFE }
 #endif
     od
 }

@@ -1,6 +1,7 @@
 #include "local/keys/slot_calls.h"
 
 #include "format/tallies.h"
+#include "kind/dynamic.h"
 #include "local/keys/keys.h"
 
 void begin_slot_call(struct slot_call *call, const struct view *view, uint64_t now_ms)
@@ -8,6 +9,7 @@ void begin_slot_call(struct slot_call *call, const struct view *view, uint64_t n
     uint64_t ttl_ms = view->entry.params.ttl_ms;
     uint64_t step = ttl_ms ? step_at(ttl_ms, now_ms) : 0;
     call->count = view->list.count;
+    call->first_open = first_open_segment(&view->list);
     call->changes_repeats = call->outdated = false;
     call->revision_at = view->revision_at;
     call->revision = view->revision;
@@ -33,6 +35,11 @@ bool announce_deadline(struct slot_call *call, const struct view *view, uint64_t
     uint64_t step = step_at(table->slots.ttl_ms, now_ms);
     uint64_t deadline = tag_of_step(table, step + LIFE_STEPS);
     call->deadline = deadline ? deadline : 1;
+    if (!deadline) { /* this clock is far behind the segment, and must not seem to confirm it */
+        steps_cover(view->newest->header, call->deadline);
+        call->kept = marker_after(table, step);
+        return true;
+    }
     struct steps_seen seen;
     bool first = steps_note(view->newest->header, call->deadline, &seen);
     uint64_t previous = step_of_add(table, seen.previous);
@@ -126,6 +133,6 @@ void read_step_history(const struct view *view, uint64_t now_ms, struct step_his
         history->sure = sure;
         history->sure_load = tallied.keys;
         history->sure_span = began && began <= sure ? sure - began + 1 : 1;
-        history->first_end = tallied.first_end ? first_step + tallied.first_end : 0;
+        history->lived = word_load(&segment->header->rises);
     }
 }

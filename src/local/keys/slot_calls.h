@@ -9,7 +9,7 @@ void begin_slot_call(struct slot_call *call, const struct view *view, uint64_t n
 
 /*
  * Next, for adds with deadlines. The view must still be current after it, so that whoever deletes
- * the segment knows of them. True for the first caller in a time step.
+ * the segment knows of them. True if it may be time to tidy, as for the first caller in a step.
  */
 bool announce_deadline(struct slot_call *call, const struct view *view, uint64_t now_ms);
 
