@@ -100,6 +100,8 @@ static const struct worst *find_damage(const struct segment_reader *reader, stru
         return NULL;
     if (timed)
         return survey->latest_tag.amount > after.latest_tag ? &survey->latest_tag : NULL;
+    if (uneven > 0) /* pages of different ages have different shares of stuck keys */
+        return NULL;
     double stuck = fmax((double)survey->all.stuck, after.stuck) / (double)table->geometry.pages;
     return (double)survey->stuck.amount > stuck + 8 * sqrt(stuck) + 16 ? &survey->stuck : NULL;
 }

@@ -273,6 +273,8 @@ static int commit_copy(struct pass *pass)
         code = catalog_commit(&copy);
     for (size_t i = 0; !code && i < pass->source.count; i++)
         code = is_copied(pass, i) ? label_files(&copy, &pass->source.entries[i]) : 0;
+    for (size_t i = 0; !code && i < pass->source.count; i++)
+        code = is_copied(pass, i) ? mirror_finish(&pass->source.entries[i], pass->target) : 0;
     if (!code)
         code = delete_unused_files(&copy, entries, count);
     free(entries);

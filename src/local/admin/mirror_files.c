@@ -21,24 +21,45 @@ static int note_pass(const struct segment *to, const char *directory)
     return sys_sync_map(to->header, PAGE_BYTES, directory);
 }
 
-/* No state of the pass lacks a key that both the last pass and the source have. */
+/* For verify, if the pass is cut short. */
+static int raise_uneven(const struct segment *to, uint64_t uneven, const char *directory)
+{
+    if (uneven <= word_load(&to->header->uneven))
+        return 0;
+    word_store(&to->header->uneven, uneven);
+    return sys_sync_map(to->header, PAGE_BYTES, directory);
+}
+
+static bool pages_differ(const shared_word *one, const shared_word *other)
+{
+    uint64_t differences = 0;
+    for (unsigned i = 0; i < PAGE_WORDS; i++)
+        differences |= word_load(one + i) ^ word_load(other + i);
+    return differences;
+}
+
+/*
+ * No state of the pass lacks a key that both the last pass and the source have. The exception is a
+ * key that was removed and then added to another slot, so a copy of slots is unclean meanwhile.
+ */
 static int copy_segment(const struct segment *from, const struct segment *to, const char *directory,
                         uint64_t *bytes_written)
 {
+    const struct layout *layout = from->table.layout;
     uint64_t count = header_count(from->header);
-    uint64_t synced = from->table.layout->tags ? word_load(&from->header->synced_count) : count;
+    uint64_t synced = layout->tags ? word_load(&from->header->synced_count) : count;
     uint64_t uneven = word_load(&from->header->uneven);
     uint64_t behind = header_unevenness(from->header, header_count(to->header), uneven);
-    if (from->table.layout->tags) /* repeats change slots, and not the count */
-        behind = BEING_COPIED;
-    int code = 0;
-    if (behind > word_load(&to->header->uneven)) { /* for verify, if the pass is cut short */
-        word_store(&to->header->uneven, behind);
-        code = sys_sync_map(to->header, PAGE_BYTES, directory);
-    }
-    for (uint64_t page = 0; !code && page < segment_pages(from); page++)
-        if (from->table.layout->combine(segment_scan(to, page), segment_scan(from, page)))
+    int code = layout->tags ? 0 : raise_uneven(to, behind, directory);
+    for (uint64_t page = 0; !code && page < segment_pages(from); page++) {
+        shared_word *copy = segment_scan(to, page);
+        const shared_word *original = segment_scan(from, page);
+        if (layout->tags &&
+            (!pages_differ(copy, original) || (code = raise_uneven(to, BEING_COPIED, directory))))
+            continue;
+        if (layout->combine(copy, original))
             *bytes_written += PAGE_BYTES;
+    }
     if (code || (code = segment_sync(to, directory)))
         return code;
     header_set_count(to->header, count);
@@ -46,7 +67,8 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     set_if_other(&to->header->kind_word, word_load(&from->header->kind_word));
     for (unsigned i = 0; i < TALLIES; i++)
         set_if_other(&to->header->tallies[i], word_load(&from->header->tallies[i]));
-    set_if_other(&to->header->uneven, header_unevenness(from->header, count, uneven));
+    set_if_other(&to->header->uneven, header_unevenness(from->header, count, uneven) |
+                                          (segment_being_copied(to) ? BEING_COPIED : 0));
     return note_pass(to, directory);
 }
 
@@ -105,4 +127,23 @@ int mirror_files(const struct view *source, const char *directory, uint64_t *byt
             code = copy_afresh(from, directory, bytes_written);
     }
     return in_filter(code, source->entry.name);
+}
+
+int mirror_finish(const struct entry *entry, const char *directory)
+{
+    const struct segment_range *files = &entry->files;
+    int code = 0;
+    for (uint64_t i = files->first; entry->params.kind == EVB_DYNAMIC && !code && i <= files->last;
+         i++) {
+        struct path path = segment_path(directory, files->id, i, SEGMENT_SUFFIX);
+        struct header seen;
+        struct segment *copy = NULL;
+        code = segment_open(&path, files->id, i, COPY_FLAGS, NULL, &seen, &copy);
+        if (!code && segment_being_copied(copy)) {
+            segment_end_copy(copy);
+            code = sys_sync_map(copy->header, PAGE_BYTES, directory);
+        }
+        segment_release(copy);
+    }
+    return in_filter(code, entry->name);
 }

@@ -42,5 +42,7 @@ void mirror_source_free(struct mirror_source *source);
 
 /* One filter's, durably. Adds the size of the pages that changed to `*bytes_written`. */
 int mirror_files(const struct view *source, const char *directory, uint64_t *bytes_written);
+/* After the copy's commit, which ends the time that its slots are unclean. */
+int mirror_finish(const struct entry *entry, const char *directory);
 
 #endif

@@ -15,13 +15,22 @@ bool headers_say_sync_failed(const struct view *view)
     return failed;
 }
 
+bool headers_say_unclean(const struct view *view)
+{
+    bool unclean = headers_say_sync_failed(view);
+    for (unsigned i = 0; i < view->list.count; i++)
+        unclean |= segment_being_copied(view->segments[i]);
+    return unclean;
+}
+
 int view_health(const struct view *view, struct health *health)
 {
     const struct entry *entry = &view->entry;
     *health = (struct health){.sync_failed = entry->sync_failed || headers_say_sync_failed(view)};
     int code = machine_boot(&health->boot);
     health->interrupted = entry->writer_boot != NO_WRITER && entry->writer_boot != health->boot;
-    health->unclean = entry->unclean || health->interrupted || health->sync_failed;
+    health->unclean =
+        entry->unclean || health->interrupted || health->sync_failed || headers_say_unclean(view);
     return code;
 }
 

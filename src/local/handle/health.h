@@ -16,6 +16,7 @@ struct health {
 };
 
 bool headers_say_sync_failed(const struct view *view);
+bool headers_say_unclean(const struct view *view); /* that, or a mirror pass has not ended */
 int view_health(const struct view *view, struct health *health);
 /* For a writer, which could not record its boot, nor tell another writer's, if that is hidden. */
 int writer_health(const struct view *view, struct health *health);

@@ -16,7 +16,8 @@ static void dirty_every_page(const struct view *view)
             word_or(segment_scan(view->segments[i], page), 0);
 }
 
-/* A power cut may have left some pages of slots blank, until recovery makes a note of that. */
+/* A power cut, or a mirror pass that died, may have left pages of slots blank, until recovery makes
+ * a note of that. */
 static bool may_have_blanks(const struct view *view)
 {
     struct health health;
@@ -29,7 +30,8 @@ static void note_blanks(const struct view *view)
         struct header *header = view->segments[i]->header;
         uint64_t count = header_count(header);
         uint64_t synced = word_load(&header->synced_count);
-        word_add(&header->uneven, count > synced ? count - synced : 0);
+        word_add(&header->uneven, count > synced ? count - synced : 1);
+        segment_end_copy(view->segments[i]);
     }
 }
 

@@ -77,10 +77,9 @@ static int require_removes(const struct view *view)
 {
     if (!view->kind->removes)
         return fail(EVB_UNSUPPORTED,
-                    "its kind is %s, and only a counting filter can remove keys, or a dynamic one",
+                    "its kind is %s, and only a dynamic or counting filter can remove keys",
                     view->kind->name);
-    if (view->kind->layout->tags == COUNTS &&
-        (view->entry.unclean || headers_say_sync_failed(view)))
+    if (view->kind->layout->tags == COUNTS && (view->entry.unclean || headers_say_unclean(view)))
         return fail(EVB_UNCLEAN, "it is unclean, and removing a key whose add was lost could make "
                                  "another absent; replay the adds since its mark, then sync with "
                                  "'recovered'");

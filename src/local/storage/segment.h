@@ -50,6 +50,16 @@ static inline struct path segment_file_path(const struct segment *segment, const
     return segment_path(directory, segment->fixed.id, segment->fixed.ordinal, SEGMENT_SUFFIX);
 }
 
+static inline bool segment_being_copied(const struct segment *segment)
+{
+    return segment->table.layout->tags && word_load(&segment->header->uneven) & BEING_COPIED;
+}
+
+static inline void segment_end_copy(const struct segment *segment)
+{
+    word_store(&segment->header->uneven, word_load(&segment->header->uneven) & ~BEING_COPIED);
+}
+
 /* segment_page() for a scan from the first page to the last, which it reads ahead for. */
 shared_word *segment_scan(const struct segment *segment, uint64_t page);
 /* Between these two calls the segment is read and written in huge pages. */
