@@ -448,8 +448,8 @@ EVB_API int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count
 
 /**
  * evb_add() and evb_add_many(), except that a dynamic filter with no TTL does not
- * count a key that is present. So one remove undoes any number of these. Remove
- * such a key only if it was new: any other may be a false positive.
+ * count a key that is present. Remove such a key once, and only if it was new. Any
+ * other may be a false positive, and then leaves with the key that it is taken for.
  *
  * @return As evb_add(), or EVB_UNSUPPORTED for a counting filter.
  */

@@ -51,8 +51,7 @@ static int check_params(const struct params *params)
         return fail(EVB_INVALID, "the capacity must be at most %" PRIu64 ", not %" PRIu64,
                     EVB_MAX_CAPACITY, params->capacity);
     if (!kind_has_ttl(kind) && (params->ttl_ms || params->flags & EVB_REFRESH))
-        return fail(EVB_INVALID,
-                    "a %s filter has no TTL to %s; only an expiring one has, or a dynamic one",
+        return fail(EVB_INVALID, "a %s filter has no TTL to %s; only a dynamic or expiring one has",
                     kind->name, params->ttl_ms ? "set" : "refresh");
     if (kind_has_ttl(kind) && (params->ttl_ms < EVB_MIN_TTL_MS || params->ttl_ms > EVB_MAX_TTL_MS))
         return fail(EVB_INVALID, "%s filter needs a TTL from %" PRIu64 " ms to ten years",

@@ -200,7 +200,8 @@ static int add_round(struct adding *add)
     return need == NOTHING ? code : change_filter(add, view, need, now_ms);
 }
 
-static int add_all(struct adding *add)
+/* Its arrays are off the stack by the time that listed keys start another call. */
+OUT_OF_LINE int add_all(struct adding *add)
 {
     int code = 0;
     while (!code && add->done < add->given.count && !add->other_kind)
