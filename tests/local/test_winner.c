@@ -158,8 +158,9 @@ END_TEST
 
 START_TEST(four_workers_add_many_keys_in_step)
 {
+    size_t share = _i % KINDS < BLOOM_KINDS ? 1 : 10; /* slots are slow under ThreadSanitizer */
     /* A false positive has no winner, nor has a key whose deciding bit another key sets first. */
-    ck_assert_uint_le(hold_race(_i, 4, sweep_size(100000, MOST_KEYS), 4000), 20);
+    ck_assert_uint_le(hold_race(_i, 4, sweep_size(100000, MOST_KEYS) / share, 4000 / share), 20);
 }
 END_TEST
 

@@ -126,7 +126,8 @@ static unsigned possible_keys(const struct call *but_for)
     if (files.counts ? files.keys[key].most > has(adds_of(but_for), key)
                      : clock_ms() < files.keys[key].possible_until)
         possible |= 1U << key;
-    return with_twins(possible) & ~files.surely_listed;
+    /* A call that began before a key was listed may still find a twin that came after. */
+    return with_twins(possible) & ~(files.surely_listed & ~but_for->edited);
 }
 
 /* After every change: a running call may answer from any state that it overlaps. */
