@@ -286,14 +286,63 @@ START_TEST(a_kill_or_a_failed_call_loses_no_key)
 }
 END_TEST
 
+/* Keys that leave and come back between passes take other slots, often in a new segment. */
+START_TEST(a_copy_that_was_cut_short_is_whole_or_unclean)
+{
+    static const int FAULTS[] = {KILL, EIO, ENOSPC};
+    static struct ledger ledger;
+    struct task moving = {ADD_KEYS, 0, 400};
+    options = begin_ledgers(3 + 4 * (unsigned)_i); /* no twins */
+    options.capacity = 0;
+    unsigned unclean = 0;
+    bool met = true;
+    for (unsigned skipped = 0; met; skipped += (unsigned)sweep_size(2, 1)) {
+        set_scene("script %d, fault at call %u", _i, skipped);
+        remove_tree(scratch_path(LIVE).text);
+        ledger = (struct ledger){0};
+        evb_filter *filter = create_at(LIVE);
+        OK(add_and_note(filter, moving, &ledger));
+        OK(evb_close(filter));
+        OK(mirror_at(LIVE));
+        struct ledger both = ledger;
+        filter = open_at(LIVE, STORE);
+        OK(remove_and_note(filter, moving, &ledger));
+        OK(add_and_note(filter, (struct task){ADD_KEYS, moving.count, 2000}, &ledger));
+        OK(add_and_note(filter, moving, &ledger));
+        OK(evb_close(filter));
+
+        int code = 0;
+        met = meet_fault(NULL, (struct task){MIRROR_STORE, 0, 0}, &ledger, FAULTS[_i], skipped,
+                         &code);
+        evb_filter *copy = open_at(LIVE, COPY);
+        if (info_of(copy, 0).unclean) {
+            REQUIRE(code, "%s: a whole pass left the copy unclean", scene());
+            require_removes_refused(copy);
+            unclean++;
+        } else {
+            require_promises(copy, &both);
+        }
+        OK(evb_close(copy));
+        OK_IN_SCENE(mirror_at(LIVE));
+        require_sound_copy(LIVE, &ledger, "after the next pass");
+        copy = open_at(LIVE, COPY);
+        REQUIRE(!info_of(copy, 0).unclean, "%s: the next pass left the copy unclean", scene());
+        OK(evb_close(copy));
+    }
+    ck_assert_uint_gt(unclean, 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("dynamic crashes");
     const char *given = getenv("DYNAMIC_SCRIPTS");
-    int scripts = given ? (int)strtol(given, NULL, 10) : sweep_size(12, 40);
+    int scripts = given ? (int)strtol(given, NULL, 10) : sweep_size(12, 48);
     tcase_add_loop_test(add_case(suite, "power"), a_power_cut_loses_no_synced_key_that_stays, 0,
                         scripts);
     tcase_add_loop_test(add_case(suite, "faults"), a_kill_or_a_failed_call_loses_no_key, 0,
                         scripts);
+    tcase_add_loop_test(add_case(suite, "mirror"), a_copy_that_was_cut_short_is_whole_or_unclean, 0,
+                        3);
     return suite;
 }

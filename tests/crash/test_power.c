@@ -89,6 +89,13 @@ static void play(const char *text, enum variety variety, bool may_be_refused)
     reboot_machine();
 }
 
+/* A copy of slots is unclean while a pass changes it. */
+static bool is_being_copied(enum place place, const struct step *step, unsigned leniency)
+{
+    return place == COPY && leniency & UNFINISHED && strcmp(step->verb, "mirror") == 0 &&
+           (step->variety == DYNAMIC || step->variety == DYNAMIC_TTL);
+}
+
 static bool flagged_as(const struct portrait *found, const struct portrait *live)
 {
     return !live->code && found->unclean == (live->unclean || live->written);
@@ -102,7 +109,9 @@ static void require_right_flags(const struct picture *found, const struct passag
         for (int i = 0; i < FILTERS; i++) {
             const struct portrait *filter = &found->of[place][i];
             REQUIRE(
-                filter->code || flagged_as(filter, &passage->after.of[place][i]) ||
+                filter->code ||
+                    (filter->unclean && is_being_copied(place, passage->step, leniency)) ||
+                    flagged_as(filter, &passage->after.of[place][i]) ||
                     (leniency & UNFINISHED && flagged_as(filter, &passage->before.of[place][i])),
                 "%s: filter %c is wrongly called %s", scene(), 'a' + i,
                 filter->unclean ? "unclean" : "clean");
