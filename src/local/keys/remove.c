@@ -90,7 +90,7 @@ static int require_removes(const struct view *view)
 static int enter_to_remove(struct filter *filter, struct key_batch *batch, struct view **view)
 {
     int code = filter_enter(filter, false, view, &batch->now_ms);
-    if (!code && (*view)->kind->removes && batch->count && !(*view)->writing) {
+    if (!code && batch->count && !(*view)->writing && require_removes(*view) == 0) {
         filter_leave();
         code = filter_enter(filter, true, view, &batch->now_ms);
     }
