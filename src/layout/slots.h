@@ -95,12 +95,6 @@ struct slot_segment {
     uint32_t renewed;
 };
 
-/* A deadline that a renewal or a remove took from a key. */
-struct ended {
-    uint32_t segment : 32 - MAX_STEP_BITS;
-    uint32_t tag : MAX_STEP_BITS;
-};
-
 /* A call on all of a filter's segments, as of one view and one reading of the clock. */
 struct slot_call {
     unsigned count;
@@ -113,7 +107,8 @@ struct slot_call {
     uint64_t kept;     /* as `live`, for an earlier step: the slots to take last */
     size_t ended_count;
     struct slot_segment segments[MAX_SEGMENTS];
-    struct ended ended[CHUNK];
+    /* Deadlines that renewals and removes took from keys, each below its segment's index. */
+    uint32_t ended[CHUNK];
 };
 
 /* The rules that span segments. A batch has CHUNK keys at most. */

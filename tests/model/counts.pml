@@ -1,5 +1,5 @@
 /*
- * The rules of a dynamic filter with no TTL (src/layout/slots_template.h), for spin.
+ * The rules of a dynamic filter with no TTL (src/layout/slots_rules.h), for spin.
  *
  * There are two keys and a few slots, which stand for a key's two buckets in each segment. In any
  * segment the keys may be twins, and the second segment may begin at any time. A caller reads one

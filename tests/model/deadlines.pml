@@ -1,5 +1,5 @@
 /*
- * The rules of a dynamic filter with a TTL (src/layout/slots_template.h, src/kind/dynamic_ttl.c),
+ * The rules of a dynamic filter with a TTL (src/layout/slots_rules.h, src/kind/dynamic_ttl.c),
  * for spin.
  *
  * There is one key, so a slot is just its deadline. A twin is the same key to every rule here. At

@@ -53,31 +53,34 @@ void start_slot_reads(const struct view *view, struct key_batch *batch)
         start_reads(view->segments[i], batch);
 }
 
+static void take_from_tally(const struct view *view, uint32_t ended, int64_t keys)
+{
+    tallies_add(view->segments[ended >> MAX_STEP_BITS]->header, ended % (1U << MAX_STEP_BITS),
+                -keys);
+}
+
 /* A batch has few different deadlines, so each costs the header one write. */
 static void note_ended(const struct slot_call *call, const struct view *view)
 {
-    struct {
-        struct ended what;
-        int32_t keys;
-    } sums[2 * TALLIES];
-    size_t places = call->ended_count > 1 ? 2 * TALLIES : 1;
-    for (size_t i = 0; i < places; i++)
-        sums[i].keys = 0;
+    enum {
+        PLACES = 2 * TALLIES
+    };
+    uint32_t which[PLACES] = {0};
+    uint32_t keys[PLACES] = {0};
     for (size_t i = 0; i < call->ended_count; i++) {
-        struct ended what = call->ended[i];
-        size_t at = (what.tag % TALLIES + what.segment * TALLIES) & (places - 1);
-        if (sums[at].keys &&
-            (sums[at].what.tag != what.tag || sums[at].what.segment != what.segment)) {
-            tallies_add(view->segments[what.segment]->header, what.tag, -1);
-            continue;
+        uint32_t ended = call->ended[i];
+        size_t at = (ended + (ended >> MAX_STEP_BITS) * TALLIES) % PLACES;
+        if (which[at] != ended) {
+            if (keys[at])
+                take_from_tally(view, which[at], keys[at]);
+            which[at] = ended;
+            keys[at] = 0;
         }
-        sums[at].what = what;
-        sums[at].keys++;
+        keys[at]++;
     }
-    for (size_t i = 0; i < places; i++)
-        if (sums[i].keys)
-            tallies_add(view->segments[sums[i].what.segment]->header, sums[i].what.tag,
-                        -sums[i].keys);
+    for (size_t at = 0; at < PLACES; at++)
+        if (keys[at])
+            take_from_tally(view, which[at], keys[at]);
 }
 
 void end_slot_call(const struct slot_call *call, const struct view *view)
@@ -91,7 +94,9 @@ void end_slot_call(const struct slot_call *call, const struct view *view)
         if (call->deadline && did->taken + did->renewed)
             tallies_add(header, call->deadline, did->taken + did->renewed);
     }
-    if (call->ended_count)
+    if (call->ended_count == 1)
+        take_from_tally(view, call->ended[0], 1);
+    else if (call->ended_count)
         note_ended(call, view);
 }
 
