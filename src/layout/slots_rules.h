@@ -1,7 +1,6 @@
 /*
- * The rules for keys in slots. tests/model searches these rules,
- * so change the two together. Include it as slots_scan.h
- * says. `timed`, and a `count` of 1, are constants.
+ * The rules for keys in slots. tests/model searches them, so change the two together. Include it as
+ * slots_scan.h says. `timed`, and a `count` of 1, are constants.
  */
 #ifndef EVB_SLOTS_RULES_H
 #define EVB_SLOTS_RULES_H
@@ -242,9 +241,26 @@ INLINE bool clear_if_unchanged(const struct slot_segment *segment, const struct 
     return false;
 }
 
+/* The usual case, which needs no list. */
+INLINE bool remove_only_match(struct slot_call *call, const struct place *place)
+{
+    const struct slot_shape *slots = &call->segments->table->slots;
+    struct slot_sets matches = find_matches(call->segments, true, place);
+    if (count_slots(matches) != 1)
+        return false;
+    struct slot slot = first_of_larger(slots, place, matches);
+    struct match match = {slot, read_slot(slots, slot), 0};
+    if (!clear_if_unchanged(call->segments, place, match))
+        return false;
+    note_ended(call, 0, match.was.tag);
+    return true;
+}
+
 /* All matches are found before any is cleared, so that it spares an add which saw the key go. */
 INLINE bool remove_timed(struct slot_call *call, unsigned count, const struct place *places)
 {
+    if (count == 1 && remove_only_match(call, places))
+        return true;
     struct match list[MOST_MATCHES];
     bool cleared = false;
     unsigned found = 0;

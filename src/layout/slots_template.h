@@ -14,7 +14,7 @@ enum verb {
 };
 
 enum {
-    MOST_AHEAD = 32,
+    MOST_AHEAD = 16,
     GROUPS_AHEAD = 4,
     RING_PLACES = 256
 };
@@ -39,11 +39,11 @@ INLINE void fetch_group(const struct slot_call *call, unsigned count, const stru
     for (unsigned segment = 0; segment < count; segment++) {
         bool long_buckets = has_second_line(&call->segments[segment].table->slots);
         for (const struct place *at = places + segment; at < end; at += count) {
-            __builtin_prefetch((const void *)at->buckets[0], 0, 2);
-            __builtin_prefetch((const void *)at->buckets[1], 0, 2);
+            __builtin_prefetch((const void *)at->buckets[0]);
+            __builtin_prefetch((const void *)at->buckets[1]);
             if (long_buckets) {
-                __builtin_prefetch((const void *)(at->buckets[0] + LINE_WORDS), 0, 2);
-                __builtin_prefetch((const void *)(at->buckets[1] + LINE_WORDS), 0, 2);
+                __builtin_prefetch((const void *)(at->buckets[0] + LINE_WORDS));
+                __builtin_prefetch((const void *)(at->buckets[1] + LINE_WORDS));
             }
         }
     }
