@@ -8,45 +8,53 @@
 #define ENTRY static __attribute__((flatten)) TARGET
 
 enum verb {
-    CHECK,
     ADD,
     REMOVE
 };
 
 enum {
-    MOST_AHEAD = 16,
-    GROUPS_AHEAD = 4,
+    CHECKS_AHEAD = 32,
+    CHANGES_AHEAD = 16,
+    GROUP_KEYS = 4,
     RING_PLACES = 256
 };
 
+INLINE struct hash hash_at(const struct table *table, const struct key_batch *batch, size_t i)
+{
+    if (batch->hashed)
+        return batch->hashes[i];
+    __builtin_prefetch(batch->keys[i + KEYS_AHEAD < batch->count ? i + KEYS_AHEAD : i].data);
+    return batch->hashes[i] = hash_for(table, batch->keys[i]);
+}
+
+INLINE void fetch_place(const struct table *table, const struct place *place)
+{
+    __builtin_prefetch((const void *)place->buckets[0], 0, 2);
+    __builtin_prefetch((const void *)place->buckets[1], 0, 2);
+    if (has_second_line(&table->slots)) {
+        __builtin_prefetch((const void *)(place->buckets[0] + LINE_WORDS), 0, 2);
+        __builtin_prefetch((const void *)(place->buckets[1] + LINE_WORDS), 0, 2);
+    }
+}
+
 /*
- * For `size` keys from `first`. The fetches go back to back, since each waits for its page's
- * address, and those waits can then overlap.
+ * For `size` keys from `first`. Each fetch waits for its page's address, and an atomic write waits
+ * for them all. So those of one segment go back to back, where the waits overlap.
  */
 INLINE void fetch_group(const struct slot_call *call, unsigned count, const struct key_batch *batch,
                         size_t first, size_t size, struct place *restrict places)
 {
     struct place *end = places;
     for (size_t i = first; i < first + size; i++) {
-        if (!batch->hashed) {
-            __builtin_prefetch(
-                batch->keys[i + KEYS_AHEAD < batch->count ? i + KEYS_AHEAD : i].data);
-            batch->hashes[i] = hash_for(call->segments[0].table, batch->keys[i]);
-        }
-        for (unsigned segment = 0; segment < count; segment++)
-            *end++ = place_of(call->segments[segment].table, batch->hashes[i]);
-    }
-    for (unsigned segment = 0; segment < count; segment++) {
-        bool long_buckets = has_second_line(&call->segments[segment].table->slots);
-        for (const struct place *at = places + segment; at < end; at += count) {
-            __builtin_prefetch((const void *)at->buckets[0]);
-            __builtin_prefetch((const void *)at->buckets[1]);
-            if (long_buckets) {
-                __builtin_prefetch((const void *)(at->buckets[0] + LINE_WORDS));
-                __builtin_prefetch((const void *)(at->buckets[1] + LINE_WORDS));
-            }
+        struct hash hash = hash_at(call->segments[0].table, batch, i);
+        for (unsigned segment = 0; segment < count; segment++, end++) {
+            *end = place_of(call->segments[segment].table, hash);
+            if (count > 1)
+                fetch_place(call->segments[segment].table, end);
         }
     }
+    for (const struct place *at = places; count == 1 && at < end; at++)
+        fetch_place(call->segments->table, at);
 }
 
 /* As in pipeline.h, for a key's buckets in every segment. Returns how many keys are done. */
@@ -55,10 +63,10 @@ INLINE size_t run_batch(struct slot_call *call, enum verb verb, bool timed, unsi
 {
     const struct key_batch batch = *given; /* or each store would make the compiler read it again */
     struct place ring[RING_PLACES];
-    size_t ahead = MOST_AHEAD;
+    size_t ahead = CHANGES_AHEAD;
     while (ahead * count > RING_PLACES)
         ahead /= 2;
-    size_t group = ahead / GROUPS_AHEAD;
+    size_t group = count == 1 ? GROUP_KEYS : 1;
     size_t fetched = 0;
     for (size_t i = 0; i < batch.count; i++) {
         for (; fetched < batch.count && fetched + group <= i + ahead; fetched += group)
@@ -66,9 +74,7 @@ INLINE size_t run_batch(struct slot_call *call, enum verb verb, bool timed, unsi
                         batch.count - fetched < group ? batch.count - fetched : group,
                         ring + (fetched & (ahead - 1)) * count);
         const struct place *places = ring + (i & (ahead - 1)) * count;
-        if (verb == CHECK) {
-            results[i] = has_match(call->segments, timed, places);
-        } else if (verb == REMOVE) {
+        if (verb == REMOVE) {
             results[i] = (timed ? remove_timed : remove_counted)(call, count, places);
         } else {
             unsigned outcome = add_key(call, timed, count, places);
@@ -98,16 +104,30 @@ INLINE bool holds_hash(const struct table *table, bool timed, struct hash hash, 
     return has_match(&segment, timed, &place);
 }
 
-INLINE size_t check_batch(const struct table *shared, bool timed, struct key_batch *batch,
-                          bool *present)
+/* With no atomic writes to wait for, it is faster to hash the next key during each fetch. */
+INLINE size_t check_batch(const struct table *shared, bool timed, struct key_batch *given,
+                          bool *restrict present)
 {
     const struct table table = *shared; /* or each fence would make the compiler read it again */
-    struct slot_call call;
-    call.segments[0] = segment_at(&table, timed, batch->now_ms);
-    size_t end = run_batch(&call, CHECK, timed, 1, batch, present);
+    const struct key_batch batch = *given;
+    const struct slot_segment segment = segment_at(&table, timed, batch.now_ms);
+    struct place ring[CHECKS_AHEAD];
     size_t hits = 0;
-    for (size_t i = 0; i < end; i++)
-        hits += present[i];
+    size_t i = 0;
+    for (; i < batch.count && i < CHECKS_AHEAD; i++) {
+        ring[i] = place_of(&table, hash_at(&table, &batch, i));
+        fetch_place(&table, &ring[i]);
+    }
+    for (; i < batch.count; i++) {
+        struct place *at = &ring[i % CHECKS_AHEAD];
+        struct hash hash = hash_at(&table, &batch, i);
+        hits += present[i - CHECKS_AHEAD] = has_match(&segment, timed, at);
+        *at = place_of(&table, hash);
+        fetch_place(&table, at);
+    }
+    for (i = i > CHECKS_AHEAD ? i - CHECKS_AHEAD : 0; i < batch.count; i++)
+        hits += present[i] = has_match(&segment, timed, &ring[i % CHECKS_AHEAD]);
+    given->hashed = true;
     return hits;
 }
 
