@@ -680,7 +680,7 @@ EVB_API int evb_export_file(evb_filter *filter, const char *path,
 
 /**
  * Make a filter from an export, read to its end. A cut or damaged one gives
- * EVB_DAMAGED and leaves nothing.
+ * EVB_DAMAGED and leaves no filter.
  *
  * @param flags  0 or EVB_REPLACE.
  */
@@ -714,7 +714,7 @@ typedef struct {
  * its end. Its bits are kept as they are, and asked as that library would ask
  * them. Later adds go to a growing filter after them, so the error rate is the
  * old part's plus the one in `options`. It needs format version 2, and release
- * 1.1 refuses it. A failure leaves nothing.
+ * 1.1 refuses it. A failure leaves no filter.
  *
  * @param flags  0 or EVB_REPLACE.
  * @return 0, EVB_EXISTS, EVB_DAMAGED if the input is cut, damaged or of another
@@ -740,8 +740,9 @@ EVB_API int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t cou
 
 /**
  * Bring the store in `directory` up to date with this one, durably, writing
- * only the pages that differ. A pass that is cut short leaves the last copy
- * good. To restore, mirror the copy into an empty directory.
+ * only the pages that differ. A pass that is cut short leaves the last copy good,
+ * though a dynamic filter that it had changed is unclean. To restore, mirror the
+ * copy into an empty directory.
  *
  * @param bytes_written  Optional. The size of the pages that changed.
  * @return 0, or EVB_MISMATCH if the copy holds anything that this store does
