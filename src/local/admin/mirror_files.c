@@ -22,10 +22,8 @@ static int note_pass(const struct segment *to, const char *directory)
 }
 
 /* For verify, if the pass is cut short. */
-static int raise_uneven(const struct segment *to, uint64_t uneven, const char *directory)
+static int note_uneven(const struct segment *to, uint64_t uneven, const char *directory)
 {
-    if (uneven <= word_load(&to->header->uneven))
-        return 0;
     word_store(&to->header->uneven, uneven);
     return sys_sync_map(to->header, PAGE_BYTES, directory);
 }
@@ -50,16 +48,16 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     uint64_t synced = layout->tags ? word_load(&from->header->synced_count) : count;
     uint64_t uneven = word_load(&from->header->uneven);
     uint64_t behind = header_unevenness(from->header, header_count(to->header), uneven);
-    int code = layout->tags ? 0 : raise_uneven(to, behind, directory);
-    for (uint64_t page = 0; !code && page < segment_pages(from); page++) {
-        shared_word *copy = segment_scan(to, page);
-        const shared_word *original = segment_scan(from, page);
-        if (layout->tags &&
-            (!pages_differ(copy, original) || (code = raise_uneven(to, BEING_COPIED, directory))))
-            continue;
-        if (layout->combine(copy, original))
+    uint64_t page = 0;
+    while (layout->tags && page < segment_pages(from) &&
+           !pages_differ(segment_scan(to, page), segment_scan(from, page)))
+        page++;
+    int code = 0;
+    if (layout->tags ? page < segment_pages(from) : behind > word_load(&to->header->uneven))
+        code = note_uneven(to, layout->tags ? BEING_COPIED : behind, directory);
+    for (; !code && page < segment_pages(from); page++)
+        if (layout->combine(segment_scan(to, page), segment_scan(from, page)))
             *bytes_written += PAGE_BYTES;
-    }
     if (code || (code = segment_sync(to, directory)))
         return code;
     header_set_count(to->header, count);

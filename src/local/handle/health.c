@@ -137,7 +137,7 @@ int begin_writing(const char *directory, struct view *view)
         view->writing = true;
         return 0;
     }
-    if (health.interrupted)
+    if (health.interrupted || (kind_is_dynamic(view->kind) && headers_say_unclean(view)))
         recount(view);
     struct catalog catalog;
     struct entry entry;
