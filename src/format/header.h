@@ -63,7 +63,7 @@ struct header {
         shared_word steps;     /* dynamic with a TTL: see tallies.h */
         shared_word kind_word; /* for code that copies any of them */
     };
-    shared_word rises; /* how often `steps` has moved on to a later one; a copy starts from 0 */
+    shared_word lived; /* dynamic with a TTL: see tallies.h; a copy starts from 0 */
     /* Keys by which the count, or one page's share, may be off for a good reason. */
     alignas(LINE_PAIR) shared_word uneven;
     shared_word synced_count;
@@ -81,7 +81,7 @@ _Static_assert(offsetof(struct fixed_header, checksum) == 120, "file format");
 _Static_assert(offsetof(struct label, checksum) == 304, "file format");
 _Static_assert(offsetof(struct header, revision) == 128, "file format");
 _Static_assert(offsetof(struct header, reserved) == 256, "file format");
-_Static_assert(offsetof(struct header, rises) == 264, "file format");
+_Static_assert(offsetof(struct header, lived) == 264, "file format");
 _Static_assert(offsetof(struct header, uneven) == 384, "file format");
 _Static_assert(offsetof(struct header, labels) == 512, "file format");
 _Static_assert(offsetof(struct header, stripes) == 1536, "file format");

@@ -22,6 +22,27 @@ struct steps_seen steps_read(const struct header *header)
     return unpack(slot_load(&header->steps));
 }
 
+/*
+ * Only a new highest counts, so clocks that take turns do not pass for time going by. If the
+ * highest was far ahead of this one, the count starts again.
+ */
+static void count_step(struct header *header, uint64_t deadline)
+{
+    uint64_t word = word_load(&header->lived);
+    uint64_t steps = 0;
+    do {
+        uint64_t highest = word & STEP_MASK;
+        if (deadline <= highest && highest <= deadline + LIFE_STEPS)
+            return;
+        steps = deadline > highest ? (word >> MAX_STEP_BITS) + 1 : 1;
+    } while (!word_swap(&header->lived, &word, steps << MAX_STEP_BITS | deadline));
+}
+
+uint64_t steps_lived(const struct header *header)
+{
+    return word_load(&header->lived) >> MAX_STEP_BITS;
+}
+
 bool steps_note(struct header *header, uint64_t deadline, struct steps_seen *seen)
 {
     uint64_t word = slot_load(&header->steps);
@@ -32,9 +53,7 @@ bool steps_note(struct header *header, uint64_t deadline, struct steps_seen *see
         *seen = (struct steps_seen){seen->last_end > deadline ? seen->last_end : deadline, deadline,
                                     seen->latest};
     } while (!word_swap(&header->steps, &word, pack(*seen)));
-    /* Past both, so that two clocks which take turns do not pass for time going by. */
-    if (deadline > seen->previous && deadline > unpack(word).previous)
-        word_add(&header->rises, 1);
+    count_step(header, deadline);
     return true;
 }
 

@@ -18,6 +18,8 @@ struct steps_seen {
 struct steps_seen steps_read(const struct header *header);
 /* Before any slot is given `deadline`. True if it was not the latest already. */
 bool steps_note(struct header *header, uint64_t deadline, struct steps_seen *seen);
+/* How many different steps were noted, in rising order. A jump of the clock counts as one. */
+uint64_t steps_lived(const struct header *header);
 /* Raises `last_end` alone. */
 void steps_cover(struct header *header, uint64_t deadline);
 

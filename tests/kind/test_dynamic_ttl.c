@@ -288,6 +288,20 @@ START_TEST(a_clock_that_is_put_right_in_jumps_loses_no_key)
 }
 END_TEST
 
+START_TEST(clocks_that_take_turns_do_not_pass_for_time_going_by)
+{
+    static const int64_t steps_behind[][3] = {{2, 1, 0}, {30, 29, 0}, {100, 40, 0}, {100, 99, 98}};
+    create_timed(DAY_MS, 0, 1e-9, 0);
+    add_range(the_filter, 0, 5000);
+    for (uint64_t i = 0; i < 300; i++) {
+        move_clock(-steps_behind[_i][i % 3] * STEP_MS);
+        add_number(the_filter, NEVER_ADDED + i);
+        move_clock(steps_behind[_i][i % 3] * STEP_MS);
+    }
+    ck_assert_uint_eq(find_range(the_filter, 0, 5000), 5000);
+}
+END_TEST
+
 START_TEST(two_clocks_that_disagree_do_not_use_up_the_segments)
 {
     int64_t ahead = _i ? 110 * YEAR_MS : YEAR_MS; /* past the deadlines of either width */
@@ -336,6 +350,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_clock_that_is_ahead_for_a_moment_loses_no_key, 0, LENGTH(jumps));
     tcase_add_loop_test(tests, a_clock_that_is_behind_for_a_moment_loses_no_key, 0, LENGTH(jumps));
     tcase_add_loop_test(tests, a_clock_that_is_put_right_in_jumps_loses_no_key, 0, 3);
+    tcase_add_loop_test(tests, clocks_that_take_turns_do_not_pass_for_time_going_by, 0, 4);
     tcase_add_loop_test(tests, two_clocks_that_disagree_do_not_use_up_the_segments, 0, 2);
     tcase_add_test(tests, calls_end_even_if_each_outlasts_a_step);
     return suite;

@@ -24,7 +24,7 @@
 
 byte deadline[SLOTS];
 byte last_end;   /* no key in the first segment outlives this, says its header */
-byte newest_end, rises; /* the latest deadline given in the second, and how often that rose */
+byte newest_end, rises; /* the highest deadline given in the second, and how often that rose */
 byte first, last; /* the segments; together also the revision */
 byte clock = SET_BACK + 1, ticks, calls;
 bool was_set_back, was_corrected;
@@ -240,8 +240,8 @@ end:
            for (i : 0 .. CALLERS - 1) { gives[i] = 0 }
            i = 0 }
     :: atomic {
-           last && newest_end != clock + LIFE;
-           rises = rises + (newest_end < clock + LIFE); newest_end = clock + LIFE }
+           last && (newest_end < clock + LIFE || newest_end > clock + 2 * LIFE);
+           rises = (newest_end < clock + LIFE -> rises + 1 : 1); newest_end = clock + LIFE }
 #endif
     od
 }

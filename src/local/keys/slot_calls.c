@@ -138,6 +138,6 @@ void read_step_history(const struct view *view, uint64_t now_ms, struct step_his
         history->sure = sure;
         history->sure_load = tallied.keys;
         history->sure_span = began && began <= sure ? sure - began + 1 : 1;
-        history->lived = word_load(&segment->header->rises);
+        history->lived = steps_lived(segment->header);
     }
 }
