@@ -33,18 +33,29 @@ static bool describe(long process, struct holder *holder)
     return stopped;
 }
 
+static bool find_holder(ino_t inode, struct holder *holder)
+{
+    FILE *locks = fopen("/proc/locks", "re");
+    if (!locks)
+        return false;
+    char line[256];
+    bool found = false;
+    for (bool stopped = false; !stopped && fgets(line, sizeof line, locks);) {
+        long process = process_in(line, inode);
+        found |= process > 0;
+        stopped = process > 0 && describe(process, holder);
+    }
+    (void)fclose(locks);
+    return found;
+}
+
+/* The kernel's list skips lines if other locks go between two reads of it. */
 struct holder lock_holder(const struct file *file)
 {
     struct holder holder = {"a process that cannot be seen from here, as in another container"};
     struct stat status;
-    FILE *locks = fstat(file->fd, &status) ? NULL : fopen("/proc/locks", "re");
-    if (!locks)
-        return holder;
-    char line[256];
-    for (bool stopped = false; !stopped && fgets(line, sizeof line, locks);) {
-        long process = process_in(line, status.st_ino);
-        stopped = process > 0 && describe(process, &holder);
-    }
-    (void)fclose(locks);
+    int tries = fstat(file->fd, &status) ? 0 : 5;
+    while (tries-- > 0 && !find_holder(status.st_ino, &holder))
+        continue;
     return holder;
 }
