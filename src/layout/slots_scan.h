@@ -13,8 +13,7 @@
 
 #include "layout/slots.h"
 
-#define EACH_LANE(word)                                                                            \
-    _Pragma("GCC unroll 8") for (unsigned word = 0; word < LINE_WORDS; word += LANE_WORDS)
+#define UNROLL_LINE _Pragma("GCC unroll 8")
 
 INLINE lanes mark_other_prints(const struct slot_shape *slots, lanes words, uint64_t prints)
 {
@@ -54,8 +53,8 @@ INLINE lanes line_marks(const struct slot_segment *segment, bool timed, const st
                         unsigned line)
 {
     lanes marks = {0};
-    EACH_LANE(word)
-    {
+    UNROLL_LINE
+    for (unsigned word = 0; word < LINE_WORDS; word += LANE_WORDS) {
         marks |= mark_matches(segment, timed, load_lanes(place->buckets[0] + line + word),
                               place->prints) |
                  mark_matches(segment, timed, load_lanes(place->buckets[1] + line + word),
@@ -82,8 +81,8 @@ INLINE uint64_t line_matches(const struct slot_segment *segment, bool timed,
                              const shared_word *line, uint64_t prints)
 {
     uint64_t set = 0;
-    EACH_LANE(word)
-    {
+    UNROLL_LINE
+    for (unsigned word = 0; word < LINE_WORDS; word += LANE_WORDS) {
         set |= slots_marked(&segment->table->slots,
                             mark_matches(segment, timed, load_lanes(line + word), prints), word);
     }
@@ -118,8 +117,8 @@ INLINE uint64_t line_free(const struct slot_segment *segment, bool timed, const 
 {
     const struct slot_shape *slots = &segment->table->slots;
     uint64_t set = 0;
-    EACH_LANE(word)
-    {
+    UNROLL_LINE
+    for (unsigned word = 0; word < LINE_WORDS; word += LANE_WORDS) {
         lanes words = load_lanes(line + word);
         *matches |= mark_matches(segment, timed, words, prints);
         set |= slots_marked(
