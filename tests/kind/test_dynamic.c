@@ -1,4 +1,6 @@
 /* Dynamic filters with no TTL: a remove undoes one add, and never harms another key. */
+#include <math.h>
+
 #include "kind/dynamic.h"
 #include "kind/params.h"
 #include "support/clock.h"
@@ -130,7 +132,8 @@ START_TEST(its_size_and_rate_hold_through_churn)
     ck_assert_double_lt(8.0 * (double)info.bytes / (double)keys, widths[_i].bits_a_key * 1.02);
     ck_assert_uint_eq(info.count, info.estimated_count);
     ck_assert_double_le(info.current_error_rate, widths[_i].error_rate);
-    require_error_rate(the_filter, URL_KEYS, info.current_error_rate, 500000);
+    /* So few probes cannot tell lower rates apart. */
+    require_error_rate(the_filter, URL_KEYS, fmax(info.current_error_rate, 1e-5), 500000);
 }
 END_TEST
 
