@@ -13,7 +13,12 @@
 
 #include "layout/slots.h"
 
-#define UNROLL_LINE _Pragma("GCC unroll 8")
+/* Eight copies of each loop would make plain C very slow to compile. */
+#if LANE_WORDS > 1
+#define UNROLL_LINE _Pragma("GCC unroll 2")
+#else
+#define UNROLL_LINE
+#endif
 
 INLINE lanes mark_other_prints(const struct slot_shape *slots, lanes words, uint64_t prints)
 {

@@ -48,7 +48,7 @@ static void lay_table(struct segment *segment, void *words)
 {
     const struct fixed_header *fixed = &segment->fixed;
     table_init(&segment->table, &fixed->shape.geometry, words);
-    if (segment->table.layout->tags == DEADLINES)
+    if (layout_of(&fixed->shape.geometry)->tags == DEADLINES)
         slots_set_clock(&segment->table, fixed->params.ttl_ms, fixed->shape.start_ms);
 }
 
