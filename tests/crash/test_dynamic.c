@@ -336,8 +336,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("dynamic crashes");
-    const char *given = getenv("DYNAMIC_SCRIPTS");
-    int scripts = given ? (int)strtol(given, NULL, 10) : sweep_size(12, 48);
+    int scripts = (int)setting("DYNAMIC_SCRIPTS", sweep_size(12, 48));
     tcase_add_loop_test(add_case(suite, "power"), a_power_cut_loses_no_synced_key_that_stays, 0,
                         scripts);
     tcase_add_loop_test(add_case(suite, "faults"), a_kill_or_a_failed_call_loses_no_key, 0,

@@ -249,12 +249,6 @@ START_TEST(a_change_that_was_killed_and_done_again_is_safe)
 }
 END_TEST
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 static void write_random_script(char *text, size_t size, enum variety variety, uint64_t *random)
 {
     const char *make = variety == STATIC ? "build ?" : "create ?";

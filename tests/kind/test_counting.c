@@ -1,23 +1,6 @@
 /* Counting filters: a remove undoes one add, and never harms another key. */
 #include "support/support.h"
 
-static bool remove_text(const char *key)
-{
-    bool removed = false;
-    OK(evb_remove(the_filter, key, strlen(key), &removed));
-    return removed;
-}
-
-static void remove_range(uint64_t first, size_t count)
-{
-    evb_key *keys = make_keys(DECIMAL_KEYS, first, count);
-    bool *removed = malloc(count);
-    OK(evb_remove_many(the_filter, keys, count, removed));
-    REQUIRE(count_true(removed, count) == count, "a key that was added could not be removed");
-    free(removed);
-    free(keys);
-}
-
 START_TEST(a_key_stays_until_every_add_is_undone)
 {
     create_the_filter(EVB_COUNTING, 100, 1e-4);
@@ -25,9 +8,9 @@ START_TEST(a_key_stays_until_every_add_is_undone)
         ck_assert_int_eq(add_text(the_filter, "a"), i == 0);
     for (uint64_t left = 7; left > 0; left--) {
         ck_assert_uint_eq(count_of(the_filter), left);
-        ck_assert(has_text(the_filter, "a") && remove_text("a"));
+        ck_assert(has_text(the_filter, "a") && remove_text(the_filter, "a"));
     }
-    ck_assert(!has_text(the_filter, "a") && !remove_text("a"));
+    ck_assert(!has_text(the_filter, "a") && !remove_text(the_filter, "a"));
     ck_assert_uint_eq(count_of(the_filter), 0);
     ck_assert(add_text(the_filter, "a"));
 }
@@ -42,12 +25,12 @@ START_TEST(counters_stick_at_their_maximum)
         ck_assert(has_text(the_filter, "a"));
     }
     for (int i = 0; i < 19; i++)
-        ck_assert(remove_text("a"));
+        ck_assert(remove_text(the_filter, "a"));
     ck_assert(has_text(the_filter, "a") && has_text(the_filter, "b"));
     ck_assert_uint_eq(count_of(the_filter), 2);
     /* A stuck key can be removed for ever; the count must not wrap. */
     for (int i = 0; i < 5; i++)
-        ck_assert(remove_text("a"));
+        ck_assert(remove_text(the_filter, "a"));
     ck_assert_uint_le(count_of(the_filter), 2);
     ck_assert(!info_of(the_filter, 0).over_capacity);
 }
@@ -60,7 +43,7 @@ START_TEST(full_counters_harm_no_neighbour)
     for (int pass = 0; pass < 20; pass++)
         add_range(the_filter, 1000, 300);
     for (int pass = 0; pass < 20; pass++)
-        remove_range(1000, 300);
+        remove_all(the_filter, 1000, 300);
     ck_assert_uint_eq(find_range(the_filter, 0, 1000), 1000);
 }
 END_TEST
@@ -107,7 +90,7 @@ static void churn(int index, void *context)
     uint64_t first = RESIDENTS + (uint64_t)index * VISITORS;
     for (int pass = 0; pass < 1000; pass++) {
         add_range(the_filter, first, VISITORS);
-        remove_range(first, VISITORS);
+        remove_all(the_filter, first, VISITORS);
         REQUIRE(pass % 10 || find_range(the_filter, 0, RESIDENTS) == RESIDENTS, "lost a key");
     }
 }

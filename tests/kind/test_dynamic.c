@@ -13,30 +13,6 @@ static const struct width {
     double bits_a_key;
 } widths[] = {{1e-2, 7, 19}, {1e-4, 3, 27}, {1e-6, 15, 47}, {1e-15, 15, 93}};
 
-static bool remove_text(const char *key)
-{
-    bool removed = false;
-    OK(evb_remove(the_filter, key, strlen(key), &removed));
-    return removed;
-}
-
-static unsigned times_of(const char *key)
-{
-    unsigned times = 0;
-    OK(evb_key_count(the_filter, key, strlen(key), &times));
-    return times;
-}
-
-static void remove_range(evb_filter *filter, uint64_t first, size_t count)
-{
-    evb_key *keys = make_keys(DECIMAL_KEYS, first, count);
-    bool *removed = malloc(count);
-    OK(evb_remove_many(filter, keys, count, removed));
-    REQUIRE(count_true(removed, count) == count, "a key that was added could not be removed");
-    free(removed);
-    free(keys);
-}
-
 /* Holds `keys` keys, and replaces them this many times. Returns the first that it then holds. */
 static uint64_t churn(evb_filter *filter, uint64_t keys, int lifetimes)
 {
@@ -44,7 +20,7 @@ static uint64_t churn(evb_filter *filter, uint64_t keys, int lifetimes)
     uint64_t oldest = 0;
     add_range(filter, 0, keys);
     for (; oldest < keys * (uint64_t)lifetimes; oldest += slice) {
-        remove_range(filter, oldest, slice);
+        remove_all(filter, oldest, slice);
         add_range(filter, oldest + keys, slice);
     }
     REQUIRE(find_range(filter, oldest, keys) == keys, "a key was lost");
@@ -57,15 +33,15 @@ START_TEST(a_key_stays_until_every_add_is_undone)
     create_the_filter(EVB_DYNAMIC, 100, widths[_i].error_rate);
     ck_assert_uint_eq(info_of(the_filter, 0).count_limit, limit);
     for (unsigned i = 0; i < limit; i++) {
-        ck_assert_uint_eq(times_of("a"), i);
+        ck_assert_uint_eq(times_of(the_filter, "a"), i);
         ck_assert_int_eq(add_text(the_filter, "a"), i == 0);
     }
     ck_assert_uint_eq(count_of(the_filter), 1);
     for (unsigned left = limit; left > 0; left--) {
-        ck_assert_uint_eq(times_of("a"), left);
-        ck_assert(has_text(the_filter, "a") && remove_text("a"));
+        ck_assert_uint_eq(times_of(the_filter, "a"), left);
+        ck_assert(has_text(the_filter, "a") && remove_text(the_filter, "a"));
     }
-    ck_assert(!has_text(the_filter, "a") && !remove_text("a"));
+    ck_assert(!has_text(the_filter, "a") && !remove_text(the_filter, "a"));
     ck_assert_uint_eq(count_of(the_filter), 0);
     ck_assert_uint_eq(info_of(the_filter, 0).stuck_keys, 0);
     ck_assert(add_text(the_filter, "a"));
@@ -78,8 +54,8 @@ START_TEST(one_add_past_the_limit_keeps_a_key_for_ever)
     for (unsigned i = 0; i <= widths[_i].limit; i++)
         add_text(the_filter, "a");
     for (int i = 0; i < 20; i++)
-        ck_assert(remove_text("a"));
-    ck_assert(has_text(the_filter, "a") && times_of("a") == EVB_STUCK);
+        ck_assert(remove_text(the_filter, "a"));
+    ck_assert(has_text(the_filter, "a") && times_of(the_filter, "a") == EVB_STUCK);
     ck_assert_uint_eq(info_of(the_filter, 0).stuck_keys, 1);
     ck_assert_uint_eq(info_of(the_filter, EVB_READ_BITS).stuck_keys, 1);
 }
@@ -116,7 +92,8 @@ START_TEST(an_add_if_absent_counts_once)
         OK(evb_add_many_if_absent(the_filter, keys, 3, is_new));
         ck_assert(is_new[0] == !pass && is_new[1] == !pass && !is_new[2]);
     }
-    ck_assert(remove_text("a") && !has_text(the_filter, "a") && times_of("b") == 1);
+    ck_assert(remove_text(the_filter, "a") && !has_text(the_filter, "a") &&
+              times_of(the_filter, "b") == 1);
     OK(evb_add_if_absent(the_filter, "a", 1, is_new));
     ck_assert(is_new[0]);
 }
@@ -145,7 +122,7 @@ START_TEST(a_thousand_lifetimes_leave_little_behind)
                       _i < 3 ? 1e-4 : 1e-2);
     uint64_t oldest = churn(the_filter, keys, 1000);
     ck_assert_uint_le(info_of(the_filter, 0).bytes, _i ? 300000 : 4 * keys + 8 * PAGE_BYTES);
-    remove_range(the_filter, oldest, keys);
+    remove_all(the_filter, oldest, keys);
     /* Beside narrow slots, a remove meets a second match at up to their error rate. */
     ck_assert_uint_le(count_of(the_filter), _i >= 2 ? keys / 10 : 2);
     OK(evb_verify(the_store, NULL, NULL, NULL));
@@ -164,7 +141,7 @@ START_TEST(it_grows_from_one_page_at_its_error_rate)
     ck_assert_double_le(info.current_error_rate, rate);
     ck_assert_uint_eq(find_range(the_filter, 0, keys), keys);
     require_error_rate(the_filter, BINARY_KEYS, rate, 200000);
-    remove_range(the_filter, 0, keys / 2);
+    remove_all(the_filter, 0, keys / 2);
     add_range(the_filter, keys, keys / 2);
     ck_assert_uint_eq(find_range(the_filter, keys / 2, keys), keys);
     ck_assert_uint_eq(info_of(the_filter, 0).bytes, info.bytes);
@@ -219,7 +196,7 @@ START_TEST(at_its_limit_of_segments_it_fails_and_loses_nothing)
     size_t won = count_true(is_new, KEYS);
     ck_assert(won == (size_t)MAX_SEGMENTS * 32 && count_true(is_new, won) == won);
     ck_assert_uint_eq(find_range(the_filter, 0, KEYS), won);
-    remove_range(the_filter, 0, 1);
+    remove_all(the_filter, 0, 1);
     ck_assert(add_text(the_filter, "another"));
     free(keys);
 }
@@ -290,12 +267,13 @@ START_TEST(a_listed_key_is_absent_until_it_is_added)
     const char *listed[] = {"0", "7", "8", "1023", "1024", "4999", "never added"};
     for (int i = 0; i < LENGTH(listed); i++)
         allow_text(the_filter, listed[i]);
-    ck_assert(!has_text(the_filter, "7") && !times_of("7") && !remove_text("7"));
+    ck_assert(!has_text(the_filter, "7") && !times_of(the_filter, "7") &&
+              !remove_text(the_filter, "7"));
     keys[KEYS - 2] = keys[KEYS - 1];
     bool is_new[KEYS];
     OK((_i ? evb_add_many_if_absent : evb_add_many)(the_filter, keys, KEYS, is_new));
     ck_assert(count_true(is_new, KEYS - 1) == KEYS - 1 && !is_new[KEYS - 1]);
-    ck_assert(times_of("7") == 2 && times_of("4999") == (_i ? 1U : 2U));
+    ck_assert(times_of(the_filter, "7") == 2 && times_of(the_filter, "4999") == (_i ? 1U : 2U));
     ck_assert_uint_eq(info_of(the_filter, 0).allowed, 1);
     free(keys);
 }

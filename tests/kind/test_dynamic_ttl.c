@@ -19,13 +19,6 @@ static void create_timed(uint64_t ttl_ms, uint64_t capacity, double error_rate, 
     the_filter = create_filter(the_store, "seen", options);
 }
 
-static bool remove_text(const char *key)
-{
-    bool removed = false;
-    OK(evb_remove(the_filter, key, strlen(key), &removed));
-    return removed;
-}
-
 static uint64_t next_key;
 
 /* Adds so many new keys in each step, of a TTL of a day. Returns the filter's peak size. */
@@ -91,12 +84,12 @@ START_TEST(a_removed_key_is_new_again)
     ck_assert(!add_text(the_filter, "order") && count_of(the_filter) == 5001);
     unsigned times = 0;
     OK(evb_key_count(the_filter, "order", 5, &times));
-    ck_assert(times == 1 && remove_text("order") && count_of(the_filter) == 5000);
-    ck_assert(!has_text(the_filter, "order") && !remove_text("order"));
+    ck_assert(times == 1 && remove_text(the_filter, "order") && count_of(the_filter) == 5000);
+    ck_assert(!has_text(the_filter, "order") && !remove_text(the_filter, "order"));
     ck_assert(add_text(the_filter, "order"));
     move_clock(DAY_MS);
     ck_assert(has_text(the_filter, "order") && count_of(the_filter) == 1);
-    ck_assert(!remove_text("0"));
+    ck_assert(!remove_text(the_filter, "0"));
 }
 END_TEST
 
@@ -106,7 +99,8 @@ START_TEST(a_listed_key_gets_a_whole_ttl)
     add_text(the_filter, "a");
     allow_text(the_filter, "a");
     move_clock(DAY_MS / 2);
-    ck_assert(!has_text(the_filter, "a") && !remove_text("a") && add_text(the_filter, "a"));
+    ck_assert(!has_text(the_filter, "a") && !remove_text(the_filter, "a") &&
+              add_text(the_filter, "a"));
     move_clock(DAY_MS);
     ck_assert(has_text(the_filter, "a"));
 }
@@ -177,7 +171,7 @@ START_TEST(keys_that_come_back_count_as_few_used_slots)
     for (int round = 0; round < 200; round++) {
         add_range(the_filter, 0, 100);
         move_clock(2 * (int64_t)DAY_MS / 200 + (round % 10 ? 0 : DAY_MS));
-        remove_text("7");
+        remove_text(the_filter, "7");
     }
     ck_assert_uint_eq(info_of(the_filter, 0).file_count, 1);
     struct header header;

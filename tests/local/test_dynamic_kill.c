@@ -181,8 +181,7 @@ __attribute__((constructor)) static void keep_stores_in_memory(void)
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("dynamic kill");
-    const char *text = getenv("KILL_SEEDS");
-    int seeds = text ? (int)strtol(text, NULL, 10) : 1;
+    int seeds = (int)setting("KILL_SEEDS", 1);
     TCase *tests = add_store_case(suite, "kill");
     tcase_add_loop_test(tests, every_key_that_stays_is_found, 0,
                         seeds * LENGTH(types) * LENGTH(crowdings));

@@ -351,12 +351,6 @@ START_TEST(the_filters_agree_with_the_model)
 }
 END_TEST
 
-static int setting(const char *name, int usual)
-{
-    const char *text = getenv(name);
-    return text ? (int)strtol(text, NULL, 10) : usual;
-}
-
 /* There are many commits, and each would wait for the disk. */
 __attribute__((constructor)) static void keep_stores_in_memory(void)
 {
@@ -366,8 +360,8 @@ __attribute__((constructor)) static void keep_stores_in_memory(void)
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("dynamic stress");
-    int first = setting("STRESS_FIRST_SEED", 1);
+    int first = (int)setting("STRESS_FIRST_SEED", 1);
     tcase_add_loop_test(add_store_case(suite, "stress"), the_filters_agree_with_the_model, first,
-                        first + setting("STRESS_SEEDS", sweep_size(2, 6)));
+                        first + (int)setting("STRESS_SEEDS", sweep_size(2, 6)));
     return suite;
 }

@@ -520,12 +520,6 @@ static bool trial(uint64_t start, int plot, const struct function *function, uns
     return reached;
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 enum {
     RUNS_A_SEED = 4 * DYNAMIC_TYPES,
     SHARES = 3 /* seeds in a row that put every function through every plot */

@@ -515,12 +515,6 @@ static bool trial(uint64_t seed, const struct function *function, unsigned point
     return reached;
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 static void try_every_point(uint64_t seed, const struct function *function, bool steady)
 {
     unsigned point = 0;

@@ -26,27 +26,13 @@ static void create_dynamic(enum sort sort)
     the_filter = create_filter(the_store, "seen", options);
 }
 
-static void remove_keys(evb_filter *filter, uint64_t first, size_t count)
-{
-    evb_key *keys = make_keys(DECIMAL_KEYS, first, count);
-    OK(evb_remove_many(filter, keys, count, NULL));
-    free(keys);
-}
-
-static unsigned times_of(evb_filter *filter, const char *key)
-{
-    unsigned times = 0;
-    OK(evb_key_count(filter, key, strlen(key), &times));
-    return times;
-}
-
 static void fill_dynamic(enum sort sort)
 {
     create_dynamic(sort);
     add_text(the_filter, "early");
     move_clock(DAY_MS / 2);
     add_range(the_filter, 0, KEYS);
-    remove_keys(the_filter, 0, REMOVED);
+    remove_range(the_filter, 0, REMOVED);
     for (int i = 0; i < 20; i++)
         add_text(the_filter, i < 2 ? "twice" : "often");
     add_text(the_filter, "allowed");
@@ -207,9 +193,9 @@ static void churn(int index, void *context)
         add_range(filter, next, count);
         add_range(filter, 0, STAYING);
         if (shared->sort == NO_TTL)
-            remove_keys(filter, 0, STAYING);
+            remove_range(filter, 0, STAYING);
         if (shared->sort == NO_TTL) /* with a TTL it could take a twin */
-            remove_keys(filter, next, count / 2);
+            remove_range(filter, next, count / 2);
         next += count;
         move_clock(STEP_MS);
     }

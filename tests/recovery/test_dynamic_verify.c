@@ -26,13 +26,6 @@ static void create_width(int width, uint64_t capacity)
         ck_assert_uint_eq(field_of(file_of(the_filter, 0).text, LAYOUT_AT), FIRST_LAYOUT + width);
 }
 
-static void remove_keys(evb_filter *filter, uint64_t first, size_t count)
-{
-    evb_key *keys = make_keys(DECIMAL_KEYS, first, count);
-    OK(evb_remove_many(filter, keys, count, NULL));
-    free(keys);
-}
-
 /* In each page in turn, but for `may_miss` of them. `byte` is -1 for random ones. */
 static void require_found(int width, size_t size, int byte, int may_miss)
 {
@@ -91,7 +84,7 @@ START_TEST(removed_expired_and_stuck_keys_are_no_damage)
     OK(verify("seen"));
     add_range(the_filter, 0, KEYS);
     for (uint64_t first = 0; first < KEYS; first += KEYS / 8) {
-        remove_keys(the_filter, first, KEYS / 8);
+        remove_range(the_filter, first, KEYS / 8);
         OK(verify("seen"));
     }
     for (int round = 0; round < 40; round++) {
@@ -126,7 +119,7 @@ static void churn(int index, void *context)
     for (uint64_t round = 0;; round++, ++*rounds) {
         uint64_t first = (round % 100 * 2 + (uint64_t)index) * BATCH;
         add_range(filter, first, BATCH);
-        remove_keys(filter, first, BATCH / 2);
+        remove_range(filter, first, BATCH / 2);
         move_clock(STEP_MS / 8);
     }
 }

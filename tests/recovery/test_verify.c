@@ -189,13 +189,6 @@ START_TEST(no_alarm_from_empty_to_saturated)
 }
 END_TEST
 
-static void remove_range(evb_filter *filter, uint64_t first, size_t count)
-{
-    evb_key *keys = make_keys(DECIMAL_KEYS, first, count);
-    OK(evb_remove_many(filter, keys, count, NULL));
-    free(keys);
-}
-
 START_TEST(no_alarm_from_repeats_and_removes)
 {
     create_the_filter(EVB_COUNTING, 20000, 1e-3);

@@ -87,6 +87,23 @@ uint64_t find_range(evb_filter *filter, uint64_t first, uint64_t count)
     return find_styled(filter, DECIMAL_KEYS, first, count);
 }
 
+uint64_t remove_range(evb_filter *filter, uint64_t first, size_t count)
+{
+    evb_key *keys = make_keys(DECIMAL_KEYS, first, count);
+    bool *removed = malloc(count);
+    OK(evb_remove_many(filter, keys, count, removed));
+    size_t found = count_true(removed, count);
+    free(removed);
+    free(keys);
+    return found;
+}
+
+void remove_all(evb_filter *filter, uint64_t first, size_t count)
+{
+    REQUIRE(remove_range(filter, first, count) == count,
+            "a key that was added could not be removed");
+}
+
 bool add_text(evb_filter *filter, const char *key)
 {
     bool is_new = false;
@@ -99,6 +116,20 @@ bool has_text(evb_filter *filter, const char *key)
     bool present = false;
     OK(evb_check(filter, key, strlen(key), &present));
     return present;
+}
+
+bool remove_text(evb_filter *filter, const char *key)
+{
+    bool removed = false;
+    OK(evb_remove(filter, key, strlen(key), &removed));
+    return removed;
+}
+
+unsigned times_of(evb_filter *filter, const char *key)
+{
+    unsigned times = 0;
+    OK(evb_key_count(filter, key, strlen(key), &times));
+    return times;
 }
 
 bool add_number(evb_filter *filter, uint64_t number)

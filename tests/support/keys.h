@@ -22,10 +22,15 @@ uint64_t add_styled(evb_filter *filter, enum key_style style, uint64_t first, ui
 uint64_t find_styled(evb_filter *filter, enum key_style style, uint64_t first, uint64_t count);
 uint64_t add_range(evb_filter *filter, uint64_t first, uint64_t count);  /* DECIMAL_KEYS */
 uint64_t find_range(evb_filter *filter, uint64_t first, uint64_t count); /* DECIMAL_KEYS */
+uint64_t remove_range(evb_filter *filter, uint64_t first, size_t count); /* DECIMAL_KEYS */
+/* The same, for keys that must all be there. */
+void remove_all(evb_filter *filter, uint64_t first, size_t count);
 
 /* Through the single calls, which must succeed. Numbers are DECIMAL_KEYS. */
 bool add_text(evb_filter *filter, const char *key);
 bool has_text(evb_filter *filter, const char *key);
+bool remove_text(evb_filter *filter, const char *key);
+unsigned times_of(evb_filter *filter, const char *key);
 bool add_number(evb_filter *filter, uint64_t number);
 bool has_number(evb_filter *filter, uint64_t number);
 

@@ -66,6 +66,12 @@ void skip_case(const char *name, const char *reason)
     skipped_some = true;
 }
 
+uint64_t setting(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
 int sweep_size(int usual, int longer)
 {
     return getenv("LONG_SWEEPS") ? longer : usual;

@@ -20,6 +20,8 @@ void skip_case(const char *name, const char *reason);
 
 /* How far a sweep goes. "make check-all" sets LONG_SWEEPS, for the second. */
 int sweep_size(int usual, int longer);
+/* A number from the environment, such as a first seed. */
+uint64_t setting(const char *name, uint64_t otherwise);
 
 struct test_path {
     char text[PATH_MAX];
