@@ -36,10 +36,27 @@ static bool pages_differ(const shared_word *one, const shared_word *other)
     return differences;
 }
 
+/* With bits or counters, no state of a pass lacks a key that the last and the source have. */
+static int before_bits(const struct segment *from, const struct segment *to, uint64_t uneven,
+                       const char *directory)
+{
+    uint64_t behind = header_unevenness(from->header, header_count(to->header), uneven);
+    return behind > word_load(&to->header->uneven) ? note_uneven(to, behind, directory) : 0;
+}
+
 /*
- * No state of the pass lacks a key that both the last pass and the source have. The exception is a
- * key that was removed and then added to another slot, so a copy of slots is unclean meanwhile.
+ * With slots it can, if the key was removed and then added to another slot. So the copy is unclean
+ * from the first page that differs, which `page` is moved to.
  */
+static int before_slots(const struct segment *from, const struct segment *to, uint64_t *page,
+                        const char *directory)
+{
+    for (; *page < segment_pages(from); ++*page)
+        if (pages_differ(segment_scan(to, *page), segment_scan(from, *page)))
+            return note_uneven(to, BEING_COPIED, directory);
+    return 0;
+}
+
 static int copy_segment(const struct segment *from, const struct segment *to, const char *directory,
                         uint64_t *bytes_written)
 {
@@ -47,14 +64,9 @@ static int copy_segment(const struct segment *from, const struct segment *to, co
     uint64_t count = header_count(from->header);
     uint64_t synced = layout->tags ? word_load(&from->header->synced_count) : count;
     uint64_t uneven = word_load(&from->header->uneven);
-    uint64_t behind = header_unevenness(from->header, header_count(to->header), uneven);
     uint64_t page = 0;
-    while (layout->tags && page < segment_pages(from) &&
-           !pages_differ(segment_scan(to, page), segment_scan(from, page)))
-        page++;
-    int code = 0;
-    if (layout->tags ? page < segment_pages(from) : behind > word_load(&to->header->uneven))
-        code = note_uneven(to, layout->tags ? BEING_COPIED : behind, directory);
+    int code = layout->tags ? before_slots(from, to, &page, directory)
+                            : before_bits(from, to, uneven, directory);
     for (; !code && page < segment_pages(from); page++)
         if (layout->combine(segment_scan(to, page), segment_scan(from, page)))
             *bytes_written += PAGE_BYTES;
