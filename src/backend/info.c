@@ -84,8 +84,7 @@ struct contents predict_contents(const struct table *table, const struct kind *k
 {
     double keys = (double)count;
     struct contents contents = table->layout->predict(table, keys);
-    if (kind->counts_repeats || kind_is_dynamic(kind) || table->layout->sealed ||
-        contents.error_rate < 0.002)
+    if (kind->counts_repeats || table->layout->sealed || contents.error_rate < 0.002)
         return contents;
     double left = keys;
     double step = keys / 32;
