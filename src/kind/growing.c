@@ -42,9 +42,7 @@ static struct shape plan_for(const struct shape_list *list, double room)
     if (list->count >= FAST_SEGMENTS)
         planned.params.flags &= ~EVB_FAST;
     struct geometry geometry = plan_geometry(&planned, room * keys_per_room, rate);
-    struct table table;
-    table_init(&table, &geometry, NULL);
-    double with_last_page = (double)table.layout->capacity(&table, rate) / keys_per_room;
+    double with_last_page = (double)planned_capacity(&geometry, rate) / keys_per_room;
     return (struct shape){geometry, (uint64_t)fmax(room, with_last_page), 0};
 }
 

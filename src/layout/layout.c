@@ -1,6 +1,5 @@
 #include "layout/layout.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,26 +17,6 @@ const struct layout *layout_of(const struct geometry *geometry)
         if (LAYOUTS[i]->id == geometry->layout)
             return LAYOUTS[i];
     return NULL;
-}
-
-struct geometry plan_layout(const struct layout *layout, double keys, double error_rate,
-                            enum goal goal)
-{
-    /* What fewer lines may cost, as multiples of a classic Bloom filter's size. */
-    static const double ALLOWANCE[] = {[SMALLEST] = 0, [BALANCED] = 1.1, [FASTEST] = 1.35};
-    double classic_pages =
-        -keys * log(error_rate) / (M_LN2 * M_LN2) * layout->cell_bits / (PAGE_BYTES * 8);
-    double most_pages = ALLOWANCE[goal] * classic_pages;
-    struct geometry geometry = layout->plan(layout, keys, error_rate, most_pages);
-    if (goal != FASTEST || !layout->faster)
-        return geometry;
-    /* On equal lines the usual layout wins, by its fewer atomic writes, unless it is far larger. */
-    struct geometry faster = layout->faster->plan(layout->faster, keys, error_rate, most_pages);
-    bool gains =
-        faster.lines < geometry.lines || (double)faster.pages * 1.1 < (double)geometry.pages;
-    /* Any small filter has some room to spare, and ends on a whole page. */
-    return gains && (double)faster.pages <= most_pages * (1 + 3 / sqrt(keys)) + 1 ? faster
-                                                                                  : geometry;
 }
 
 void table_init(struct table *table, const struct geometry *geometry, void *words)

@@ -106,6 +106,8 @@ enum goal {
 /* In this layout or, for speed, in a faster one. */
 struct geometry plan_layout(const struct layout *layout, double keys, double error_rate,
                             enum goal goal);
+/* Its layout's capacity(). */
+uint64_t planned_capacity(const struct geometry *geometry, double error_rate);
 
 /* NULL if this release does not have it. */
 const struct layout *layout_of(const struct geometry *geometry);
