@@ -31,6 +31,7 @@
  * - Redis. A store can also be a Redis server or cluster, with fixed, growing
  *   and expiring filters. A failover can lose the adds since the last sync.
  *   Allow-lists, builds, deadlines, removes, merges, mirrors, evb_grow(),
+ *   evb_guard_growth(), evb_list_names(), evb_store_totals(), evb_store_sync(),
  *   evb_verify() and evb_repair() give EVB_UNSUPPORTED there.
  * - Environment. The library reads the variables that everbloom(1) lists, apart
  *   from the server's. Timeouts are whole seconds, from 1 to 86400.
@@ -208,6 +209,8 @@ typedef struct {
     /* Dynamic with no TTL, else 0. A key whose count passes the limit may stay for ever. */
     unsigned count_limit;
     uint64_t stuck_keys; /* those that will */
+
+    bool first_add_waits; /* for the store's lock and the disk; see evb_begin_adds() */
 } evb_info;
 
 /** Free the result of evb_plan() or evb_describe(). NULL is ignored. */
@@ -328,6 +331,11 @@ EVB_API int evb_open(evb_store *store, const char *name, unsigned flags, evb_fil
 /**
  * Free a handle, whatever the result. The last writer of a filter to close
  * syncs it, so that a later power cut leaves it clean. NULL is ignored.
+ *
+ * A process can have any number of handles open. Those past its first 32 that can
+ * write to one store share two descriptors, and count as writers of every filter
+ * there. Closing any handle then still syncs, but filters become clean only when
+ * the last of those closes, or with EVB_OPEN_NO_SYNC at the next evb_store_sync().
  */
 EVB_API int evb_close(evb_filter *filter);
 
@@ -343,6 +351,33 @@ typedef int evb_list_fn(void *context, const char *name, const evb_info *info, c
  * @return 0, or after all were visited the error of the last unreadable one.
  */
 EVB_API int evb_list(evb_store *store, evb_list_fn *visit, void *context);
+
+/** May call the library. A result other than 0 ends the work and is returned. */
+typedef int evb_name_fn(void *context, const char *name);
+
+/** The names that evb_list() would visit, far faster, as it reads only the catalog. */
+EVB_API int evb_list_names(evb_store *store, evb_name_fn *visit, void *context);
+
+/** Start from EVB_TOTALS_INIT. Later releases may append fields. */
+typedef struct {
+    size_t size;               /* sizeof(evb_totals) */
+    uint64_t filters;          /* that evb_list() would visit */
+    uint64_t names_checksum;   /* changes when their names do */
+    uint64_t deadlines;        /* how many of them have one */
+    uint64_t mean_deadline_ms; /* of those, since 1970 */
+    uint64_t bytes;            /* evb_info's, of all filters, even those that are due */
+} evb_totals;
+
+/* clang-format off */
+#define EVB_TOTALS_INIT {sizeof(evb_totals), 0, 0, 0, 0, 0}
+/* clang-format on */
+
+/**
+ * Add up a store's filters. The store handle keeps about 100 bytes for each, here
+ * and in evb_list_names(). So the next call takes no time that grows with the
+ * store, unless its catalog has changed or a deadline has passed.
+ */
+EVB_API int evb_store_totals(evb_store *store, evb_totals *totals);
 
 /**
  * Delete a filter, even a damaged one. Its open handles get EVB_DROPPED, even if
@@ -407,9 +442,6 @@ EVB_API int evb_clear_deadline(evb_store *store, const char *name, bool *had_one
 /** evb_info's `deadline_ms`, for less than the cost of a check. */
 EVB_API int evb_deadline(evb_filter *filter, uint64_t *deadline_ms);
 
-/** May call the library. A result other than 0 ends the work and is returned. */
-typedef int evb_name_fn(void *context, const char *name);
-
 /**
  * Drop this filter if it is due or, if `name` is NULL, all that are. Each is
  * judged under the store's lock. With NULL, finding that none is due is quick and
@@ -433,6 +465,25 @@ EVB_API int evb_drop_due(evb_store *store, const char *name, evb_name_fn *visit,
  *         unless the handle has EVB_OPEN_FAIL_WHEN_FULL: then it is EVB_FULL.
  */
 EVB_API int evb_add(evb_filter *filter, const void *key, size_t size, bool *is_new);
+
+/**
+ * A filter's first add since the boot, or since it was left clean, waits for a
+ * commit. This makes that commit for many handles at once, ahead of their adds.
+ * It is never needed. A power cut leaves these filters unclean, as after an add.
+ */
+EVB_API int evb_begin_adds(evb_filter *const *filters, size_t count);
+
+/** Gets evb_info's `bytes`, now and after the growth. Must not use that filter. */
+typedef bool evb_growth_fn(void *context, uint64_t bytes, uint64_t grown_bytes);
+
+/**
+ * Have this handle ask before it makes its filter larger. If `allows` says no,
+ * the add that needed the room fails with EVB_NO_SPACE, as on a full disk. It is
+ * called on that add's thread. Set it before other threads use the handle.
+ *
+ * @param allows  NULL allows all growth, as at first.
+ */
+EVB_API int evb_guard_growth(evb_filter *filter, evb_growth_fn *allows, void *context);
 
 /** Look a key up. False means surely absent. On failure `present` is true. */
 EVB_API int evb_check(evb_filter *filter, const void *key, size_t size, bool *present);
@@ -493,7 +544,11 @@ EVB_API int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity);
  */
 EVB_API int evb_generation(evb_filter *filter, uint64_t *generation);
 
-#define EVB_READ_BITS 0x1U /* evb_describe(): read the whole filter to measure it */
+/* Flags for evb_describe(). */
+#define EVB_READ_BITS 0x1U /* read the whole filter to measure it */
+#define EVB_NO_REREAD                                                                              \
+    0x2U /* faster; `mark`, `unclean` and `first_add_waits` may be out of date                     \
+          */
 
 /** Describe an open filter. Free the result with evb_info_free(). */
 EVB_API int evb_describe(evb_filter *filter, unsigned flags, evb_info **info);
@@ -560,6 +615,13 @@ EVB_API int evb_allow_list(evb_filter *filter, evb_key_fn *visit, void *context)
  * the filter is unclean, and syncs fail until one says EVB_RECOVERED.
  */
 EVB_API int evb_sync(evb_filter *filter);
+
+/**
+ * evb_sync() for every filter of a store, open or not. Those that have no writer
+ * are clean from then on. If over 256 have been written, it is one sync of the
+ * whole file system, and a failure of that makes each of them unclean.
+ */
+EVB_API int evb_store_sync(evb_store *store);
 
 #define EVB_RECOVERED 0x1U /* evb_sync_mark(): the lost adds were replayed; clear `unclean` */
 

@@ -40,7 +40,7 @@ int evb_describe(evb_filter *filter, unsigned flags, evb_info **info)
 {
     int code = clear_result(info);
     if (code || (code = require_filter(filter, describe, "describe", READING)) ||
-        (code = require_flags(flags, EVB_READ_BITS)))
+        (code = require_flags(flags, EVB_READ_BITS | EVB_NO_REREAD)))
         return code;
     return filter->backend->describe(filter, flags, info);
 }
@@ -57,6 +57,29 @@ int evb_sync_mark(evb_filter *filter, const char *mark, unsigned flags)
 int evb_sync(evb_filter *filter)
 {
     return evb_sync_mark(filter, NULL, 0);
+}
+
+int evb_begin_adds(evb_filter *const *filters, size_t count)
+{
+    int code = count && !filters ? fail(EVB_INVALID, "the array of filters is NULL") : 0;
+    for (size_t i = 0; !code && i < count; i++)
+        code = check_filter(filters[i], true, "add", WRITING);
+    for (size_t first = 0, end = 0; !code && first < count; first = end) {
+        const struct backend *backend = filters[first]->backend;
+        while (end < count && filters[end]->backend == backend)
+            end++;
+        if (backend->begin_adds)
+            code = backend->begin_adds(filters + first, end - first);
+    }
+    return code;
+}
+
+int evb_guard_growth(evb_filter *filter, evb_growth_fn *allows, void *context)
+{
+    int code = require_filter(filter, guard_growth, "guard its growth", WRITING);
+    if (!code)
+        filter->backend->guard_growth(filter, allows, context);
+    return code;
 }
 
 int evb_warm(evb_filter *filter)

@@ -167,6 +167,32 @@ int evb_list(evb_store *store, evb_list_fn *visit, void *context)
     return code ? code : store->backend->list(store, visit, context);
 }
 
+int evb_list_names(evb_store *store, evb_name_fn *visit, void *context)
+{
+    int code = require_store(store, list_names, "list names alone", READING);
+    if (!code)
+        code = require_visitor(visit);
+    return code ? code : store->backend->list_names(store, visit, context);
+}
+
+int evb_store_totals(evb_store *store, evb_totals *totals)
+{
+    int code = require_result(totals);
+    if (!code && totals->size < sizeof *totals)
+        code = fail(EVB_INVALID, "start the totals from EVB_TOTALS_INIT");
+    if (code)
+        return code;
+    *totals = (evb_totals)EVB_TOTALS_INIT;
+    code = require_store(store, totals, "add up the filters", READING);
+    return code ? code : store->backend->totals(store, totals);
+}
+
+int evb_store_sync(evb_store *store)
+{
+    int code = require_store(store, store_sync, "sync every filter", WRITING);
+    return code ? code : store->backend->store_sync(store);
+}
+
 int evb_drop(evb_store *store, const char *name)
 {
     int code = require_named(store, drop, name, "drop a filter", WRITING);

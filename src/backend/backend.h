@@ -60,6 +60,9 @@ struct backend {
                   evb_filter **filter);
     int (*open)(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
     int (*list)(evb_store *store, evb_list_fn *visit, void *context);
+    int (*list_names)(evb_store *store, evb_name_fn *visit, void *context);
+    int (*totals)(evb_store *store, evb_totals *totals);
+    int (*store_sync)(evb_store *store);
     int (*drop)(evb_store *store, const char *name);
     int (*clear)(evb_store *store, const char *name);
     int (*grow)(evb_store *store, const char *name);
@@ -83,6 +86,9 @@ struct backend {
     void (*builder_close)(evb_builder *builder);
 
     int (*close)(evb_filter *filter);
+    /* May be missing where there is nothing to do. `count` is not 0. */
+    int (*begin_adds)(evb_filter *const *filters, size_t count);
+    void (*guard_growth)(evb_filter *filter, evb_growth_fn *allows, void *context);
     /* Optional short cuts for one key, which set their results on failure too. `is_new` may be
      * NULL. */
     int (*add)(evb_filter *filter, const void *key, size_t size, bool *is_new);

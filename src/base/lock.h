@@ -11,7 +11,8 @@
 
 /*
  * Bytes of the store's directory, held shared to say "I am alive". Byte N is held by the writers
- * of the filter whose id is N, and by whoever is making its files.
+ * of the filter whose id is N, and by whoever is making its files. A process with many writers
+ * holds every id at once.
  */
 #define MIRROR_BYTE UINT64_C(0)
 /* Held with the exclusive lock: this one always, and this one plus its id to change a filter. */
@@ -43,5 +44,8 @@ struct holder {
 };
 
 struct holder lock_holder(const struct file *file);
+
+/* Whether a byte that is HELD_WITH_ALL may also have a lock of its own. */
+bool byte_may_be_held_alone(const struct file *file, uint64_t byte);
 
 #endif

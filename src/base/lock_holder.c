@@ -1,9 +1,13 @@
-/* Who holds flock(2) on a file, in words for a message. */
+/* What only the kernel's list of all locks can tell. */
 #include "base/lock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    TRIES = 5
+};
 
 /* A line is "1: FLOCK  ADVISORY  WRITE 1234 fe:00:5678 0 EOF", and a waiter's has "->". */
 static long process_in(const char *line, ino_t inode)
@@ -54,8 +58,40 @@ struct holder lock_holder(const struct file *file)
 {
     struct holder holder = {"a process that cannot be seen from here, as in another container"};
     struct stat status;
-    int tries = fstat(file->fd, &status) ? 0 : 5;
+    int tries = fstat(file->fd, &status) ? 0 : TRIES;
     while (tries-- > 0 && !find_holder(status.st_ino, &holder))
         continue;
     return holder;
+}
+
+/* A line is "2: OFDLCK ADVISORY  READ -1 fe:00:5678 FIRST LAST". False if it shows no wide lock. */
+static bool find_byte(ino_t inode, uint64_t byte, bool *alone)
+{
+    FILE *locks = fopen("/proc/locks", "re");
+    if (!locks)
+        return false;
+    char line[256];
+    bool wide = false;
+    while (fgets(line, sizeof line, locks)) {
+        char *at = strrchr(line, ':');
+        if (!strstr(line, ": OFDLCK ") || strtoull(at + 1, &at, 10) != inode)
+            continue;
+        uint64_t first = strtoull(at, &at, 10);
+        uint64_t last = strtoull(at, NULL, 10);
+        *alone |= first == byte && last == byte;
+        wide |= first < last && first <= byte && byte <= last;
+    }
+    (void)fclose(locks);
+    return wide;
+}
+
+/* A list that lacks the wide lock is not to be trusted, and any list may skip a line. */
+bool byte_may_be_held_alone(const struct file *file, uint64_t byte)
+{
+    struct stat status;
+    bool alone = fstat(file->fd, &status) != 0;
+    for (int tries = 0; !alone && tries < TRIES; tries++)
+        if (!find_byte(status.st_ino, byte, &alone))
+            return true;
+    return alone;
 }

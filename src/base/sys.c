@@ -152,6 +152,11 @@ int sys_sync(const struct file *file)
     return fsync(file->fd) ? fail_errno("cannot sync %s", file->path.text) : 0;
 }
 
+int sys_sync_file_system(const struct file *file)
+{
+    return syncfs(file->fd) ? fail_errno("cannot sync the file system of %s", file->path.text) : 0;
+}
+
 void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size)
 {
     (void)posix_fadvise(file->fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
@@ -178,6 +183,12 @@ uint64_t sys_get_note(const struct file *file, const char *name)
 {
     uint64_t value = 0;
     return fgetxattr(file->fd, name, &value, sizeof value) == sizeof value ? value : 0;
+}
+
+uint64_t sys_get_note_at(const char *path, const char *name)
+{
+    uint64_t value = 0;
+    return getxattr(path, name, &value, sizeof value) == sizeof value ? value : 0;
 }
 
 void sys_set_note(const struct file *file, const char *name, uint64_t value)
@@ -382,19 +393,29 @@ int sys_hold_byte(int fd, uint64_t byte, bool hold)
     return fcntl(fd, F_OFD_SETLK, &range) ? fail_errno("cannot lock the store") : 0;
 }
 
-int sys_hold_bytes_from(int fd, uint64_t first)
+int sys_hold_bytes(int fd, uint64_t first, uint64_t count)
 {
-    struct flock range = {.l_type = F_RDLCK, .l_start = (off_t)first};
+    struct flock range = {.l_type = F_RDLCK, .l_start = (off_t)first, .l_len = (off_t)count};
     return fcntl(fd, F_OFD_SETLK, &range) ? fail_errno("cannot lock the store") : 0;
 }
 
-int sys_byte_held(int fd, uint64_t byte, bool *by_another)
+int sys_byte_holder(int fd, uint64_t byte, enum byte_holder *holder)
 {
     struct flock range = {.l_type = F_WRLCK, .l_start = (off_t)byte, .l_len = 1};
     if (fcntl(fd, F_OFD_GETLK, &range))
         return fail_errno("cannot examine the store's locks");
-    *by_another = range.l_type != F_UNLCK;
+    *holder = range.l_type == F_UNLCK ? HELD_BY_NOBODY
+              : range.l_len == 1      ? HELD_ALONE
+                                      : HELD_WITH_ALL;
     return 0;
+}
+
+int sys_byte_held(int fd, uint64_t byte, bool *by_another)
+{
+    enum byte_holder holder = HELD_ALONE;
+    int code = sys_byte_holder(fd, byte, &holder);
+    *by_another = holder != HELD_BY_NOBODY;
+    return code;
 }
 
 bool sys_read_text(const char *path, char *text, size_t size)

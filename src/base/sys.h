@@ -43,12 +43,14 @@ int sys_write_at(const struct file *file, const void *data, size_t size, uint64_
 int sys_allocate(const struct file *file, uint64_t from, uint64_t size);
 int sys_fill_holes(const struct file *file, uint64_t size); /* safe beside other writers */
 int sys_sync(const struct file *file);
+int sys_sync_file_system(const struct file *file);
 void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size);
 void sys_write_soon(const struct file *file, uint64_t offset, uint64_t size);
 void sys_uncache(const struct file *file);
 bool sys_disk_full(const struct file *file);
 /* A number kept in an extended attribute, where the file system has those; else 0. */
 uint64_t sys_get_note(const struct file *file, const char *name);
+uint64_t sys_get_note_at(const char *path, const char *name);
 void sys_set_note(const struct file *file, const char *name, uint64_t value);
 bool sys_in_memory(const struct file *file); /* on tmpfs */
 
@@ -88,8 +90,17 @@ void sys_end_flock(int fd);
 void sys_unlock(int fd); /* the byte locks too */
 /* Shared locks on single bytes, which last as long as the open file and its forked copies. */
 int sys_hold_byte(int fd, uint64_t byte, bool hold);
-int sys_hold_bytes_from(int fd, uint64_t first);
+int sys_hold_bytes(int fd, uint64_t first, uint64_t count); /* 0 for all that follow */
 int sys_byte_held(int fd, uint64_t byte, bool *by_another);
+
+/* The kernel tells of one lock only, so a wide one can hide those on the byte alone. */
+enum byte_holder {
+    HELD_BY_NOBODY,
+    HELD_ALONE,
+    HELD_WITH_ALL
+};
+
+int sys_byte_holder(int fd, uint64_t byte, enum byte_holder *holder);
 
 /* A short file of /proc or /sys, as a string. Sets no message. */
 bool sys_read_text(const char *path, char *text, size_t size);

@@ -1,14 +1,21 @@
 /* The local back end's store, and its table of functions. */
 
+#include <stdlib.h>
+
 #include "local/admin/admin.h"
+#include "local/handle/sync.h"
 #include "local/keys/keys.h"
 
 static const struct backend local_backend = {
     .description = "a local store",
+    .store_close = totals_close,
     .facts = local_facts,
     .create = local_create,
     .open = filter_open,
     .list = local_list,
+    .list_names = local_list_names,
+    .totals = local_totals,
+    .store_sync = local_store_sync,
     .drop = local_drop,
     .clear = local_clear,
     .grow = local_grow,
@@ -25,6 +32,8 @@ static const struct backend local_backend = {
     .builder_finish = local_builder_finish,
     .builder_close = local_builder_close,
     .close = filter_close,
+    .begin_adds = filter_begin_adds,
+    .guard_growth = filter_guard_growth,
     .add = local_add,
     .check = local_check,
     .add_many = local_add_many,
@@ -59,5 +68,9 @@ int local_store_open(const char *directory, evb_store **store)
         return code;
     if (sys_stat(path.text, &status) == 0 && !S_ISDIR(status.st_mode))
         return fail(EVB_INVALID, "%s is a file, and a store is a directory", path.text);
-    return store_new(&local_backend, path.text, NULL, store);
+    void *state = NULL;
+    if (!(code = totals_open(&state)) &&
+        (code = store_new(&local_backend, path.text, state, store)))
+        free(state);
+    return code;
 }

@@ -9,6 +9,10 @@ int local_create(evb_store *store, const char *name, const struct params *params
                  evb_filter **filter);
 int local_facts(evb_store *store, struct store_facts *facts);
 int local_list(evb_store *store, evb_list_fn *visit, void *context);
+int local_list_names(evb_store *store, evb_name_fn *visit, void *context);
+int local_totals(evb_store *store, evb_totals *totals);
+int totals_open(void **state); /* a local store's */
+void totals_close(evb_store *store);
 int local_drop(evb_store *store, const char *name);
 int local_clear(evb_store *store, const char *name);
 int local_grow(evb_store *store, const char *name);

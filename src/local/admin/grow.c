@@ -15,7 +15,7 @@ int local_grow(evb_store *store, const char *name)
                      view->kind->name);
         if (!code && !done) {
             struct params grown = params_after_growing(&view->entry.params);
-            code = append_segment(store->location, view, &grown, 0);
+            code = append_segment(store->location, view, &grown, (struct growth_guard){0}, 0);
         }
         view_release(view);
         if (code || done)

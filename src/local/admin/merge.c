@@ -6,6 +6,7 @@
 #include "layout/hash.h"
 #include "local/admin/admin.h"
 #include "local/handle/health.h"
+#include "local/handle/sync.h"
 #include "local/keys/keys.h"
 
 static int require_fixed(const struct view *view)

@@ -33,8 +33,8 @@ static int open_filter(struct mirror_source *source, const struct catalog *catal
     if (code || (code = view_health(filter->view, &health)) ||
         (code = sys_byte_held(catalog->lock.file.fd, entry->files.id, &written)))
         return in_filter(code, entry->name);
-    filter->unclean =
-        health.unclean || written; /* a live writer's next add is one that the copy lacks */
+    /* A live writer's next add is one that the copy lacks. A crowd's lock alone shows none. */
+    filter->unclean = health.unclean || (written && entry->writer_boot != NO_WRITER);
     return 0;
 }
 

@@ -6,6 +6,10 @@
 #include "local/admin/admin.h"
 #include "local/handle/due.h"
 
+enum {
+    SMALL_FILTER_BYTES = 64 << 10
+};
+
 static void add_alias(struct entry *entry, unsigned *count, uint64_t lineage)
 {
     if (lineage && *count < MAX_ALIASES)
@@ -105,25 +109,30 @@ int require_place(const char *directory, const char *name, unsigned flags)
     return code == EVB_NOT_FOUND ? 0 : code;
 }
 
-/* Creators queue on the catalog's file, so that ten racers do not allocate ten filters. */
+static int make_filter(const char *directory, const char *name, const struct params *params)
+{
+    struct draft draft;
+    struct entry entry;
+    int code = draft_filter(&draft, directory, params);
+    entry_init(&entry, name, draft.files, params);
+    if (!code)
+        code = commit_new_filter(&draft, &entry, &(struct keylist){0}, 0);
+    draft_close(&draft);
+    return code;
+}
+
+/* Creators of large filters queue on the catalog's file, so that ten racers do not allocate ten. */
 static int create_missing(const char *directory, const char *name, const struct params *params)
 {
+    struct shape shape = plan_first_shape(params, 0);
     struct lock turn;
-    struct entry entry;
     int code = catalog_ensure(directory);
+    if (!code && file_bytes(&shape.geometry) <= SMALL_FILTER_BYTES)
+        return make_filter(directory, name, params);
     if (code || (code = lock_take(&turn, path_in(directory, CATALOG_FILE), true)))
         return code;
-    code = read_entry(directory, name, &entry);
-    if (code == EVB_NOT_FOUND) {
-        struct draft draft;
-        code = draft_filter(&draft, directory, params);
-        entry_init(&entry, name, draft.files, params);
-        if (!code)
-            code = commit_new_filter(&draft, &entry, &(struct keylist){0}, 0);
-        draft_close(&draft);
-    } else if (!code) {
-        code = EVB_EXISTS;
-    }
+    if (!(code = require_place(directory, name, 0)))
+        code = make_filter(directory, name, params);
     lock_close(&turn);
     return code;
 }

@@ -5,6 +5,7 @@
 #include "base/machine.h"
 #include "kind/renewals.h"
 #include "local/handle/health.h"
+#include "local/handle/sync.h"
 
 static struct shape_list view_with_counts(const struct view *view, uint64_t now_ms)
 {
@@ -114,6 +115,10 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         made->capacity = header_count(view->segments[0]->header);
         made->added = made->count > made->capacity ? made->count - made->capacity : 0;
     }
+    uint64_t all_synced_ms = made->count ? last_store_sync_ms(directory) : 0;
+    made->last_sync_ms = all_synced_ms > made->last_sync_ms ? all_synced_ms : made->last_sync_ms;
+    made->first_add_waits =
+        !view->writing && !(view->labelled && health.boot && entry->writer_boot == health.boot);
     made->id = entry->files.id;
     made->deadline_ms = entry->deadline_ms;
     made->allowed = entry->allowed;
@@ -156,7 +161,9 @@ int filter_describe(evb_filter *handle, unsigned flags, evb_info **info)
     int code = 0;
     do {
         view_release(view);
-        code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
+        view = NULL;
+        code = flags & EVB_NO_REREAD ? filter_hold(filter, false, &view)
+                                     : filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
     } while (!code && !view_current_at(view, &now_ms));
     if (!code)
         code = view_describe(view, filter->directory, flags, now_ms, info);

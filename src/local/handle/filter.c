@@ -12,7 +12,7 @@ struct lookup {
     const char *name;
     const struct view *known;
     unsigned flags;
-    int alive_lock; /* to show a writer on, or -1 */
+    const struct presence *writer; /* optional, to be shown */
 };
 
 /* A writer shows itself before the catalog is confirmed, so whoever closes last cannot miss it. */
@@ -31,8 +31,8 @@ static int find_view(struct lookup lookup, struct view **view)
         if (!code)
             code = lookup.known ? entry_follow(&catalog, &lookup.known->entry, &entry)
                                 : entry_get(&catalog, lookup.name, &entry);
-        if (!code && lookup.alive_lock >= 0)
-            code = sys_hold_byte(lookup.alive_lock, entry.files.id, true);
+        if (!code && lookup.writer)
+            code = presence_show(lookup.writer, entry.files.id);
         if (!code)
             code = view_load(&catalog, &entry, lookup.flags, lookup.known, view);
         due = !code && !lookup.known && entry.deadline_ms && past_deadline(&entry, sys_now_ms());
@@ -43,8 +43,20 @@ static int find_view(struct lookup lookup, struct view **view)
 
 int view_open(const char *directory, const char *name, unsigned flags, struct view **view)
 {
-    int code = find_view((struct lookup){directory, name, NULL, flags, -1}, view);
+    int code = find_view((struct lookup){directory, name, NULL, flags, NULL}, view);
     return !code && flags & EVB_OPEN_CLEAN ? require_clean(*view) : code;
+}
+
+int view_follow(const char *directory, const struct entry *known, unsigned flags,
+                struct view **view)
+{
+    struct view *empty = NULL;
+    *view = NULL;
+    int code = view_new(known, &empty);
+    if (!code)
+        code = find_view((struct lookup){directory, NULL, empty, flags, NULL}, view);
+    view_release(empty);
+    return code;
 }
 
 int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter)
@@ -56,16 +68,17 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     made->flags = flags;
     memcpy(made->directory, store->location, length);
     struct view *view = NULL;
-    struct file alive_lock = {.fd = -1};
+    made->presence.own_fd = -1;
+    uint64_t before = presence_moment();
     int code = view_open(made->directory, name, flags, &view);
     if (!code && !(flags & EVB_OPEN_READ_ONLY))
-        code = sys_open(&alive_lock, path_in(made->directory, NULL), O_RDONLY);
+        code = presence_open(&made->presence, made->directory, !(flags & EVB_OPEN_NO_SYNC));
     if (code) {
         view_release(view);
         free(made);
         return in_filter(code, name);
     }
-    made->alive_lock = alive_lock.fd;
+    view->writing = presence_shown_since(&made->presence, before) && writer_recorded(view);
     atomic_init(&made->view, view);
     atomic_init(&made->was_simple, view->simple);
     atomic_init(&made->was_dynamic, kind_is_dynamic(view->kind));
@@ -100,7 +113,7 @@ static int load(struct filter *filter, const struct view *old, unsigned more_fla
     if (!old->list.count)
         return fail(EVB_DROPPED, "it was dropped");
     return find_view((struct lookup){filter->directory, NULL, old, filter->flags | more_flags,
-                                     writing ? filter->alive_lock : -1},
+                                     writing ? &filter->presence : NULL},
                      view);
 }
 
@@ -131,8 +144,8 @@ static void install(struct filter *filter, struct view *old, struct view *fresh)
         view_release(fresh);
         return;
     }
-    if (old->entry.files.id != id && filter->alive_lock >= 0)
-        (void)sys_hold_byte(filter->alive_lock, old->entry.files.id, false);
+    if (old->entry.files.id != id)
+        presence_hide(&filter->presence, old->entry.files.id);
     wait_until_unpinned(old);
     atomic_fetch_sub(&old->holders, 1); /* not the last: the caller holds it too */
 }
@@ -180,6 +193,11 @@ int filter_hold(struct filter *filter, bool writing, struct view **view)
         filter_leave();
     }
     return code;
+}
+
+void filter_guard_growth(evb_filter *handle, evb_growth_fn *allows, void *context)
+{
+    local(handle)->guard = (struct growth_guard){allows, context};
 }
 
 static bool same_segments(const struct view *one, const struct view *other)

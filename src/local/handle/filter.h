@@ -4,7 +4,13 @@
 
 #include "backend/backend.h"
 #include "base/error.h"
+#include "local/handle/presence.h"
 #include "local/handle/view.h"
+
+struct growth_guard {
+    evb_growth_fn *allows; /* optional */
+    void *context;
+};
 
 struct filter {
     struct evb_filter base;
@@ -15,7 +21,8 @@ struct filter {
     atomic_bool was_dynamic;
     struct gate reloading;
     struct gate changing; /* for a next segment, or taking keys off the allow-list */
-    int alive_lock; /* the directory; forked children share it, and so count as the same writer */
+    struct presence presence;
+    struct growth_guard guard;
     char directory[];
 };
 
@@ -30,7 +37,12 @@ static inline struct filter *local(evb_filter *filter)
 /* A view that belongs to no handle. Release it whatever the result. */
 int view_open(const char *directory, const char *name, unsigned flags, struct view **view);
 
+/* The same, of what has become of the filter that had this entry. */
+int view_follow(const char *directory, const struct entry *known, unsigned flags,
+                struct view **view);
+
 int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
+void filter_guard_growth(evb_filter *handle, evb_growth_fn *allows, void *context);
 
 int filter_reload_and_enter(struct filter *filter, bool writing, struct view **view,
                             uint64_t *now_ms);
@@ -81,7 +93,6 @@ int filter_read_entry(evb_filter *handle, uint64_t *generation, uint64_t *deadli
 int filter_describe(evb_filter *handle, unsigned flags, evb_info **info);
 int filter_warm(evb_filter *handle);
 
-int filter_sync(evb_filter *handle, const char *mark, unsigned flags);
-int filter_close(evb_filter *handle);
+int filter_begin_adds(evb_filter *const *handles, size_t count);
 
 #endif

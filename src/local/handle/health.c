@@ -127,28 +127,58 @@ int end_update(struct catalog *catalog, const struct entry *entry, int code)
     return code;
 }
 
+bool writer_recorded(const struct view *view)
+{
+    uint64_t boot = 0;
+    return view->entry.writer_boot != NO_WRITER && view->labelled && !machine_boot(&boot) &&
+           view->entry.writer_boot == boot;
+}
+
+/* A filter that has been swapped or dropped since the view is passed over. */
+static int record_writer(struct catalog *catalog, const struct view *view, uint64_t boot,
+                         bool *changed)
+{
+    struct entry entry;
+    int code = catalog_will_change(catalog, view->entry.files.id);
+    if (!code)
+        code = entry_follow_files(catalog, &view->entry, &entry);
+    if (code)
+        return code == SWAPPED || code == EVB_DROPPED ? 0 : code;
+    code = label_files(catalog, &entry); /* no key goes into a file that repair could not place */
+    if (code || entry.writer_boot == boot)
+        return code;
+    entry.unclean |= entry.writer_boot != NO_WRITER;
+    entry.writer_boot = boot;
+    *changed = true;
+    return entry_put(catalog, &entry);
+}
+
+int record_writers(const char *directory, struct view *const *views, size_t count)
+{
+    struct health health = {0};
+    for (size_t i = 0; i < count; i++) {
+        int code = writer_health(views[i], &health);
+        if (code)
+            return code;
+        if (health.interrupted ||
+            (kind_is_dynamic(views[i]->kind) && headers_say_unclean(views[i])))
+            recount(views[i]);
+    }
+    struct catalog catalog;
+    bool changed = false;
+    int code = catalog_write(&catalog, directory, 0);
+    for (size_t i = 0; !code && i < count; i++)
+        code = record_writer(&catalog, views[i], health.boot, &changed);
+    if (!code && changed)
+        code = catalog_commit(&catalog);
+    catalog_close(&catalog);
+    return code;
+}
+
 int begin_writing(const char *directory, struct view *view)
 {
-    struct health health;
-    int code = writer_health(view, &health);
-    if (code)
-        return code;
-    if (view->entry.writer_boot == health.boot && view->labelled) {
-        view->writing = true;
-        return 0;
-    }
-    if (health.interrupted || (kind_is_dynamic(view->kind) && headers_say_unclean(view)))
-        recount(view);
-    struct catalog catalog;
-    struct entry entry;
-    code = begin_update(&catalog, directory, view, &entry);
-    if (!code) /* no key goes into a file that repair could not place */
-        code = label_files(&catalog, &entry);
-    bool recorded = entry.writer_boot == health.boot;
-    entry.unclean |= entry.writer_boot != NO_WRITER;
-    entry.writer_boot = health.boot;
-    code = end_update(&catalog, recorded ? NULL : &entry, code);
-    return code == SWAPPED ? 0 : code;
+    view->writing = writer_recorded(view);
+    return view->writing ? 0 : record_writers(directory, &view, 1);
 }
 
 int mark_unclean(const char *directory, const struct view *view, bool sync_failed)

@@ -29,6 +29,10 @@ uint64_t reconcile_count(uint64_t stored, uint64_t estimate);
 /* The header may have reached the disk without the bits, or the bits without the header. */
 void recount(const struct view *view);
 
+/* Whether the catalog and the labels were ready for adds when the view was read. */
+bool writer_recorded(const struct view *view);
+/* Makes them so for the next views of these filters, in one commit. Show each writer first. */
+int record_writers(const char *directory, struct view *const *views, size_t count);
 /* Makes an unshared view `writing` if it may be; else prepares the catalog for the next view. */
 int begin_writing(const char *directory, struct view *view);
 

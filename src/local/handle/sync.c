@@ -1,5 +1,5 @@
-/* Putting a filter on disk, on request and when its last writer closes it. */
-#include <stdlib.h>
+#include "local/handle/sync.h"
+
 #include <string.h>
 
 #include "local/handle/filter.h"
@@ -35,7 +35,7 @@ static void note_blanks(const struct view *view)
     }
 }
 
-static int flush(const char *directory, const struct view *view)
+int view_flush(const char *directory, const struct view *view)
 {
     bool even = !may_have_blanks(view);
     for (unsigned i = 0; i < view->list.count; i++) {
@@ -53,21 +53,21 @@ static int flush(const char *directory, const struct view *view)
     return 0;
 }
 
-static int remember_failure(const char *directory, const struct view *view, int code)
+int remember_failure(const char *directory, const struct view *view, int code)
 {
     struct saved_error cause = save_error(code);
     (void)mark_unclean(directory, view, true);
     return fail(code, "%s; the filter is now unclean", cause.text);
 }
 
-static int flush_and_remember(const char *directory, const struct view *view)
+int flush_and_remember(const char *directory, const struct view *view)
 {
-    int code = flush(directory, view);
+    int code = view_flush(directory, view);
     return code ? remember_failure(directory, view, code) : 0;
 }
 
 /* The kernel tells of a failed write once, maybe to another thread that syncs this map. */
-static int flush_unless_lost(const char *directory, const struct view *view, bool failed_before)
+int flush_unless_lost(const char *directory, const struct view *view, bool failed_before)
 {
     int code = flush_and_remember(directory, view);
     if (!code && (failed_before || headers_say_sync_failed(view)))
@@ -149,65 +149,4 @@ int filter_sync(evb_filter *handle, const char *mark, unsigned flags)
         view_release(view);
     } while (code == SWAPPED);
     return filter_failure(filter, code);
-}
-
-static int has_writers(const char *directory, uint64_t id, bool *found)
-{
-    struct lock probe;
-    int code = lock_open(&probe, path_in(directory, NULL));
-    if (!code)
-        code = sys_byte_held(probe.file.fd, id, found);
-    lock_close(&probe);
-    return code;
-}
-
-/* A writer may have come and gone since the first sync, so there is a short one under the lock. */
-static int clear_writer_boot(const char *directory, const struct view *view, uint64_t boot)
-{
-    struct catalog catalog;
-    struct entry entry;
-    struct view *latest = NULL;
-    bool busy = true;
-    int failed_sync = 0;
-    int code = begin_update(&catalog, directory, view, &entry);
-    if (!code && entry.writer_boot == boot)
-        code = sys_byte_held(catalog.lock.file.fd, entry.files.id, &busy);
-    if (!code && !busy)
-        code = view_load(&catalog, &entry, OPEN_WITHOUT_ALLOWED, view, &latest);
-    if (!code && !busy)
-        code = failed_sync = flush(directory, latest);
-    entry.writer_boot = NO_WRITER;
-    code = end_update(&catalog, busy ? NULL : &entry, code);
-    view_release(latest);
-    return failed_sync ? remember_failure(directory, view, code) : code;
-}
-
-/* For a handle that is closing, and has let go of its `alive_lock`. */
-static int sync_if_last_writer(struct filter *filter)
-{
-    struct view *view = NULL;
-    struct health health;
-    bool busy = true;
-    int code = filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
-    if (!code)
-        code = view_health(view, &health);
-    if (!code && health.boot && view->entry.writer_boot == health.boot)
-        code = has_writers(filter->directory, view->entry.files.id, &busy);
-    if (!code && !busy)
-        code = flush_and_remember(filter->directory, view);
-    if (!code && !busy && !health.sync_failed)
-        code = clear_writer_boot(filter->directory, view, health.boot);
-    view_release(view);
-    return code == EVB_DROPPED || code == SWAPPED ? 0 : code;
-}
-
-int filter_close(evb_filter *handle)
-{
-    struct filter *filter = local(handle);
-    sys_close(&filter->alive_lock);
-    bool syncs = !(filter->flags & (EVB_OPEN_READ_ONLY | EVB_OPEN_NO_SYNC));
-    int code = syncs ? filter_failure(filter, sync_if_last_writer(filter)) : 0;
-    view_release(atomic_load(&filter->view));
-    free(filter);
-    return code;
 }

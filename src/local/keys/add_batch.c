@@ -293,7 +293,8 @@ static void ask_for_segment(struct adding *add, const struct view *view)
 {
     uint64_t now_ms = add->batch.now_ms;
     add->requests = (struct requests){add->requests.count + 1, now_ms};
-    add->failure = append_segment(add->filter->directory, view, &view->entry.params, now_ms);
+    add->failure = append_segment(add->filter->directory, view, &view->entry.params,
+                                  add->filter->guard, now_ms);
     for (size_t i = 0; add->failure && i < add->batch.count; i++)
         if (add->state[i] != DONE && !add->next[i])
             close_key(add, i, false);

@@ -168,10 +168,10 @@ OUT_OF_LINE int change_filter(struct adding *add, struct view *view, enum need n
     bool entered = gate_enter(&filter->changing);
     if (need == NEXT_SEGMENT && view_current(view)) {
         add->requests = (struct requests){add->requests.count + 1, now_ms};
-        code = append_segment(filter->directory, view, &view->entry.params, now_ms);
+        code = append_segment(filter->directory, view, &view->entry.params, filter->guard, now_ms);
     } else if (need == TIDYING && view_current(view)) {
         add->tidied = true;
-        (void)tidy_segments(filter->directory, view, now_ms);
+        (void)tidy_segments(filter, view, now_ms);
     }
     gate_leave(&filter->changing, entered);
     view_release(view);

@@ -68,10 +68,10 @@ int allow_take_off(const char *directory, const struct view *view, const evb_key
  * looks again either way.
  */
 int append_segment(const char *directory, const struct view *view, const struct params *params,
-                   uint64_t now_ms);
+                   struct growth_guard guard, uint64_t now_ms);
 
 /* For a dynamic filter with a TTL: deleting expired segments, or starting a smaller one. */
 bool needs_tidying(const struct view *view, uint64_t now_ms);
-int tidy_segments(const char *directory, const struct view *view, uint64_t now_ms);
+int tidy_segments(const struct filter *filter, const struct view *view, uint64_t now_ms);
 
 #endif

@@ -1,4 +1,5 @@
 /* Giving a filter its next segment, and deleting those that have expired. */
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -69,8 +70,23 @@ static struct shape_list list_for_policy(const struct view *view, uint64_t now_m
     return list;
 }
 
+static int ask_guard(struct growth_guard guard, const struct shape_list *list, unsigned ending,
+                     const struct shape *next)
+{
+    uint64_t before = 0;
+    uint64_t after = file_bytes(&next->geometry);
+    for (unsigned i = 0; i < list->count; i++) {
+        before += file_bytes(&list->shapes[i].geometry);
+        after += i < ending ? 0 : file_bytes(&list->shapes[i].geometry);
+    }
+    if (after <= before || !guard.allows || guard.allows(guard.context, before, after))
+        return 0;
+    return fail(EVB_NO_SPACE, "it may not grow from %" PRIu64 " to %" PRIu64 " bytes", before,
+                after);
+}
+
 static int make_segment(const char *directory, const struct view *view, const struct params *params,
-                        uint64_t now_ms)
+                        struct growth_guard guard, uint64_t now_ms)
 {
     const struct segment_range *files = &view->entry.files;
     struct step_history history;
@@ -82,19 +98,21 @@ static int make_segment(const char *directory, const struct view *view, const st
     int code = plan_next_segment(&list, now_ms, &shape, &old);
     if (code)
         return code;
-    struct draft draft;
-    code = draft_open(&draft, directory, files->id);
-    if (!code)
-        code = draft_empty_segment(&draft, files->last + 1, params, &shape);
-    if (!code)
-        code = commit_segments(directory, view, old, &draft, params);
-    draft_close(&draft);
+    if (!(code = ask_guard(guard, &list, old, &shape))) {
+        struct draft draft;
+        code = draft_open(&draft, directory, files->id);
+        if (!code)
+            code = draft_empty_segment(&draft, files->last + 1, params, &shape);
+        if (!code)
+            code = commit_segments(directory, view, old, &draft, params);
+        draft_close(&draft);
+    }
     return code == EVB_NO_SPACE ? delete_expired(directory, view, &list, now_ms) : code;
 }
 
 /* Writers queue on the full segment, so one allocates the next and the catalog stays free. */
 int append_segment(const char *directory, const struct view *view, const struct params *params,
-                   uint64_t now_ms)
+                   struct growth_guard guard, uint64_t now_ms)
 {
     const struct segment_range *files = &view->entry.files;
     struct lock turn;
@@ -103,7 +121,7 @@ int append_segment(const char *directory, const struct view *view, const struct 
     if (!view_current(view))
         code = 0;
     else if (!code)
-        code = make_segment(directory, view, params, now_ms);
+        code = make_segment(directory, view, params, guard, now_ms);
     if (!code && view_current(view))
         code = fail_files_replaced();
     lock_close(&turn);
@@ -117,13 +135,14 @@ bool needs_tidying(const struct view *view, uint64_t now_ms)
     return list.kind->to_delete(&list, now_ms) || list.kind->should_shrink(&list);
 }
 
-int tidy_segments(const char *directory, const struct view *view, uint64_t now_ms)
+int tidy_segments(const struct filter *filter, const struct view *view, uint64_t now_ms)
 {
     struct step_history history;
     struct shape_list list = list_for_policy(view, now_ms, &history);
     unsigned old = list.kind->to_delete(&list, now_ms);
     if (old)
-        return commit_segments(directory, view, old, NULL, &list.params);
-    return list.kind->should_shrink(&list) ? append_segment(directory, view, &list.params, now_ms)
-                                           : 0;
+        return commit_segments(filter->directory, view, old, NULL, &list.params);
+    return list.kind->should_shrink(&list)
+               ? append_segment(filter->directory, view, &list.params, filter->guard, now_ms)
+               : 0;
 }

@@ -9,8 +9,9 @@
 enum {
     SPARE_PAGES = 32,
     UNLOCKED_TRIES = 4,
-    PART_CHECKS = 32,   /* a longer change checks the whole catalog once */
-    CHANGES_BY_ID = 64, /* more byte locks than this would be slow */
+    PART_CHECKS = 32,                /* a longer change checks the whole catalog once */
+    BYTES_PER_PART_CHECK = 32 << 10, /* but a large catalog is worth more of them */
+    CHANGES_BY_ID = 64,              /* more byte locks than this would be slow */
     MAP_ROOM = 4 << 20
 };
 
@@ -108,7 +109,7 @@ static int check_unless_trusted(struct catalog *catalog, const struct file_state
     uint64_t trusted = atomic_load(&trusted_state);
     if (trusted == stamp || (boot && trusted != TRUST_NOTHING &&
                              sys_get_note(&catalog->lock.file, TRUST_NOTE) == stamp)) {
-        catalog->part_checks_left = PART_CHECKS;
+        catalog->checks.left = PART_CHECKS + state->size / BYTES_PER_PART_CHECK;
         return 0;
     }
     int code = catalog_walk(&catalog->image, NULL);
@@ -192,7 +193,7 @@ int catalog_begin_afresh(struct catalog *catalog, uint64_t growth)
     struct path draft = path_in(catalog->directory, CATALOG_DRAFT);
     (void)sys_unlink(draft.text);
     catalog->is_draft = catalog->exists = true;
-    catalog->part_checks_left = 0;
+    catalog->checks.left = 0;
     catalog->identity = UINT64_MAX; /* not known yet, and 0 would pass for a mirror's */
     catalog->store = (struct store_record){.version = 1};
     return start(catalog, draft.text, 4 * growth);
@@ -272,11 +273,19 @@ bool catalog_confirm(struct catalog *catalog, int code, uint64_t id, unsigned *t
 
 int catalog_will_change(struct catalog *catalog, uint64_t id)
 {
-    int fd = catalog->lock.file.fd;
-    if (catalog->changes > CHANGES_BY_ID)
+    if (catalog->changes >= CHANGES_BY_ID)
+        return catalog->changes > CHANGES_BY_ID ? 0 : catalog_will_change_all(catalog);
+    if (id == catalog->changed_last)
         return 0;
-    return catalog->changes++ < CHANGES_BY_ID ? sys_hold_byte(fd, CHANGING_BYTE + id, true)
-                                              : sys_hold_bytes_from(fd, CHANGING_BYTE);
+    catalog->changes++;
+    catalog->changed_last = id;
+    return sys_hold_byte(catalog->lock.file.fd, CHANGING_BYTE + id, true);
+}
+
+int catalog_will_change_all(struct catalog *catalog)
+{
+    catalog->changes = CHANGES_BY_ID + 1;
+    return sys_hold_bytes(catalog->lock.file.fd, CHANGING_BYTE, 0);
 }
 
 int catalog_require_idle(const struct catalog *catalog)

@@ -30,6 +30,13 @@ enum {
     MAX_TRASH = 2 * MAX_SEGMENTS
 };
 
+/* Of the pages that a writer's transaction reaches. */
+struct part_checks {
+    size_t left; /* 0 once all of the image is checked */
+    bool free_pages;
+    uint64_t last[2]; /* checksums of the keys whose ways were checked last */
+};
+
 struct catalog {
     const char *directory;
     struct lock lock;
@@ -41,7 +48,8 @@ struct catalog {
     bool unlocked;
     uint64_t commit; /* as catalog_last_commit() when it was opened */
     unsigned changes;
-    unsigned part_checks_left; /* 0 once all of the image is checked */
+    uint64_t changed_last; /* an id */
+    struct part_checks checks;
     MDB_dbi dbi;
     struct store_record store;
     uint64_t identity; /* of this file, which no copy of it shares */
@@ -79,6 +87,7 @@ bool catalog_confirm(struct catalog *catalog, int code, uint64_t id, unsigned *t
 
 /* Makes those who read this filter without the lock wait until the catalog is closed. */
 int catalog_will_change(struct catalog *catalog, uint64_t id);
+int catalog_will_change_all(struct catalog *catalog);
 
 /* After catalog_lock(): a transaction, or a new empty catalog that its commit puts in place. */
 int catalog_begin(struct catalog *catalog, uint64_t growth);

@@ -315,7 +315,7 @@ int catalog_walk(const struct catalog_image *image, const struct record_query *q
     if (!walk.claimed)
         return fail_memory();
     bool whole = check_tree(&walk, MAIN_TREE);
-    if (whole && !(query && query->visit)) {
+    if (whole && (!query || query->free_pages)) {
         walk.query = NULL;
         walk.past_query = false;
         whole = check_tree(&walk, FREE_TREE);

@@ -27,8 +27,9 @@ typedef int record_fn(void *context, evb_key key, evb_key value);
 struct record_query {
     evb_key key;
     bool exact;       /* else every key that starts with it, in order */
-    record_fn *visit; /* NULL checks the pages that LMDB could reach in changing these records */
+    record_fn *visit; /* NULL checks the pages that LMDB could reach in deleting these records */
     void *context;
+    bool free_pages; /* check their list too */
 };
 
 /* Reads only the pages that the query needs or, with none, checks every page that LMDB could reach.

@@ -106,8 +106,10 @@ static int throw_away(struct catalog *catalog, struct path path)
 
 int discard_dead_draft(struct catalog *catalog, uint64_t id, uint64_t ordinal, bool *deleted)
 {
-    bool alive = true;
-    int code = sys_byte_held(catalog->lock.file.fd, id, &alive);
+    enum byte_holder holder = HELD_ALONE;
+    int code = sys_byte_holder(catalog->lock.file.fd, id, &holder);
+    bool alive = holder == HELD_ALONE ||
+                 (holder == HELD_WITH_ALL && byte_may_be_held_alone(&catalog->lock.file, id));
     if (!code && !alive)
         code = throw_away(catalog, segment_path(catalog->directory, id, ordinal, DRAFT_SUFFIX));
     *deleted = !code && !alive;

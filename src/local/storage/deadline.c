@@ -14,14 +14,7 @@ static const evb_key BY_NAME = {"d", 1};
 static const evb_key BY_TIME = {"t", 1};
 static const evb_key EPOCH_KEY = {"e", 1};
 
-/* Stored as it is. */
-struct deadline {
-    uint64_t at_ms;
-    uint64_t id;
-    uint64_t generation;
-};
-
-/* The same: the catalog's last epoch when a deadline was last written. */
+/* Stored as it is: the catalog's last epoch when a deadline was last written. */
 struct epoch_record {
     uint64_t id;
     uint64_t copied_ms;
@@ -98,8 +91,7 @@ static int write_epoch(struct catalog *catalog)
 
 static uint64_t time_for(const struct deadline *deadline, const struct entry *entry)
 {
-    bool holds = deadline->id == entry->files.id && deadline->generation == entry->generation;
-    return holds ? deadline->at_ms : 0;
+    return deadline_for(deadline, entry->files.id, entry->generation);
 }
 
 int deadline_read(const struct catalog *catalog, struct entry *entry)
@@ -115,9 +107,38 @@ int deadline_read(const struct catalog *catalog, struct entry *entry)
     return code;
 }
 
+struct visitor {
+    const struct catalog *catalog;
+    deadline_fn *visit;
+    void *context;
+};
+
+static int parse_and_visit(void *context, evb_key key, evb_key value)
+{
+    struct visitor *visitor = context;
+    char name[EVB_MAX_NAME + 1];
+    struct deadline deadline;
+    int code = parse_name(visitor->catalog, key, 1, name);
+    if (code || (code = parse(visitor->catalog, value, &deadline, sizeof deadline)))
+        return code;
+    return visitor->visit(visitor->context, name, &deadline);
+}
+
+static int visit_records(const struct catalog *catalog, deadline_fn *visit, void *context)
+{
+    return record_each(catalog, BY_NAME, parse_and_visit,
+                       &(struct visitor){catalog, visit, context});
+}
+
+int deadline_each(const struct catalog *catalog, deadline_fn *visit, void *context)
+{
+    enum standing standing = NO_RECORDS;
+    int code = read_standing(catalog, &standing);
+    return code || standing != CURRENT ? code : visit_records(catalog, visit, context);
+}
+
 /* A walk of the records by name, in step with the entries. */
 struct pairing {
-    const struct catalog *catalog;
     const struct entry *entries;
     size_t count;
     size_t next;
@@ -125,19 +146,14 @@ struct pairing {
     struct keylist stale;  /* names, gathered if there are none to fill */
 };
 
-static int pair(void *context, evb_key key, evb_key value)
+static int pair(void *context, const char *name, const struct deadline *deadline)
 {
     struct pairing *pairing = context;
-    char name[EVB_MAX_NAME + 1];
-    struct deadline deadline;
-    int code = parse_name(pairing->catalog, key, 1, name);
-    if (code || (code = parse(pairing->catalog, value, &deadline, sizeof deadline)))
-        return code;
     while (pairing->next < pairing->count && strcmp(pairing->entries[pairing->next].name, name) < 0)
         pairing->next++;
     size_t index = pairing->next;
     bool named = index < pairing->count && strcmp(pairing->entries[index].name, name) == 0;
-    uint64_t at_ms = named ? time_for(&deadline, &pairing->entries[index]) : 0;
+    uint64_t at_ms = named ? time_for(deadline, &pairing->entries[index]) : 0;
     if (pairing->to_fill && at_ms)
         pairing->to_fill[index].deadline_ms = at_ms;
     if (pairing->to_fill || at_ms)
@@ -147,12 +163,7 @@ static int pair(void *context, evb_key key, evb_key value)
 
 int deadline_read_all(const struct catalog *catalog, struct entry *entries, size_t count)
 {
-    enum standing standing = NO_RECORDS;
-    int code = read_standing(catalog, &standing);
-    if (code || standing != CURRENT)
-        return code;
-    return record_each(catalog, BY_NAME, pair,
-                       &(struct pairing){catalog, entries, count, .to_fill = entries});
+    return deadline_each(catalog, pair, &(struct pairing){entries, count, .to_fill = entries});
 }
 
 int deadline_delete(struct catalog *catalog, const char *name, bool *found)
@@ -221,10 +232,10 @@ int deadlines_due(const struct catalog *catalog, uint64_t now_ms, struct keylist
 int deadlines_delete_stale(struct catalog *catalog, const struct entry *entries, size_t count,
                            bool *found)
 {
-    struct pairing pairing = {catalog, entries, count, .to_fill = NULL};
+    struct pairing pairing = {entries, count, .to_fill = NULL};
     int code = deadlines_delete_if_all_stale(catalog, found);
     if (!code)
-        code = record_each(catalog, BY_NAME, pair, &pairing);
+        code = visit_records(catalog, pair, &pairing);
     for (size_t at = 0; !code && at < pairing.stale.size;)
         code = deadline_delete(catalog, keylist_next(&pairing.stale, &at).data, &(bool){false});
     *found |= pairing.stale.count > 0;

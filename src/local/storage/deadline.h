@@ -9,6 +9,24 @@
 #include "base/keylist.h"
 #include "local/storage/entry.h"
 
+/* Stored as it is. */
+struct deadline {
+    uint64_t at_ms;
+    uint64_t id;
+    uint64_t generation;
+};
+
+/* 0 if it is stale for the entry that has these. */
+static inline uint64_t deadline_for(const struct deadline *deadline, uint64_t id,
+                                    uint64_t generation)
+{
+    return deadline->id == id && deadline->generation == generation ? deadline->at_ms : 0;
+}
+
+/* Visits the records in order of their names, unless all are stale. */
+typedef int deadline_fn(void *context, const char *name, const struct deadline *deadline);
+int deadline_each(const struct catalog *catalog, deadline_fn *visit, void *context);
+
 /* These fill in `deadline_ms`. The entries are in order of their names. */
 int deadline_read(const struct catalog *catalog, struct entry *entry);
 int deadline_read_all(const struct catalog *catalog, struct entry *entries, size_t count);

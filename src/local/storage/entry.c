@@ -152,6 +152,26 @@ int entry_delete(struct catalog *catalog, const char *name)
     return record_delete(catalog, key_for_name(&key, name), &found);
 }
 
+struct visitor {
+    const struct catalog *catalog;
+    entry_fn *visit;
+    void *context;
+};
+
+static int parse_and_visit(void *context, evb_key key, evb_key value)
+{
+    struct visitor *visitor = context;
+    struct entry entry;
+    int code = parse(visitor->catalog, key, value, &entry);
+    return code ? code : visitor->visit(visitor->context, &entry);
+}
+
+int entry_each(const struct catalog *catalog, entry_fn *visit, void *context)
+{
+    return record_each(catalog, ALL_ENTRIES, parse_and_visit,
+                       &(struct visitor){catalog, visit, context});
+}
+
 struct collection {
     const struct catalog *catalog;
     struct entry *entries; /* NULL while counting */

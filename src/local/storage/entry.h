@@ -61,6 +61,10 @@ int entry_follow_files(const struct catalog *catalog, const struct entry *known,
 int entry_put(struct catalog *catalog, const struct entry *entry);
 int entry_delete(struct catalog *catalog, const char *name);
 
+/* Visits each in order of their names, without its deadline, until a result is not 0. */
+typedef int entry_fn(void *context, const struct entry *entry);
+int entry_each(const struct catalog *catalog, entry_fn *visit, void *context);
+
 /* All of them, in order of their names. Free `*entries`. */
 int entry_all(const struct catalog *catalog, struct entry **entries, size_t *count);
 

@@ -23,18 +23,32 @@ int lmdb_status(const struct catalog *catalog, int result, const char *action)
                   : 0;
 }
 
-static int check_around(const struct catalog *catalog, evb_key key, bool exact)
+static int pass_over(void *context, evb_key key, evb_key value)
+{
+    (void)context, (void)key, (void)value;
+    return 0;
+}
+
+/* Only a delete makes LMDB leave the way to the record, to rebalance. */
+static int check_around(const struct catalog *catalog, evb_key key, bool exact, bool deletes)
 {
     /* Only a tally of work done, which reads change too. */
-    unsigned *left = (unsigned *)&catalog->part_checks_left;
-    if (!*left || !catalog->txn)
+    struct part_checks *checks = (struct part_checks *)&catalog->checks;
+    uint64_t sum = exact && !deletes ? checksum(key.data, key.size) : 0;
+    if (!checks->left || !catalog->txn ||
+        (sum && (sum == checks->last[0] || sum == checks->last[1])))
         return 0;
-    if (*left > 1) {
-        --*left;
-        return catalog_walk(&catalog->image, &(struct record_query){.key = key, .exact = exact});
+    if (checks->left == 1) {
+        int code = catalog_walk(&catalog->image, NULL);
+        checks->left = code != 0;
+        return code;
     }
-    int code = catalog_walk(&catalog->image, NULL);
-    *left = code != 0;
+    checks->left--;
+    int code =
+        catalog_walk(&catalog->image, &(struct record_query){key, exact, deletes ? NULL : pass_over,
+                                                             .free_pages = !checks->free_pages});
+    if (!code)
+        *checks = (struct part_checks){checks->left, true, {sum, checks->last[0]}};
     return code;
 }
 
@@ -61,13 +75,13 @@ int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool 
         *value = (evb_key){0};
         int code = catalog->exists
                        ? catalog_walk(&catalog->image,
-                                      &(struct record_query){key, true, keep_value, value})
+                                      &(struct record_query){key, true, keep_value, value, false})
                        : 0;
         *found = !code && value->data;
         return code;
     }
     *found = false;
-    int code = check_around(catalog, key, true);
+    int code = check_around(catalog, key, true, false);
     if (code)
         return code;
     MDB_val name = to_lmdb(key);
@@ -83,7 +97,7 @@ int record_put(struct catalog *catalog, evb_key key, evb_key value)
 {
     if (!catalog->txn)
         return fail(EVB_DAMAGED, "%s has disappeared", catalog->path.text);
-    int code = check_around(catalog, key, true);
+    int code = check_around(catalog, key, true, false);
     if (code)
         return code;
     MDB_val name = to_lmdb(key);
@@ -101,7 +115,7 @@ int record_put(struct catalog *catalog, evb_key key, evb_key value)
 int record_delete(struct catalog *catalog, evb_key key, bool *found)
 {
     *found = false;
-    int code = check_around(catalog, key, true);
+    int code = check_around(catalog, key, true, true);
     if (code)
         return code;
     MDB_val name = to_lmdb(key);
@@ -113,7 +127,7 @@ int record_delete(struct catalog *catalog, evb_key key, bool *found)
 /* Without `visit` it deletes them. */
 static int walk(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context)
 {
-    int code = check_around(catalog, prefix, false);
+    int code = check_around(catalog, prefix, false, !visit);
     if (code)
         return code;
     MDB_cursor *cursor = NULL;
@@ -139,7 +153,8 @@ static int walk(const struct catalog *catalog, evb_key prefix, record_fn *visit,
 int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit, void *context)
 {
     if (!catalog->txn && catalog->exists)
-        return catalog_walk(&catalog->image, &(struct record_query){prefix, false, visit, context});
+        return catalog_walk(&catalog->image,
+                            &(struct record_query){prefix, false, visit, context, false});
     return walk(catalog, prefix, visit, context);
 }
 

@@ -1,0 +1,246 @@
+/* One sync for all the filters of a store that may have adds which are not on disk. */
+#include <stdlib.h>
+
+#include "base/machine.h"
+#include "local/handle/filter.h"
+#include "local/handle/health.h"
+#include "local/handle/sync.h"
+
+#define SYNC_NOTE "user.everbloom.synced"
+
+enum {
+    ONE_BY_ONE = 256,    /* more are worth a sync of the file system, with all else on it */
+    IN_ONE_COMMIT = 8192 /* more would hold the lock for long, and leave many pages free */
+};
+
+enum {
+    FILE_SYSTEM_FAILED = -2 /* not an error code: the failure is kept, and has yet to be noted */
+};
+
+/* Of the filters that have had a writer in this boot. */
+enum wanted {
+    ALL,
+    NOT_FAILED,
+    NOT_FAILED_NOR_OPEN
+};
+
+struct store_sync {
+    const struct file *directory;
+    uint64_t boot;
+    enum wanted wanted;
+    struct entry *found;
+    size_t count;
+    size_t most;
+    bool failed_before;
+    struct saved_error failure; /* of one filter, which must not keep the rest from the disk */
+};
+
+static bool is_written(const struct store_sync *sync, const struct entry *entry)
+{
+    return entry->writer_boot != NO_WRITER && (!sync->boot || entry->writer_boot == sync->boot);
+}
+
+static int note_if_wanted(void *context, const struct entry *entry)
+{
+    struct store_sync *sync = context;
+    if (!is_written(sync, entry) || !entry_known(entry))
+        return 0;
+    sync->failed_before |= entry->sync_failed;
+    bool passed_over = sync->count == sync->most || (sync->wanted != ALL && entry->sync_failed);
+    int code = passed_over || sync->wanted != NOT_FAILED_NOR_OPEN
+                   ? 0
+                   : sys_byte_held(sync->directory->fd, entry->files.id, &passed_over);
+    if (!code && !passed_over)
+        sync->found[sync->count++] = *entry;
+    return code;
+}
+
+static int visit_entries(struct store_sync *sync, entry_fn *visit)
+{
+    struct catalog catalog;
+    unsigned tries = 0;
+    int code = 0;
+    do {
+        sync->count = 0;
+        sync->failed_before = false;
+        if (!(code = catalog_peek(&catalog, sync->directory->path.text, tries)))
+            code = entry_each(&catalog, visit, sync);
+    } while (!catalog_confirm(&catalog, code, 0, &tries));
+    return code;
+}
+
+/* In as many commits as it takes. After `change`, those that it leaves are no longer wanted. */
+static int change_entries(struct store_sync *sync, enum wanted wanted,
+                          int (*change)(struct store_sync *, const struct catalog *))
+{
+    int code = 0;
+    sync->wanted = wanted;
+    sync->most = IN_ONE_COMMIT;
+    do {
+        struct catalog catalog;
+        sync->count = 0;
+        code = catalog_write(&catalog, sync->directory->path.text, 0);
+        if (!code) /* before it looks for writers, so that none can slip by */
+            code = catalog_will_change_all(&catalog);
+        if (!code)
+            code = entry_each(&catalog, note_if_wanted, sync);
+        if (!code)
+            code = change(sync, &catalog);
+        for (size_t i = 0; !code && i < sync->count; i++)
+            code = entry_put(&catalog, &sync->found[i]);
+        if (!code && sync->count)
+            code = catalog_commit(&catalog);
+        catalog_close(&catalog);
+    } while (!code && sync->count == IN_ONE_COMMIT);
+    return code;
+}
+
+static int note_failure_in_header(void *context, const struct entry *entry)
+{
+    const struct store_sync *sync = context;
+    struct file file = {.fd = -1};
+    struct path path = segment_path(sync->directory->path.text, entry->files.id, entry->files.last,
+                                    SEGMENT_SUFFIX);
+    if (is_written(sync, entry) && entry_known(entry) && !sys_open_quietly(&file, path, O_WRONLY))
+        (void)sys_write_at(&file, &(uint64_t){1}, sizeof(uint64_t),
+                           offsetof(struct header, sync_failed));
+    sys_close(&file.fd);
+    return 0;
+}
+
+static int note_failure_in_entries(struct store_sync *sync, const struct catalog *catalog)
+{
+    (void)catalog;
+    for (size_t i = 0; i < sync->count; i++)
+        sync->found[i].unclean = sync->found[i].sync_failed = true;
+    return 0;
+}
+
+/* The kernel does not say which file it could not write, so every filter has to take it. */
+static int sync_file_system(struct store_sync *sync)
+{
+    uint64_t began_ms = sys_now_ms();
+    int code = sys_sync_file_system(sync->directory);
+    if (!code) {
+        sys_set_note(sync->directory, SYNC_NOTE, began_ms);
+        return 0;
+    }
+    sync->failure = save_error(
+        fail(code, "%s; every filter that has been written is now unclean", last_error()));
+    return FILE_SYSTEM_FAILED;
+}
+
+uint64_t last_store_sync_ms(const char *directory)
+{
+    return sys_get_note_at(directory, SYNC_NOTE);
+}
+
+static void keep_failure(struct store_sync *sync, const struct entry *entry, int code)
+{
+    if (code && code != EVB_DROPPED)
+        sync->failure = save_error(in_filter(code, entry->name));
+}
+
+static int flush_found(struct store_sync *sync)
+{
+    const char *directory = sync->directory->path.text;
+    if (sync->count > ONE_BY_ONE)
+        return sync_file_system(sync);
+    for (size_t i = 0; i < sync->count; i++) {
+        struct view *view = NULL;
+        int code = view_follow(directory, &sync->found[i], OPEN_WITHOUT_ALLOWED, &view);
+        keep_failure(sync, &sync->found[i],
+                     code ? code : flush_unless_lost(directory, view, false));
+        view_release(view);
+    }
+    return 0;
+}
+
+/* A writer may have come and gone since the first sync, so there is a short one under the lock. */
+static int call_clean(struct store_sync *sync, const struct catalog *catalog)
+{
+    bool many = sync->count > ONE_BY_ONE;
+    int code = many ? sync_file_system(sync) : 0;
+    for (size_t i = 0; !code && i < sync->count; i++) {
+        struct entry *entry = &sync->found[i];
+        struct view *view = NULL;
+        int result = many ? 0 : view_load(catalog, entry, OPEN_WITHOUT_ALLOWED, NULL, &view);
+        if (view)
+            result = view_flush(catalog->directory, view);
+        if (view && headers_say_sync_failed(view))
+            entry->unclean = entry->sync_failed = true;
+        else if (!result)
+            entry->writer_boot = NO_WRITER;
+        keep_failure(sync, entry, result);
+        view_release(view);
+    }
+    return code;
+}
+
+/* Whether any of them might be called clean, which spares the lock while all have their writers. */
+static int may_call_clean(struct store_sync *sync, bool *may)
+{
+    enum byte_holder holder = HELD_BY_NOBODY;
+    int code = 0;
+    *may = false;
+    for (size_t i = 0; !code && !*may && holder != HELD_WITH_ALL && i < sync->count; i++) {
+        code = sys_byte_holder(sync->directory->fd, sync->found[i].files.id, &holder);
+        *may = !code && holder == HELD_BY_NOBODY && !sync->found[i].sync_failed;
+    }
+    *may |= sync->count > ONE_BY_ONE && holder != HELD_WITH_ALL;
+    return code;
+}
+
+static int sync_wanted(struct store_sync *sync)
+{
+    bool cleans = false;
+    int code = machine_boot(&sync->boot);
+    if (code || (code = visit_entries(sync, note_if_wanted)))
+        return code;
+    if (sync->failed_before && sync->wanted == ALL)
+        sync->failure = save_error(fail(EVB_IO,
+                                        "an earlier sync of a filter in %s failed, and "
+                                        "none has said 'recovered' since",
+                                        sync->directory->path.text));
+    if (!(code = flush_found(sync)) && sync->boot)
+        code = may_call_clean(sync, &cleans);
+    if (cleans)
+        code = change_entries(sync, NOT_FAILED_NOR_OPEN, call_clean);
+    if (code != FILE_SYSTEM_FAILED)
+        return code;
+    /* The headers first, as the catalog's disk is failing too. */
+    (void)visit_entries(sync, note_failure_in_header);
+    (void)change_entries(sync, NOT_FAILED, note_failure_in_entries);
+    return 0;
+}
+
+static int sync_store(const struct file *directory, enum wanted wanted)
+{
+    static struct gate one_at_a_time; /* the kernel tells only one of them of a failure */
+    struct store_sync sync = {directory, .wanted = wanted, .most = ONE_BY_ONE + 1,
+                              .found = malloc(IN_ONE_COMMIT * sizeof *sync.found)};
+    if (!sync.found)
+        return fail_memory();
+    bool entered = gate_enter(&one_at_a_time);
+    int code = sync_wanted(&sync);
+    gate_leave(&one_at_a_time, entered);
+    free(sync.found);
+    return code ? code : restore_error(&sync.failure);
+}
+
+int local_store_sync(evb_store *store)
+{
+    struct file directory;
+    int code = open_for_sync(store->location, &directory);
+    if (code && errno == ENOENT)
+        return 0;
+    if (!code)
+        code = sync_store(&directory, ALL);
+    sys_close(&directory.fd);
+    return code;
+}
+
+int sync_after_crowd(const struct file *directory)
+{
+    return sync_store(directory, NOT_FAILED_NOR_OPEN);
+}
