@@ -268,6 +268,9 @@ EVB_API int evb_parse(evb_quantity quantity, const char *text, double *value);
 /* This handle's adds stop at the first new key past capacity. Racing ones may pass it a little. */
 #define EVB_OPEN_FAIL_WHEN_FULL 0x80U
 #define EVB_KEEP_DEADLINE 0x100U /* evb_rename(): the deadline goes with it, in the same step */
+/* A rename gives EVB_DROPPED, as a drop does. That spares a search of the whole catalog for both.
+ */
+#define EVB_OPEN_BY_NAME 0x200U
 
 /**
  * Open a store. A directory need not exist: the first filter makes it.

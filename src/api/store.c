@@ -7,7 +7,14 @@
 
 #define OPEN_FLAGS                                                                                 \
     (EVB_OPEN_READ_ONLY | EVB_OPEN_CLEAN | EVB_OPEN_NO_SYNC | EVB_OPEN_PLAIN_C |                   \
-     EVB_OPEN_SMALL_PAGES | EVB_OPEN_FAIL_WHEN_FULL)
+     EVB_OPEN_SMALL_PAGES | EVB_OPEN_FAIL_WHEN_FULL | EVB_OPEN_BY_NAME)
+
+static int require_open_flags(const evb_store *store, unsigned flags, unsigned more)
+{
+    if (flags & EVB_OPEN_BY_NAME && store->backend->remote)
+        return fail_unsupported(store->backend, "bind a handle to its name");
+    return require_flags(flags, OPEN_FLAGS | more);
+}
 
 static int then_name(int code, const char *name)
 {
@@ -134,7 +141,7 @@ int evb_create(evb_store *store, const char *name, const evb_options *options, u
         *filter = NULL;
     struct params params;
     int code = require_named(store, create, name, "create a filter", WRITING);
-    if (code || (code = require_flags(flags, OPEN_FLAGS | EVB_IF_MISSING)) ||
+    if (code || (code = require_open_flags(store, flags, EVB_IF_MISSING)) ||
         (code = in_filter(read_options(options, &params), name)))
         return code;
     if (kind_of(&params)->built)
@@ -150,7 +157,7 @@ int evb_open(evb_store *store, const char *name, unsigned flags, evb_filter **fi
 {
     int code = clear_result(filter);
     if (code || (code = require_named(store, open, name, "open a filter", READING)) ||
-        (code = require_flags(flags, OPEN_FLAGS)))
+        (code = require_open_flags(store, flags, 0)))
         return code;
     flags |= store->read_only ? EVB_OPEN_READ_ONLY : 0;
     code = store->backend->open(store, name, flags, filter);

@@ -15,6 +15,15 @@ struct lookup {
     const struct presence *writer; /* optional, to be shown */
 };
 
+static int find_entry(const struct catalog *catalog, const struct lookup *lookup,
+                      struct entry *entry)
+{
+    if (!lookup->known)
+        return entry_get(catalog, lookup->name, entry);
+    return (lookup->flags & EVB_OPEN_BY_NAME ? entry_follow_in_place
+                                             : entry_follow)(catalog, &lookup->known->entry, entry);
+}
+
 /* A writer shows itself before the catalog is confirmed, so whoever closes last cannot miss it. */
 static int find_view(struct lookup lookup, struct view **view)
 {
@@ -29,8 +38,7 @@ static int find_view(struct lookup lookup, struct view **view)
         *view = NULL;
         code = catalog_peek(&catalog, lookup.directory, tries);
         if (!code)
-            code = lookup.known ? entry_follow(&catalog, &lookup.known->entry, &entry)
-                                : entry_get(&catalog, lookup.name, &entry);
+            code = find_entry(&catalog, &lookup, &entry);
         if (!code && lookup.writer)
             code = presence_show(lookup.writer, entry.files.id);
         if (!code)

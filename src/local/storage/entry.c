@@ -115,11 +115,20 @@ static int try_entry(void *context, evb_key key, evb_key value)
     return !code && continues(search->entry, search->known) ? FOUND : code;
 }
 
-int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry)
+int entry_follow_in_place(const struct catalog *catalog, const struct entry *known,
+                          struct entry *entry)
 {
     int code = entry_get(catalog, known->name, entry);
     if (code ? code != EVB_NOT_FOUND : continues(entry, known))
         return code ? code : require_known(entry);
+    return fail(EVB_DROPPED, "it was dropped or renamed");
+}
+
+int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry)
+{
+    int code = entry_follow_in_place(catalog, known, entry);
+    if (code != EVB_DROPPED)
+        return code;
     code = record_each(catalog, ALL_ENTRIES, try_entry, &(struct search){catalog, known, entry});
     if (code != FOUND)
         return code ? code : fail(EVB_DROPPED, "it was dropped");

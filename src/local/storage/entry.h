@@ -55,7 +55,10 @@ unsigned entry_version(const struct entry *entry); /* the oldest catalog that ca
 int entry_get(const struct catalog *catalog, const char *name, struct entry *entry);
 /* What has become of `known`, under whatever name. 0, EVB_DROPPED or EVB_NEWER_FORMAT. */
 int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry);
-/* The same, or SWAPPED. */
+/* The same, but only under its name, so it never reads every entry. */
+int entry_follow_in_place(const struct catalog *catalog, const struct entry *known,
+                          struct entry *entry);
+/* entry_follow(), or SWAPPED. */
 int entry_follow_files(const struct catalog *catalog, const struct entry *known,
                        struct entry *entry);
 int entry_put(struct catalog *catalog, const struct entry *entry);
