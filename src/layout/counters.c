@@ -1,4 +1,6 @@
 /* 4-bit counters. One that reaches 15 stays there, as its true value is no longer known. */
+#include "layout/counters.h"
+
 #include "layout/model.h"
 #include "layout/page_lines.h"
 
@@ -88,6 +90,27 @@ static bool remove_key(const struct table *table, const struct query *query)
     for (unsigned i = 0; i < lines * HALVES; i++)
         decrement(targets.word[i], targets.mask[i]);
     return true;
+}
+
+unsigned counters_count(const struct table *table, struct hash hash)
+{
+    enum {
+        FULL = 15
+    };
+    unsigned lines = table->geometry.lines;
+    struct key_line at[MAX_LINES];
+    struct targets targets;
+    find_lines(table, lines, hash, at);
+    find_targets(table, lines, at, above_zero, &targets);
+    unsigned smallest = targets.lacking ? 0 : FULL;
+    for (unsigned i = 0; smallest > 1 && i < lines * HALVES; i++) {
+        uint64_t word = word_load(targets.word[i]);
+        for (uint64_t mask = targets.mask[i]; mask; mask &= mask - 1) {
+            unsigned counter = word >> __builtin_ctzll(mask) & FULL;
+            smallest = counter < smallest ? counter : smallest;
+        }
+    }
+    return smallest == FULL ? EVB_STUCK : smallest;
 }
 
 static const struct probe *choose(const struct geometry *geometry, enum simd simd)

@@ -148,9 +148,9 @@ START_TEST(a_counting_filter_refuses_the_calls_of_a_dynamic_one)
     unsigned times = 0;
     FAILS(evb_add_if_absent(the_filter, "key", 3, &is_new), EVB_UNSUPPORTED, "dynamic");
     FAILS(evb_add_many_if_absent(the_filter, &key, 1, NULL), EVB_UNSUPPORTED, "dynamic");
-    FAILS(evb_key_count(the_filter, "key", 3, &times), EVB_UNSUPPORTED, "dynamic");
-    FAILS(evb_key_counts(the_filter, NULL, 0, NULL), EVB_UNSUPPORTED, "dynamic");
-    ck_assert(!is_new && times == EVB_STUCK && !has_text(the_filter, "key"));
+    OK(evb_key_count(the_filter, "key", 3, &times));
+    OK(evb_key_counts(the_filter, NULL, 0, NULL));
+    ck_assert(!is_new && !times && !has_text(the_filter, "key"));
 }
 END_TEST
 

@@ -122,7 +122,7 @@ static void count_keys(struct operands on)
     unsigned times[LONGEST_RUN];
     int code = on.count == 1 ? evb_key_count(on.filter, on.keys->data, on.keys->size, times)
                              : evb_key_counts(on.filter, on.keys, on.count, times);
-    FAILS(code, is_dynamic() ? 0 : EVB_UNSUPPORTED, NULL);
+    FAILS(code, is_dynamic() || every_add_counts() ? 0 : EVB_UNSUPPORTED, NULL);
     for (size_t i = 0; !code && i < on.count; i++) {
         require_answer(&on.fates[i], times[i]);
         REQUIRE(!times[i] || times[i] == (unsigned)on.fates[i].copies,

@@ -36,6 +36,24 @@ START_TEST(counters_stick_at_their_maximum)
 }
 END_TEST
 
+START_TEST(a_key_counts_as_its_smallest_counter)
+{
+    static const double rates[] = {1e-2, 1e-4, 1e-9};
+    create_the_filter(EVB_COUNTING, 1000, rates[_i]);
+    add_range(the_filter, 0, 100);
+    evb_key key = text_key("a");
+    unsigned times = 0;
+    for (unsigned adds = 0; adds < 20; adds++) {
+        OK(evb_key_counts(the_filter, &key, 1, &times));
+        ck_assert_uint_eq(times, adds < 15 ? adds : EVB_STUCK);
+        add_text(the_filter, "a");
+    }
+    OK(evb_allow_add(the_filter, &key, 1, NULL));
+    OK(evb_key_counts(the_filter, &key, 1, &times));
+    ck_assert_uint_eq(times, 0);
+}
+END_TEST
+
 START_TEST(full_counters_harm_no_neighbour)
 {
     create_the_filter(EVB_COUNTING, 1000, 1e-2);
@@ -74,7 +92,9 @@ START_TEST(other_kinds_refuse_a_remove_by_name)
     bool removed = true;
     FAILS(evb_remove(the_filter, "a", 1, &removed), EVB_UNSUPPORTED, evb_kind_name(kinds[_i]));
     FAILS(evb_remove_many(the_filter, NULL, 0, NULL), EVB_UNSUPPORTED, evb_kind_name(kinds[_i]));
-    ck_assert(!removed && has_text(the_filter, "a"));
+    unsigned times = 0;
+    FAILS(evb_key_count(the_filter, "a", 1, &times), EVB_UNSUPPORTED, evb_kind_name(kinds[_i]));
+    ck_assert(!removed && times == EVB_STUCK && has_text(the_filter, "a"));
 }
 END_TEST
 
@@ -126,6 +146,7 @@ Suite *test_suite(void)
     TCase *tests = add_store_case(suite, "counting");
     tcase_add_test(tests, a_key_stays_until_every_add_is_undone);
     tcase_add_test(tests, counters_stick_at_their_maximum);
+    tcase_add_loop_test(tests, a_key_counts_as_its_smallest_counter, 0, 3);
     tcase_add_test(tests, full_counters_harm_no_neighbour);
     tcase_add_test(tests, removing_an_absent_key_changes_nothing);
     tcase_add_loop_test(tests, other_kinds_refuse_a_remove_by_name, 0, 3);

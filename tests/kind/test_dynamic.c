@@ -302,10 +302,8 @@ START_TEST(options_that_do_not_apply_are_refused)
     ck_assert(MAX_SEGMENTS * slots_worst_rate(&timed_64_layout) < 0.99 * LOWEST_TTL_RATE);
 
     create_the_filter(EVB_COUNTING, 100, 1e-4);
-    unsigned times = 0;
-    FAILS(evb_key_count(the_filter, "a", 1, &times), EVB_UNSUPPORTED, "its kind is counting");
     FAILS(evb_add_if_absent(the_filter, "a", 1, NULL), EVB_UNSUPPORTED, "every add counts");
-    ck_assert(times == EVB_STUCK && !has_text(the_filter, "a"));
+    ck_assert(!has_text(the_filter, "a"));
 }
 END_TEST
 

@@ -148,10 +148,10 @@ def test_a_key_expires_or_is_removed_sooner(store):
 def test_on_other_kinds_if_absent_is_a_plain_add_and_counts_are_refused(store, seen):
     assert seen.add_if_absent("a") and seen.add_many_if_absent(["a", "b"]) == [False, True]
     counting = store.create("counting", 100, kind="counting")
-    for call in counting.add_if_absent, counting.key_count, seen.key_count:
+    for call in counting.add_if_absent, seen.key_count:
         with pytest.raises(everbloom.UnsupportedError):
             call("a")
-    for call in counting.add_many_if_absent, counting.key_counts, seen.key_counts:
+    for call in counting.add_many_if_absent, seen.key_counts:
         with pytest.raises(everbloom.UnsupportedError):
             call(["a"])
     assert not counting

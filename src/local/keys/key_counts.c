@@ -1,4 +1,5 @@
-/* How many times a dynamic filter holds a key. */
+/* How many times a dynamic or counting filter holds a key. */
+#include "layout/counters.h"
 #include "local/keys/keys.h"
 #include "local/keys/slot_calls.h"
 
@@ -14,6 +15,15 @@ static void count_present(const struct view *view, struct key_batch *batch, unsi
         times[i] = present[i] ? view->newest->probe->rules->count(&call, batch->hashes[i]) : 0;
 }
 
+static void count_in_counters(const struct view *view, struct key_batch *batch, unsigned *times)
+{
+    batch_hash(&view->table, batch);
+    for (size_t i = 0; i < batch->count; i++)
+        times[i] = view->entry.allowed && view_lists(view, batch->hashes[i], batch->keys[i])
+                       ? 0
+                       : counters_count(&view->newest->table, batch->hashes[i]);
+}
+
 static int count_chunk(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times)
 {
     struct hash hashes[CHUNK];
@@ -22,14 +32,18 @@ static int count_chunk(evb_filter *handle, const evb_key *keys, size_t count, un
     if (code)
         return filter_failure(local(handle), code);
     const struct kind *kind = view->kind;
+    struct key_batch batch = {keys, hashes, .count = count};
     if (kind->layout->tags == COUNTS)
-        count_present(view, &(struct key_batch){keys, hashes, .count = count}, times);
+        count_present(view, &batch, times);
+    else if (kind->layout == &counters_layout)
+        count_in_counters(view, &batch, times);
     filter_leave();
-    if (!kind_is_dynamic(kind))
-        return filter_failure(local(handle),
-                              fail(EVB_UNSUPPORTED,
-                                   "its kind is %s, and only a dynamic filter counts each key",
-                                   kind->name));
+    if (!kind->removes)
+        return filter_failure(
+            local(handle),
+            fail(EVB_UNSUPPORTED,
+                 "its kind is %s, and only a dynamic or counting filter counts each key",
+                 kind->name));
     bool present[CHUNK];
     if (kind_has_ttl(kind))
         code = local_check_many(handle, keys, count, present);
