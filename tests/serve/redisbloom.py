@@ -5,7 +5,7 @@ import struct
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Optional, Sequence
 
 import pytest
 
@@ -94,11 +94,12 @@ class Redis(NamedTuple):
 
 
 @contextmanager
-def start_redis(module: Path, directory: Path, *options: str) -> Iterator[Redis]:
+def start_redis(module: Optional[Path], directory: Path, *options: str) -> Iterator[Redis]:
     path = directory / "redis"
     with subprocess.Popen(
-        ["redis-server", "--port", "0", "--unixsocket", path, "--save", "", "--loadmodule", module,
-         *options], cwd=directory, stdout=subprocess.DEVNULL,
+        ["redis-server", "--port", "0", "--unixsocket", path, "--save", "",
+         *(["--loadmodule", module] if module else []), *options],
+        cwd=directory, stdout=subprocess.DEVNULL,
     ) as process:
         try:
             connection = socket.socket(socket.AF_UNIX)

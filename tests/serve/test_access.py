@@ -4,11 +4,15 @@ import socket
 import ssl
 import subprocess
 from contextlib import suppress
+from pathlib import Path
+
+import pytest
 
 from client import Client, encode
 from rig import Rig, Server, wait_until
 
 NOAUTH = "-NOAUTH Authentication required."
+ABORTED = "-EXECABORT Transaction discarded because of: "
 WRONGPASS = "-WRONGPASS invalid username-password pair or user is disabled."
 
 
@@ -28,7 +32,8 @@ def test_a_password(rig: Rig) -> None:
     stranger = server.connect()
     for name, arity, *_ in client("COMMAND"):
         if name not in (b"auth", b"hello", b"quit"):
-            stranger.talk(f"{name.decode()}{' f' * (abs(arity) - 1)} -> {NOAUTH}")
+            reply = ABORTED + NOAUTH[1:] if name == b"exec" else NOAUTH
+            stranger.talk(f"{name.decode()}{' f' * (abs(arity) - 1)} -> {reply}")
     assert stranger("HELLO", 3, "AUTH", "default", "sesame", "SETNAME", "me")[b"proto"] == 3
     assert stranger("BF.EXISTS", "f", "a") is True
     assert stranger("CLIENT", "GETNAME") == b"me"
@@ -63,7 +68,7 @@ def test_flushing_needs_its_option(rig: Rig, client: Client) -> None:
     assert (rig.names(), client("BF.EXISTS", "f", "a")) == ([], 0)
 
 
-def test_tls(rig: Rig) -> None:
+def make_certificate(rig: Rig) -> tuple[Path, Path]:
     certificate, key = rig.directory / "cert.pem", rig.directory / "key.pem"
     subprocess.run(
         ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
@@ -71,6 +76,26 @@ def test_tls(rig: Rig) -> None:
          "-out", certificate, "-keyout", key],
         check=True, capture_output=True,
     )
+    return certificate, key
+
+
+@pytest.mark.parametrize("least, lowest", [("TLSv1", "1.2"), ("TLSv1.3", "1.3")])
+def test_the_lowest_tls_version(rig: Rig, least: str, lowest: str) -> None:
+    certificate, key = make_certificate(rig)
+    system = rig.directory / "openssl.cnf"
+    system.write_text("openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n"
+                      f"[c]\nMinProtocol = {least}\nCipherString = DEFAULT@SECLEVEL=0\n")
+    server = rig.serve("--tls-cert", certificate, "--tls-key", key, OPENSSL_CONF=str(system))
+    for version in "1.1", "1.2", "1.3":
+        done = subprocess.run(
+            ["openssl", "s_client", "-connect", server.address, "-cipher", "DEFAULT@SECLEVEL=0",
+             f"-tls{version.replace('.', '_')}"], input=b"", capture_output=True,
+        )
+        assert (version, done.returncode == 0) == (version, version >= lowest)
+
+
+def test_tls(rig: Rig) -> None:
+    certificate, key = make_certificate(rig)
     assert "go together" in rig.refusal("--port", 0, "--tls-cert", certificate)
     assert "cannot use" in rig.refusal("--port", 0, "--tls-cert", key, "--tls-key", key)
     server = rig.serve("--tls-cert", certificate, "--tls-key", key)

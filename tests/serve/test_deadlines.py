@@ -22,6 +22,7 @@ def ids(store: Path) -> set[str]:
 def test_replies(either: Client) -> None:
     either.talk("""
         TTL f -> :-2
+        EXPIRETIME f -> :-2
         EXPIRE f 100 -> :0
         PERSIST f -> :0
         BF.ADD f a -> YES
@@ -41,6 +42,10 @@ def test_replies(either: Client) -> None:
     either.talk("""
         PERSIST f -> :1
         PTTL f -> :-1
+        PEXPIRETIME f -> :-1
+        PEXPIREAT f 32503680000500 -> :1
+        PEXPIRETIME f -> :32503680000500
+        EXPIRETIME f -> :32503680001
         EXPIREAT f 1 -> :1
         EXISTS f -> :0
     """)

@@ -49,16 +49,6 @@ def test_a_dump_loads_over_any_connections(server: Server, client: Client, chunk
     assert client("BF.INFO", "copy") == client("BF.INFO", "f")
 
 
-def test_a_counting_filter_loads_again(client: Client) -> None:
-    assert client("CF.RESERVE", "f", 100) == "OK"
-    assert client("CF.INSERT", "f", "ITEMS", "a", "a") == [1, 1]
-    iterator, data = client("CF.SCANDUMP", "f", 0)
-    while iterator:
-        assert client("CF.LOADCHUNK", "copy", iterator, data) == "OK"
-        iterator, data = client("CF.SCANDUMP", "f", iterator)
-    assert [client("CF.DEL", "copy", "a") for _ in range(3)] == [1, 1, 0]
-
-
 def test_a_dump_is_an_export(rig: Rig, chunks: Chunks) -> None:
     path = rig.directory / "f.evb"
     path.write_bytes(b"".join(data for _, data in chunks[1:]))

@@ -50,8 +50,6 @@ def test_a_count_is_never_too_low(client: Client) -> None:
     assert all(client("CF.INSERT", "f", "ITEMS", *["a"] * 100))
     assert client("CF.COUNT", "f", "a") == 2**32 - 1
     assert client("CF.COUNT", "missing", "a") == 0
-    assert client("CF.ADD", "counting", "a") == 1
-    assert "only a dynamic filter" in client("CF.COUNT", "counting", "a")
 
 
 def test_with_a_ttl_one_delete_is_enough(rig: Rig, client: Client) -> None:

@@ -2,7 +2,7 @@
 from contextlib import suppress
 
 from client import Client, encode
-from rig import Rig, Server, wait_until
+from rig import Rig, Server, locked, wait_until
 
 TOO_LARGE = b"-ERR Protocol error: the request is too large\r\n"
 FEW_DESCRIPTORS = ["prlimit", "--nofile=64"]
@@ -127,5 +127,18 @@ def test_more_filters_than_descriptors(rig: Rig) -> None:
 def test_the_longest_pattern(client: Client) -> None:
     assert client("BF.ADD", "f", "a") == 1
     assert client("KEYS", "*" * 1024) == [b"f"]
-    for pattern in "*" * 1025, "*\0x":
-        assert client("KEYS", pattern) == "ERR a pattern has at most 1024 bytes, and no NUL"
+    assert client("KEYS", "*" * 1025) == "ERR a pattern has at most 1024 bytes"
+    assert client("BF.ADD", "a" * 255, "a") == 1
+    assert client("KEYS", "*a" * 100 + "b") == []
+
+
+def test_very_many_names(rig: Rig, client: Client) -> None:
+    """A DEL that asked the store for each name would wait for its lock."""
+    for name in "a", "b", "c", "é":
+        assert client("BF.ADD", name, "a") == 1
+    missing = [*range(20000), "", "a\0"]
+    assert client("EXISTS", "é", *missing, *["a"] * 5000, "c") == 5002
+    with locked(rig.store):
+        assert client("DEL", *missing) == 0
+    assert client("DEL", "é", *missing, *["a"] * 5000) == 2
+    assert rig.names() == ["b", "c"]

@@ -78,7 +78,9 @@ def test_chunks_load_over_any_connections(server: Server, client: Client) -> Non
         assert client("EXISTS", "f") == 0
         assert server.connect(3)("BF.LOADCHUNK", "f", *chunk) == "OK"
     assert_moved(client, "f")
-    assert load(client, "f", OLD.chunks[:2]) == ["ERR item exists", "ERR not found"]
+    assert load(client, "f", OLD.chunks[:2]) == [
+        "ERR item exists", "ERR invalid offset - no link found"
+    ]
 
 
 @pytest.mark.parametrize("in_multi", [False, True])

@@ -2,8 +2,6 @@
 from client import Client, Error, encode
 from rig import Rig, Server, wait_until
 
-WRONGTYPE = "-WRONGTYPE Operation against a key holding the wrong kind of value"
-
 
 def test_adds_and_checks(either: Client) -> None:
     either.talk("""
@@ -74,8 +72,10 @@ def test_options_choose_the_filter(rig: Rig, client: Client) -> None:
         "BF.RESERVE nonscaling 0.01 500": ("growing", 500, 0.01, None),
         "BF.INSERT f NONSCALING EXPANSION 2 ERROR 0.02 CAPACITY 70 ITEMS x":
             ("fixed", 70, 0.02, None),
-        "CF.ADD g x": ("counting", 100000, 0.01, None),
-        "CF.INSERT h CAPACITY 300 ITEMS x": ("counting", 300, 0.01, None),
+        "CF.ADD g x": ("dynamic", 0, 1e-5, None),
+        "CF.INSERT h CAPACITY 300 ITEMS x": ("dynamic", 300, 1e-5, None),
+        "CF.RESERVE i 300 EXPANSION 4": ("dynamic", 300, 1e-5, None),
+        "CF.RESERVE j 300 EXPANSION 0 EXPANSION 4": ("counting", 300, 0.01, None),
     }.items():
         assert not isinstance(client(*command.split()), Error)
         info = rig.info(command.split()[1])
@@ -104,7 +104,6 @@ def test_bad_options(either: Client) -> None:
         BF.INSERT f WHAT ITEMS a -> -Unknown argument received
         BF.INSERT f NOCREATE ITEMS -> -ERR wrong number of arguments for 'bf.insert' command
         BF.INSERT f CAPACITY 10 -> -ERR wrong number of arguments for 'bf.insert' command
-        CF.RESERVE f 0 -> -Bad capacity
         CF.INSERT f WHAT ITEMS a -> -Unknown argument received
         BF.SCANDUMP f x -> -Second argument must be numeric
         BF.LOADCHUNK f x y -> -ERR Second argument must be numeric
@@ -150,53 +149,6 @@ def test_a_growing_filter_grows(client: Client) -> None:
     assert client("BF.MEXISTS", "f", *keys) == [1] * len(keys)
     assert client("BF.INFO", "f", "FILTERS")[0] > 1
     assert client("BF.INFO", "f", "CAPACITY")[0] >= client("BF.CARD", "f") == len(keys)
-
-
-def test_counting(rig: Rig, either: Client) -> None:
-    either.talk(f"""
-        CF.EXISTS c a -> NO
-        CF.DEL c a -> -Not found
-        CF.INFO c -> -ERR not found
-        CF.INSERT c NOCREATE ITEMS a -> -ERR not found
-        CF.RESERVE c 1000 BUCKETSIZE 4 MAXITERATIONS 20 EXPANSION 1 -> +OK
-        CF.RESERVE c 1000 -> -ERR item exists
-        CF.ADD c a -> YES
-        CF.ADD c a -> YES
-        CF.ADDNX c a -> NO
-        CF.DEL c a -> YES
-        CF.EXISTS c a -> YES
-        CF.DEL c a -> YES
-        CF.EXISTS c a -> NO
-        CF.DEL c a -> NO
-        CF.ADDNX c a -> YES
-        CF.INSERT c ITEMS b b -> *2 | YES | YES
-        CF.INSERTNX c ITEMS b d d -> *3 | :0 | :1 | :0
-        CF.MEXISTS c a b z -> *3 | YES | YES | NO
-        TYPE c -> +MBbloomCF
-        BF.ADD b a -> YES
-        CF.ADD b a -> {WRONGTYPE}
-        CF.DEL b a -> {WRONGTYPE}
-        CF.INFO b -> {WRONGTYPE}
-    """)
-    info = rig.info("c")
-    either.talk(
-        f"CF.INFO c -> MAP(8) | +Size | :{info['bytes']} | +Number of buckets | :{info['m']}"
-        " | +Number of filters | :1 | +Number of items inserted | :4"
-        " | +Number of items deleted | :0 | +Bucket size | :0 | +Expansion rate | :0"
-        " | +Max iterations | :0"
-    )
-
-
-def test_a_full_counting_filter(either: Client) -> None:
-    either.talk(f"""
-        CF.RESERVE c 2 -> +OK
-        CF.INSERT c ITEMS a b c -> *3 | YES | YES | {"#f" if either.resp3 else ":-1"}
-        CF.ADD c c -> -Filter is full
-        CF.INSERTNX c ITEMS a c -> *2 | :0 | :-1
-        CF.DEL c a -> YES
-        CF.ADD c c -> YES
-        CF.MEXISTS c a b c -> *3 | NO | YES | YES
-    """)
 
 
 def test_keys_expire_one_by_one(client: Client) -> None:
@@ -250,10 +202,14 @@ def test_greetings(either: Client) -> None:
         CLIENT SETNAME me -> +OK
         CLIENT GETNAME -> $2 | me
         CLIENT SETINFO LIB-NAME mine -> +OK
+        CLIENT SETINFO lib-ver 1.0 -> +OK
+        CLIENT SETINFO colour red -> -ERR Unrecognized option 'colour'
         COMMAND DOCS -> MAP(0)
         COMMAND INFO nothing -> *1 | NIL
         HELLO 4 -> -NOPROTO unsupported protocol version
     """)
+    assert "cannot contain spaces" in either("CLIENT", "SETINFO", "LIB-NAME", "a b")
+    assert either("CLIENT", "INFO").endswith(b" lib-name=mine lib-ver=1.0\n")
     assert either("GET", "a") == "ERR unknown command 'GET', with args beginning with: 'a' "
     assert isinstance(either("CLIENT", "MAINT_NOTIFICATIONS", "ON"), Error)
     assert len(either("COMMAND")) == either("COMMAND", "COUNT")

@@ -1,5 +1,6 @@
 /* Adds and checks, gathered across a pipeline. */
 #include "commands/create.h"
+#include "commands/isolation.h"
 
 /* One command's part of a batch, or all of it. */
 struct part {
@@ -53,7 +54,7 @@ static void check(struct session *session, struct part all)
 {
     struct name name = name_of(session->batch.name);
     struct handle *handle = NULL;
-    int code = handle_acquire(name.text, &handle);
+    int code = filter_acquire(name.text, &handle);
     if (!code)
         code = evb_check_many(handle->filter, all.keys, all.count, all.answers);
     if (code == EVB_NOT_FOUND || code == EVB_DROPPED) {
@@ -63,7 +64,7 @@ static void check(struct session *session, struct part all)
     struct part part = {all.keys, all.answers, 0, false};
     for (size_t index = 0; next_part(&session->batch, &index, &part);)
         code ? put_failure(&session->out, code) : put_part(&session->out, part);
-    handle_release(handle);
+    filter_release(handle);
 }
 
 /* A repeat changes nothing in a Bloom filter, so a dynamic one must not count it. */
@@ -114,7 +115,7 @@ static void add(struct session *session, struct part all, const evb_options *opt
     struct handle *handle = NULL;
     int code = 0;
     do {
-        handle_release(handle);
+        filter_release(handle);
         if (!(handle = find_or_create(out, session->batch.name, options))) {
             repeat_error(session, earlier_bytes);
             return;
@@ -132,7 +133,22 @@ static void add(struct session *session, struct part all, const evb_options *opt
             put_part(out, part);
     }
     handle->changes++;
-    handle_release(handle);
+    filter_release(handle);
+}
+
+static void run_batch(struct session *session, struct part all, const evb_options *options)
+{
+    struct claim claim = {0};
+    claim_add_name(&claim, session->batch.name, session->batch.adds ? WRITTEN : READ);
+    const char *refusal = isolation_begin(session, &claim);
+    if (refusal) {
+        size_t earlier_bytes = buffer_size(&session->out.buffer);
+        put_error(&session->out, "ERR %s", refusal);
+        repeat_error(session, earlier_bytes);
+        return;
+    }
+    session->batch.adds ? add(session, all, options) : check(session, all);
+    isolation_end(session, &claim);
 }
 
 void batch_finish_with(struct session *session, const evb_options *options)
@@ -143,10 +159,8 @@ void batch_finish_with(struct session *session, const evb_options *options)
                        count, false};
     if (batch->keys.failed || batch->lengths.failed || !all.answers)
         session->out.buffer.failed = true;
-    else if (batch->adds)
-        add(session, all, options);
     else
-        check(session, all);
+        run_batch(session, all, options);
     buffer_empty(&batch->keys);
     buffer_empty(&batch->lengths);
     buffer_empty(&batch->answers);

@@ -179,14 +179,14 @@ void bf_card(struct session *session, struct words_in words)
     struct name name = name_of(words.at[1]);
     struct handle *handle = NULL;
     uint64_t count = 0;
-    int code = handle_acquire(name.text, &handle);
+    int code = filter_acquire(name.text, &handle);
     if (!code)
         code = evb_count(handle->filter, &count, NULL);
     if (code && code != EVB_NOT_FOUND && code != EVB_DROPPED)
         put_failure(&session->out, code);
     else
         put_integer(&session->out, (int64_t)count);
-    handle_release(handle);
+    filter_release(handle);
 }
 
 /* A first segment has the room of whole pages, but a client expects the number that it gave. */

@@ -67,8 +67,14 @@ void refuse_name(struct replies *out)
               EVB_MAX_NAME);
 }
 
+void refuse_kind(struct replies *out)
+{
+    put_error(out, "WRONGTYPE Operation against a key holding the wrong kind of value");
+}
+
 void put_failure(struct replies *out, int code)
 {
+    out->timed_out |= code == EVB_TIMEOUT;
     if (code == EVB_NOT_FOUND)
         put_error(out, "ERR not found");
     else if (code == EVB_EXISTS)

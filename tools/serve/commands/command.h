@@ -18,23 +18,29 @@ enum {
 command_fn bf_reserve, bf_add, bf_madd, bf_insert, bf_exists, bf_mexists, bf_card, bf_info,
     bf_debug;
 
-/* counting.c */
-command_fn cf_reserve, cf_add, cf_addnx, cf_insert, cf_insertnx, cf_del, cf_count, cf_info;
+/* cuckoo.c */
+command_fn cf_reserve, cf_add, cf_addnx, cf_insert, cf_insertnx, cf_del, cf_count, cf_info,
+    cf_debug;
 
 /* dump.c */
-command_fn bf_scandump, bf_loadchunk;
+command_fn run_scandump, run_loadchunk;
 
 /* restore.c */
 command_fn run_restore;
 
 /* names.c */
-command_fn run_del, run_exists, run_type, run_rename, run_keys, run_scan, run_dbsize, run_flush,
-    run_save;
+command_fn run_del, run_exists, run_type, run_rename, run_flush, run_save;
 /* 0 if the name is taken, be it by a damaged filter. */
 int probe_filter(const char *name);
 
+/* listing.c */
+command_fn run_keys, run_scan, run_dbsize;
+
 /* expiry.c */
-command_fn run_expire, run_ttl, run_persist;
+command_fn run_expire, run_ttl, run_expiretime, run_persist;
+
+/* transaction.c */
+command_fn run_multi, run_exec, run_discard;
 
 /* greeting.c */
 command_fn run_hello, run_auth, run_ping, run_echo, run_select, run_client, run_quit, run_info;
@@ -56,6 +62,7 @@ void refuse_subcommand(struct replies *out, struct words_in words);
 void refuse_syntax(struct replies *out);
 void refuse_integer(struct replies *out);
 void refuse_name(struct replies *out);
+void refuse_kind(struct replies *out);
 
 /* For a code of the library's. EVB_NOT_FOUND is RedisBloom's "not found". */
 void put_failure(struct replies *out, int code);

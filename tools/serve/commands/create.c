@@ -48,13 +48,25 @@ static int create(struct replies *out, const char *name, const evb_options *opti
     return code ? code : evb_create(settings.store, name, options, 0, NULL);
 }
 
+static bool is_bloom_filter(const char *name)
+{
+    struct handle *handle = NULL;
+    bool is_bloom = !filter_acquire(name, &handle) && !handle->counting && !handle->dynamic;
+    filter_release(handle);
+    return is_bloom;
+}
+
+/* BF. commands work on every kind, so only CF.RESERVE can meet a wrong one. */
 void reserve_filter(struct replies *out, evb_key name, const evb_options *options)
 {
     struct name text = name_of(name);
     int code = create(out, text.text, options);
     if (!code) /* it may have taken the place of one that was due */
         handle_forget(text.text);
-    if (code != REFUSED)
+    bool cuckoo = options->kind == EVB_COUNTING || options->kind == EVB_DYNAMIC;
+    if (code == EVB_EXISTS && cuckoo && is_bloom_filter(text.text))
+        refuse_kind(out);
+    else if (code != REFUSED)
         put_ok_or_failure(out, code);
 }
 
@@ -63,7 +75,7 @@ struct handle *find_or_create(struct replies *out, evb_key name, const evb_optio
     struct name text = name_of(name);
     struct handle *handle = NULL;
     int code = 0;
-    while ((code = handle_acquire(text.text, &handle)) == EVB_NOT_FOUND && options)
+    while ((code = filter_acquire(text.text, &handle)) == EVB_NOT_FOUND && options)
         if ((code = create(out, text.text, options)) && code != EVB_EXISTS)
             break;
     if (code && code != REFUSED)
@@ -78,6 +90,6 @@ evb_info *describe_filter(struct replies *out, evb_key name)
     int code = handle ? evb_describe(handle->filter, 0, &info) : 0;
     if (code)
         put_failure(out, code == EVB_DROPPED ? EVB_NOT_FOUND : code);
-    handle_release(handle);
+    filter_release(handle);
     return info;
 }

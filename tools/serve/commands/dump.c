@@ -14,7 +14,8 @@
 #include "settings.h"
 
 enum {
-    CHUNK_BYTES = 4 << 20
+    CHUNK_BYTES = 4 << 20,
+    CUCKOO_HEADER_BYTES = 38 /* RedisBloom's */
 };
 
 static const char HEADER[] = "everbloom export of ";
@@ -28,6 +29,30 @@ static void put_chunk(struct replies *out, uint64_t iterator, const void *bytes,
     put_bytes(out, bytes, size);
 }
 
+static bool is_cuckoo(struct words_in words)
+{
+    return strncasecmp(words.at[0].data, "c", 1) == 0;
+}
+
+static void put_end(struct replies *out, bool cuckoo)
+{
+    put_array(out, 2);
+    put_integer(out, 0);
+    cuckoo ? put_null(out) : put_text(out, "");
+}
+
+/* A count can be too low, so the cells are read as well. */
+static bool holds_nothing(const struct handle *handle)
+{
+    uint64_t count = 0;
+    evb_info *info = NULL;
+    bool empty = !evb_count(handle->filter, &count, NULL) && !count &&
+                 !evb_describe(handle->filter, EVB_READ_BITS, &info) && info->fill == 0 &&
+                 !info->allowed && !info->mark;
+    evb_info_free(info);
+    return empty;
+}
+
 static void refuse_transfer(struct replies *out)
 {
     if (errno == EBUSY)
@@ -39,12 +64,9 @@ static void refuse_transfer(struct replies *out)
         put_error(out, "ERR cannot use a temporary file: %s", strerror(errno));
 }
 
-static void begin_dump(struct session *session, evb_key name)
+static void export_filter(struct session *session, const struct handle *handle)
 {
     struct replies *out = &session->out;
-    struct handle *handle = find_or_create(out, name, NULL);
-    if (!handle)
-        return;
     struct transfer *dump = transfer_begin(handle->name.text, false, session->id, NO_CHUNK);
     int code = dump ? evb_export(handle->filter, dump->fd) : 0;
     if (!dump) {
@@ -61,7 +83,16 @@ static void begin_dump(struct session *session, evb_key name)
         put_chunk(out, 1, header, (size_t)size);
         transfer_pause(dump);
     }
-    handle_release(handle);
+}
+
+/* RedisBloom's dump of an empty cuckoo filter has no chunks. */
+static void begin_dump(struct session *session, evb_key name, bool cuckoo)
+{
+    struct handle *handle = find_or_create(&session->out, name, NULL);
+    if (handle)
+        cuckoo &&holds_nothing(handle) ? put_end(&session->out, true)
+                                       : export_filter(session, handle);
+    filter_release(handle);
 }
 
 static void put_next_chunk(struct replies *out, struct transfer *dump, uint64_t offset)
@@ -81,20 +112,20 @@ static void put_next_chunk(struct replies *out, struct transfer *dump, uint64_t 
     free(chunk);
 }
 
-void bf_scandump(struct session *session, struct words_in words)
+void run_scandump(struct session *session, struct words_in words)
 {
     struct replies *out = &session->out;
     struct name name = name_of(words.at[1]);
     struct transfer *dump = NULL;
     int64_t iterator = 0;
     if (!read_integer(words.at[2], &iterator) || iterator < 0) {
-        put_error(out, "Second argument must be numeric");
+        put_error(out, is_cuckoo(words) ? "Invalid position" : "Second argument must be numeric");
     } else if (!iterator) {
-        begin_dump(session, words.at[1]);
+        begin_dump(session, words.at[1], is_cuckoo(words));
     } else if (!(dump = transfer_resume(name.text, false, session->id, (uint64_t)iterator - 1))) {
         put_error(out, "ERR not found: no dump is under way, so start again from 0");
     } else if ((uint64_t)iterator > dump->size) {
-        put_chunk(out, 0, "", 0);
+        put_end(out, is_cuckoo(words));
         transfer_end(dump);
     } else {
         put_next_chunk(out, dump, (uint64_t)iterator - 1);
@@ -131,13 +162,15 @@ static bool begin_load(struct session *session, const char *name, evb_key first,
     int code = 0;
     if (!name[0]) {
         refuse_name(out);
+    } else if ((code = require_free_name(name))) {
+        put_failure(out, code);
+    } else if (!ours && cuckoo && first.size != CUCKOO_HEADER_BYTES) {
+        put_error(out, "Couldn't create filter!");
     } else if (!ours && cuckoo) {
         put_error(out, "ERR received bad data: RedisBloom's cuckoo filters cannot be loaded, and "
                        "CF.LOADCHUNK takes only everbloom's own dumps");
     } else if (!ours && evb_scandump_size(first.data, first.size, &size)) {
         put_error(out, "ERR received bad data: %s", evb_last_error());
-    } else if ((code = require_free_name(name))) {
-        put_failure(out, code);
     } else if (!within_size_limit(out, size)) {
         return false;
     } else if (!(load = transfer_begin(name, true, session->id, ours ? NO_CHUNK : first))) {
@@ -163,15 +196,21 @@ static void finish_load(struct replies *out, const struct transfer *load)
         put_ok_or_failure(out, code);
 }
 
+static void refuse_offset(struct replies *out, bool cuckoo)
+{
+    put_error(out, cuckoo ? "Couldn't load chunk!" : "ERR invalid offset - no link found");
+}
+
 /* Returns whether the load goes on. */
-static bool take_chunk(struct replies *out, struct transfer *load, int64_t iterator, evb_key chunk)
+static bool take_chunk(struct replies *out, struct transfer *load, int64_t iterator, evb_key chunk,
+                       bool cuckoo)
 {
     uint64_t end = (uint64_t)iterator - 1;
     if (!iterator) {
         put_error(out, "ERR the load is not finished: it has had %" PRIu64 " of %" PRIu64 " bytes",
                   load->position, load->size);
-    } else if (end != load->position + chunk.size) {
-        put_error(out, "ERR invalid offset - no link found");
+    } else if (end != load->position + chunk.size || (cuckoo && end > load->size)) {
+        refuse_offset(out, cuckoo);
     } else if (end > load->size) {
         put_error(out, "ERR invalid chunk - Too big for current filter");
     } else if (!write_at(load->fd, chunk, load->position)) {
@@ -183,24 +222,32 @@ static bool take_chunk(struct replies *out, struct transfer *load, int64_t itera
     return load->position < load->size;
 }
 
-void bf_loadchunk(struct session *session, struct words_in words)
+/* A filter that is whole takes no chunk, but some loops pass on the empty one that ends a dump. */
+static void take_stray_chunk(struct replies *out, const char *name, bool ends, bool cuckoo)
+{
+    int code = probe_filter(name);
+    code || ends ? put_ok_or_failure(out, code) : refuse_offset(out, cuckoo);
+}
+
+void run_loadchunk(struct session *session, struct words_in words)
 {
     struct replies *out = &session->out;
     struct name name = name_of(words.at[1]);
     evb_key chunk = words.at[3];
+    bool cuckoo = is_cuckoo(words);
     struct transfer *load = NULL;
     int64_t iterator = 0;
     if (!read_integer(words.at[2], &iterator)) {
-        put_error(out, "ERR Second argument must be numeric");
+        put_error(out, cuckoo ? "Invalid position" : "ERR Second argument must be numeric");
     } else if (iterator == 1) {
-        if (!begin_load(session, name.text, chunk, is_word(words.at[0], "cf.loadchunk")))
+        if (!begin_load(session, name.text, chunk, cuckoo))
             transfer_refuse_load(name.text, session->id);
     } else if ((load = transfer_resume(name.text, true, session->id,
                                        (uint64_t)iterator - 1 - chunk.size))) {
-        take_chunk(out, load, iterator, chunk) ? transfer_pause(load) : transfer_end(load);
+        take_chunk(out, load, iterator, chunk, cuckoo) ? transfer_pause(load) : transfer_end(load);
     } else if (errno == EEXIST) {
         refuse_transfer(out);
-    } else { /* Some loops pass on the empty chunk that ends a dump. */
-        put_ok_or_failure(out, iterator || chunk.size ? EVB_NOT_FOUND : probe_filter(name.text));
+    } else {
+        take_stray_chunk(out, name.text, !iterator && !chunk.size, cuckoo);
     }
 }

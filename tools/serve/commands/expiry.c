@@ -3,7 +3,7 @@
 #include "filters/lifetime.h"
 #include "settings.h"
 
-/* PEXPIRE, PEXPIREAT and PTTL. */
+/* PEXPIRE, PEXPIREAT, PEXPIRETIME and PTTL. */
 static bool counts_ms(struct words_in words)
 {
     return strncasecmp(words.at[0].data, "p", 1) == 0;
@@ -25,10 +25,13 @@ static bool read_conditions(struct replies *out, struct words_in words, unsigned
         }
         *conditions |= flags[bit];
     }
-    bool clash = (*conditions & EVB_IF_NO_DEADLINE && *conditions != EVB_IF_NO_DEADLINE) ||
-                 (*conditions & EVB_IF_LATER && *conditions & EVB_IF_EARLIER);
+    const char *clash = NULL;
+    if (*conditions & EVB_IF_NO_DEADLINE && *conditions != EVB_IF_NO_DEADLINE)
+        clash = "NX and XX, GT or LT";
+    else if (*conditions & EVB_IF_LATER && *conditions & EVB_IF_EARLIER)
+        clash = "GT and LT";
     if (clash)
-        put_error(out, "ERR these options are not compatible");
+        put_error(out, "ERR %s options at the same time are not compatible", clash);
     return !clash;
 }
 
@@ -37,10 +40,10 @@ static int read_deadline(const char *name, uint64_t *at_ms)
 {
     struct handle *handle = NULL;
     *at_ms = 0;
-    int code = handle_acquire(name, &handle);
+    int code = filter_acquire(name, &handle);
     if (!code)
         code = evb_deadline(handle->filter, at_ms);
-    handle_release(handle);
+    filter_release(handle);
     return code == EVB_DROPPED ? EVB_NOT_FOUND : code;
 }
 
@@ -76,8 +79,8 @@ void run_expire(struct session *session, struct words_in words)
     bool set = false;
     int code = read_deadline(name.text, &old_ms);
     if (!code && !(conditions & (old_ms ? EVB_IF_NO_DEADLINE : EVB_IF_DEADLINE | EVB_IF_LATER)))
-        code = evb_set_deadline(settings.store, name.text, 0, at_ms > 0 ? (uint64_t)at_ms : 1,
-                                conditions, &set);
+        code = evb_set_deadline(settings.store, name.text, held_id(name.text),
+                                at_ms > 0 ? (uint64_t)at_ms : 1, conditions, &set);
     put_changed(out, code, set);
     if (set && at_ms <= now)
         (void)drop_due(name.text, NULL); /* it is gone for clients in any case */
@@ -94,17 +97,26 @@ void run_persist(struct session *session, struct words_in words)
     put_changed(&session->out, code, had_one);
 }
 
-void run_ttl(struct session *session, struct words_in words)
+static void put_time_since(struct replies *out, struct words_in words, uint64_t since_ms)
 {
     struct name name = name_of(words.at[1]);
     uint64_t at_ms = 0;
     int code = read_deadline(name.text, &at_ms);
-    int64_t left = (int64_t)at_ms - calendar_ms();
-    left = left > 0 ? left : 0;
+    uint64_t ms = at_ms > since_ms ? at_ms - since_ms : 0;
     if (code && code != EVB_NOT_FOUND)
-        put_failure(&session->out, code);
+        put_failure(out, code);
     else if (!at_ms)
-        put_integer(&session->out, code ? -2 : -1);
+        put_integer(out, code ? -2 : -1);
     else
-        put_integer(&session->out, counts_ms(words) ? left : (left + 500) / 1000);
+        put_integer(out, (int64_t)(counts_ms(words) ? ms : (ms + 500) / 1000));
+}
+
+void run_ttl(struct session *session, struct words_in words)
+{
+    put_time_since(&session->out, words, (uint64_t)calendar_ms());
+}
+
+void run_expiretime(struct session *session, struct words_in words)
+{
+    put_time_since(&session->out, words, 0);
 }

@@ -24,7 +24,7 @@ static bool is_password(evb_key word)
            CRYPTO_memcmp(given, right, sizeof right) == 0;
 }
 
-/* This and the next are false once they have put an error. */
+/* This and the next three are false once they have put an error. */
 static bool authenticate(struct session *session, const evb_key *user, evb_key password)
 {
     if ((user && !is_word(*user, "default")) || (settings.password && !is_password(password))) {
@@ -35,20 +35,36 @@ static bool authenticate(struct session *session, const evb_key *user, evb_key p
     return true;
 }
 
-static bool set_name(struct session *session, evb_key word)
+static bool set_label(struct replies *out, char **label, const char *what, evb_key word)
 {
     struct name name = name_of(word);
     bool valid = strlen(name.text) == word.size;
     for (const char *at = name.text; *at; at++)
         valid &= *at > ' ' && *at <= '~';
-    if (!valid) {
-        put_error(&session->out,
-                  "ERR Client names cannot contain spaces, newlines or special characters.");
-        return false;
+    if (word.size > EVB_MAX_NAME) {
+        put_error(out, "ERR %s cannot be longer than %d bytes.", what, EVB_MAX_NAME);
+    } else if (!valid) {
+        put_error(out, "ERR %s cannot contain spaces, newlines or special characters.", what);
+    } else {
+        free(*label);
+        *label = word.size ? strdup(name.text) : NULL;
     }
-    free(session->name);
-    session->name = word.size ? strdup(name.text) : NULL;
-    return true;
+    return valid;
+}
+
+static bool set_name(struct session *session, evb_key word)
+{
+    return set_label(&session->out, &session->name, "Client names", word);
+}
+
+static bool set_info(struct session *session, evb_key option, evb_key word)
+{
+    if (is_word(option, "lib-name"))
+        return set_label(&session->out, &session->library, "lib-name", word);
+    if (is_word(option, "lib-ver"))
+        return set_label(&session->out, &session->library_version, "lib-ver", word);
+    put_error(&session->out, "ERR Unrecognized option '%.*s'", SHOWN(option));
+    return false;
 }
 
 void run_auth(struct session *session, struct words_in words)
@@ -152,15 +168,19 @@ void run_client(struct session *session, struct words_in words)
     } else if (words.count == 2 && is_word(words.at[1], "getname")) {
         session->name ? put_text(out, session->name) : put_null(out);
     } else if (words.count == 2 && is_word(words.at[1], "info")) {
-        char text[EVB_MAX_NAME + 64];
-        (void)snprintf(text, sizeof text, "id=%" PRIu64 " name=%s db=0 resp=%d\n", session->id,
-                       session->name ? session->name : "", out->resp3 ? 3 : 2);
+        char text[3 * EVB_MAX_NAME + 96];
+        (void)snprintf(text, sizeof text,
+                       "id=%" PRIu64 " name=%s db=0 resp=%d lib-name=%s lib-ver=%s\n", session->id,
+                       session->name ? session->name : "", out->resp3 ? 3 : 2,
+                       session->library ? session->library : "",
+                       session->library_version ? session->library_version : "");
         put_text(out, text);
     } else if (words.count == 3 && is_word(words.at[1], "setname")) {
         if (set_name(session, words.at[2]))
             put_status(out, "OK");
     } else if (words.count == 4 && is_word(words.at[1], "setinfo")) {
-        put_status(out, "OK");
+        if (set_info(session, words.at[2], words.at[3]))
+            put_status(out, "OK");
     } else {
         refuse_subcommand(out, words);
     }

@@ -1,37 +1,76 @@
 /* Redis's commands on keys, which here are the names of filters. */
-#include <fnmatch.h>
 #include <stdlib.h>
 
-#include "commands/command.h"
+#include "commands/listing.h"
 #include "filters/lifetime.h"
+#include "filters/transfers.h"
 #include "settings.h"
 
-/* A pattern may be read whole for each byte of each name. */
+/* Past this, one listing of the store is cheaper than asking it for each name. */
 enum {
-    MAX_PATTERN_BYTES = 1024
+    MANY_NAMES = 10000
 };
 
-static const char *type_name(bool cuckoo)
-{
-    return cuckoo ? "MBbloomCF" : "MBbloom--";
-}
+/* Not the library's. */
+enum {
+    STOPPED = -1
+};
 
 int probe_filter(const char *name)
 {
     struct handle *handle = NULL;
-    int code = handle_acquire(name, &handle);
-    handle_release(handle);
+    int code = filter_acquire(name, &handle);
+    filter_release(handle);
     return code == EVB_DAMAGED || code == EVB_NEWER_FORMAT ? 0 : code;
 }
 
-static void count_found(struct replies *out, struct words_in words, int (*act)(const char *name))
+static int drop_unless_stopping(const char *name)
+{
+    return sessions_must_stop() ? STOPPED : drop_filter(name);
+}
+
+static void put_cut_short(struct replies *out, int code)
+{
+    if (code == STOPPED)
+        put_error(out, "ERR the server is stopping, and only some of the filters were dropped");
+    else
+        put_failure(out, code);
+}
+
+struct listed {
+    const char *name;
+    bool dropped;
+};
+
+static int compare_listed(const void *name, const void *listed)
+{
+    return strcmp(name, ((const struct listed *)listed)->name);
+}
+
+/* Only a drop of a filter that is there goes to the store, and only once. */
+static int act_on_listed(const char *name, bool drops, struct listed *all, size_t count)
+{
+    struct listed *listed = bsearch(name, all, count, sizeof *all, compare_listed);
+    if (drops && !listed)
+        transfer_cancel_load(name);
+    if (!listed || listed->dropped)
+        return EVB_NOT_FOUND;
+    listed->dropped = drops;
+    return drops ? drop_unless_stopping(name) : 0;
+}
+
+/* `all` is optional. */
+static void count_among(struct replies *out, struct words_in words, bool drops, struct listed *all,
+                        size_t count)
 {
     int64_t found = 0;
     for (size_t i = 1; i < words.count; i++) {
         struct name name = name_of(words.at[i]);
-        int code = act(name.text);
+        int code = all     ? act_on_listed(name.text, drops, all, count)
+                   : drops ? drop_unless_stopping(name.text)
+                           : probe_filter(name.text);
         if (code && code != EVB_NOT_FOUND) {
-            put_failure(out, code);
+            put_cut_short(out, code);
             return;
         }
         found += !code;
@@ -39,26 +78,41 @@ static void count_found(struct replies *out, struct words_in words, int (*act)(c
     put_integer(out, found);
 }
 
+static void count_found(struct replies *out, struct words_in words, bool drops)
+{
+    struct listing listing = {0};
+    if (words.count <= MANY_NAMES) {
+        count_among(out, words, drops, NULL, 0);
+    } else if (list_names(out, NULL, &listing)) {
+        struct listed *all = calloc(listing.count + 1, sizeof *all);
+        for (size_t i = 0, at = 0; all && i < listing.count; at += strlen(all[i++].name) + 1)
+            all[i].name = listing.names.bytes + at;
+        all ? count_among(out, words, drops, all, listing.count) : put_failure(out, EVB_NO_MEMORY);
+        free(all);
+        free(listing.names.bytes);
+    }
+}
+
 void run_del(struct session *session, struct words_in words)
 {
-    count_found(&session->out, words, drop_filter);
+    count_found(&session->out, words, true);
 }
 
 void run_exists(struct session *session, struct words_in words)
 {
-    count_found(&session->out, words, probe_filter);
+    count_found(&session->out, words, false);
 }
 
 void run_type(struct session *session, struct words_in words)
 {
     struct name name = name_of(words.at[1]);
     struct handle *handle = NULL;
-    int code = handle_acquire(name.text, &handle);
+    int code = filter_acquire(name.text, &handle);
     if (code && code != EVB_NOT_FOUND)
         put_failure(&session->out, code);
     else
         put_status(&session->out, code ? "none" : type_name(handle->counting || handle->dynamic));
-    handle_release(handle);
+    filter_release(handle);
 }
 
 void run_rename(struct session *session, struct words_in words)
@@ -82,101 +136,6 @@ void run_rename(struct session *session, struct words_in words)
         put_ok_or_failure(out, code);
 }
 
-struct listing {
-    char *pattern;       /* optional */
-    const evb_key *type; /* optional */
-    struct buffer names; /* each with its NUL */
-    size_t count;
-    bool visited;
-};
-
-static int note_name(void *context, const char *name, const evb_info *info, const char *problem)
-{
-    (void)problem;
-    struct listing *listing = context;
-    listing->visited = true;
-    if ((listing->pattern && fnmatch(listing->pattern, name, 0) != 0) ||
-        (listing->type && !(info && is_word(*listing->type, type_name(takes_removes(info))))))
-        return 0;
-    buffer_add(&listing->names, name, strlen(name) + 1);
-    listing->count++;
-    return 0;
-}
-
-/* False once it has put an error. Otherwise free the names. An unreadable filter is listed too. */
-static bool list(struct replies *out, const evb_key *pattern, struct listing *listing)
-{
-    if (pattern && (pattern->size > MAX_PATTERN_BYTES || memchr(pattern->data, 0, pattern->size))) {
-        put_error(out, "ERR a pattern has at most %d bytes, and no NUL", MAX_PATTERN_BYTES);
-        return false;
-    }
-    listing->pattern = pattern ? strndup(pattern->data, pattern->size) : NULL;
-    int code =
-        pattern && !listing->pattern ? EVB_NO_MEMORY : evb_list(settings.store, note_name, listing);
-    code = listing->names.failed ? EVB_NO_MEMORY : listing->visited ? 0 : code;
-    free(listing->pattern);
-    if (code) {
-        put_failure(out, code);
-        free(listing->names.bytes);
-    }
-    return !code;
-}
-
-static void put_names(struct replies *out, struct listing *listing)
-{
-    put_array(out, listing->count);
-    for (size_t at = 0; at < listing->names.end; at += strlen(listing->names.bytes + at) + 1)
-        put_text(out, listing->names.bytes + at);
-    free(listing->names.bytes);
-}
-
-void run_keys(struct session *session, struct words_in words)
-{
-    struct listing listing = {0};
-    if (list(&session->out, &words.at[1], &listing))
-        put_names(&session->out, &listing);
-}
-
-/* All in one step, as COUNT is only a hint. */
-void run_scan(struct session *session, struct words_in words)
-{
-    struct replies *out = &session->out;
-    struct listing listing = {0};
-    const evb_key *pattern = NULL;
-    int64_t number = 0;
-    if (!read_integer(words.at[1], &number) || number < 0) {
-        put_error(out, "ERR invalid cursor");
-        return;
-    }
-    bool understood = words.count % 2 == 0;
-    for (size_t i = 2; understood && i < words.count; i += 2) {
-        if (is_word(words.at[i], "match"))
-            pattern = &words.at[i + 1];
-        else if (is_word(words.at[i], "type"))
-            listing.type = &words.at[i + 1];
-        else
-            understood = is_word(words.at[i], "count") && read_integer(words.at[i + 1], &number) &&
-                         number > 0;
-    }
-    if (!understood) {
-        refuse_syntax(out);
-    } else if (list(out, pattern, &listing)) {
-        put_array(out, 2);
-        put_text(out, "0");
-        put_names(out, &listing);
-    }
-}
-
-void run_dbsize(struct session *session, struct words_in words)
-{
-    (void)words;
-    struct listing listing = {0};
-    if (!list(&session->out, NULL, &listing))
-        return;
-    put_integer(&session->out, (int64_t)listing.count);
-    free(listing.names.bytes);
-}
-
 void run_flush(struct session *session, struct words_in words)
 {
     struct replies *out = &session->out;
@@ -185,13 +144,13 @@ void run_flush(struct session *session, struct words_in words)
         put_error(out, "ERR it would drop every filter of the store, so it needs --allow-flush");
     } else if (words.count > 1 && !is_word(words.at[1], "sync") && !is_word(words.at[1], "async")) {
         refuse_syntax(out);
-    } else if (list(out, NULL, &listing)) {
+    } else if (list_names(out, NULL, &listing)) {
         int code = 0;
         const char *names = listing.names.bytes;
         for (size_t at = 0; !code && at < listing.names.end; at += strlen(names + at) + 1)
-            if ((code = drop_filter(names + at)) == EVB_NOT_FOUND)
+            if ((code = drop_unless_stopping(names + at)) == EVB_NOT_FOUND)
                 code = 0;
-        put_ok_or_failure(out, code);
+        code ? put_cut_short(out, code) : put_status(out, "OK");
         free(listing.names.bytes);
     }
 }

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "settings.h"
 
 /* Whoever has not given the password cannot make us hold much. */
@@ -10,9 +11,24 @@ enum {
     MAX_STRANGER_BYTES = 16 << 10
 };
 
+enum {
+    MS_TO_FINISH = 2000
+};
+
+static _Atomic uint64_t stop_ms;
 static _Atomic uint64_t open_count;
 static _Atomic uint64_t last_id;
 static _Atomic uint64_t command_count;
+
+void sessions_stop(void)
+{
+    stop_ms = now_ms() + MS_TO_FINISH;
+}
+
+bool sessions_must_stop(void)
+{
+    return stop_ms && now_ms() >= stop_ms;
+}
 
 uint64_t sessions_open(void)
 {
@@ -40,15 +56,24 @@ void session_open(struct session *session)
     open_count++;
 }
 
+void session_end_transaction(struct session *session)
+{
+    free(session->transaction.requests.buffer.bytes);
+    claim_free(&session->transaction.claim);
+    session->transaction = (struct transaction){0};
+}
+
 void session_close(struct session *session)
 {
     free(session->name);
+    free(session->library);
+    free(session->library_version);
     free(session->out.buffer.bytes);
     free(session->parser.words.bytes);
     free(session->batch.keys.bytes);
     free(session->batch.lengths.bytes);
     free(session->batch.answers.bytes);
-    free(session->transaction.requests.buffer.bytes);
+    session_end_transaction(session);
     open_count--;
 }
 

@@ -2,6 +2,7 @@
 #ifndef SESSION_H
 #define SESSION_H
 
+#include "commands/claims.h"
 #include "resp/parse.h"
 #include "resp/reply.h"
 
@@ -19,27 +20,36 @@ struct transaction {
     bool refused;
     size_t count;
     struct replies requests; /* which have the form of replies */
+    struct claim claim;
 };
 
 struct session {
     uint64_t id;
-    char *name; /* optional */
+    char *name; /* these three are optional, and come from the client */
+    char *library;
+    char *library_version;
     bool authenticated;
     bool ended; /* nothing more is run, and the connection closes once the replies are out */
     struct replies out;
     struct parser parser;
     struct gathered batch;
     struct transaction transaction;
+    struct claim *claim; /* what it is running under, if anything */
 };
 
 void session_open(struct session *session);
 void session_close(struct session *session);
+void session_end_transaction(struct session *session);
 
 /* A limit on bytes, lowered while the password has not been given. */
 size_t session_limit(const struct session *session, uint64_t limit);
 
 /* Whether it has more unread replies than it may. */
 bool session_overflows(const struct session *session);
+
+/* Commands get a little time to finish. After that, long ones must give up and none begins. */
+void sessions_stop(void);
+bool sessions_must_stop(void);
 
 uint64_t sessions_open(void);
 uint64_t sessions_ever(void);

@@ -17,8 +17,8 @@ static const struct command commands[] = {
     {NAMED("bf.card"), 2, 2, KEYED, bf_card},
     {NAMED("bf.info"), 2, 3, KEYED, bf_info},
     {NAMED("bf.debug"), 2, 2, KEYED, bf_debug},
-    {NAMED("bf.scandump"), 3, 3, KEYED, bf_scandump},
-    {NAMED("bf.loadchunk"), 4, 4, KEYED | WRITES | LOADS, bf_loadchunk},
+    {NAMED("bf.scandump"), 3, 3, KEYED, run_scandump},
+    {NAMED("bf.loadchunk"), 4, 4, KEYED | WRITES | LOADS, run_loadchunk},
     {NAMED("cf.add"), 3, 3, KEYED | WRITES, cf_add},
     {NAMED("cf.addnx"), 3, 3, KEYED | WRITES, cf_addnx},
     {NAMED("cf.insert"), 4, 0, KEYED | WRITES, cf_insert},
@@ -27,11 +27,12 @@ static const struct command commands[] = {
     {NAMED("cf.count"), 3, 3, KEYED, cf_count},
     {NAMED("cf.reserve"), 3, 9, KEYED | WRITES, cf_reserve},
     {NAMED("cf.info"), 2, 2, KEYED, cf_info},
-    {NAMED("cf.scandump"), 3, 3, KEYED, bf_scandump},
-    {NAMED("cf.loadchunk"), 4, 4, KEYED | WRITES | LOADS, bf_loadchunk},
-    {NAMED("multi"), 1, 1, 0, NULL},
-    {NAMED("exec"), 1, 1, 0, NULL},
-    {NAMED("discard"), 1, 1, 0, NULL},
+    {NAMED("cf.debug"), 2, 2, KEYED, cf_debug},
+    {NAMED("cf.scandump"), 3, 3, KEYED, run_scandump},
+    {NAMED("cf.loadchunk"), 4, 4, KEYED | WRITES | LOADS, run_loadchunk},
+    {NAMED("multi"), 1, 1, NEVER_QUEUED, run_multi},
+    {NAMED("exec"), 1, 1, NEVER_QUEUED, run_exec},
+    {NAMED("discard"), 1, 1, NEVER_QUEUED, run_discard},
     {NAMED("ping"), 1, 2, 0, run_ping},
     {NAMED("echo"), 2, 2, 0, run_echo},
     {NAMED("hello"), 1, 0, FOR_STRANGERS, run_hello},
@@ -47,11 +48,11 @@ static const struct command commands[] = {
     {NAMED("type"), 2, 2, KEYED, run_type},
     {NAMED("rename"), 3, 3, ALL_KEYS | WRITES, run_rename},
     {NAMED("renamenx"), 3, 3, ALL_KEYS | WRITES, run_rename},
-    {NAMED("keys"), 2, 2, 0, run_keys},
-    {NAMED("scan"), 2, 0, 0, run_scan},
-    {NAMED("dbsize"), 1, 1, 0, run_dbsize},
-    {NAMED("flushdb"), 1, 2, WRITES, run_flush},
-    {NAMED("flushall"), 1, 2, WRITES, run_flush},
+    {NAMED("keys"), 2, 2, KEYSPACE, run_keys},
+    {NAMED("scan"), 2, 0, KEYSPACE, run_scan},
+    {NAMED("dbsize"), 1, 1, KEYSPACE, run_dbsize},
+    {NAMED("flushdb"), 1, 2, KEYSPACE | WRITES, run_flush},
+    {NAMED("flushall"), 1, 2, KEYSPACE | WRITES, run_flush},
     {NAMED("save"), 1, 1, 0, run_save},
     {NAMED("expire"), 3, 0, KEYED | WRITES, run_expire},
     {NAMED("pexpire"), 3, 0, KEYED | WRITES, run_expire},
@@ -59,6 +60,8 @@ static const struct command commands[] = {
     {NAMED("pexpireat"), 3, 0, KEYED | WRITES, run_expire},
     {NAMED("ttl"), 2, 2, KEYED, run_ttl},
     {NAMED("pttl"), 2, 2, KEYED, run_ttl},
+    {NAMED("expiretime"), 2, 2, KEYED, run_expiretime},
+    {NAMED("pexpiretime"), 2, 2, KEYED, run_expiretime},
     {NAMED("persist"), 2, 2, KEYED | WRITES, run_persist},
     {NAMED("restore"), 4, 0, KEYED | WRITES | LOADS, run_restore},
     {NAMED("restore-asking"), 4, 0, KEYED | WRITES | LOADS, run_restore},
@@ -90,7 +93,7 @@ static void describe(struct replies *out, const struct command *command)
     put_array(out, 1);
     put_status(out, command->flags & WRITES ? "write" : "readonly");
     put_integer(out, has_keys); /* the first key, the last, and the step between them */
-    put_integer(out, command->flags & ALL_KEYS ? -1 : has_keys);
+    put_integer(out, command->flags & ALL_KEYS ? (int64_t)command->most_words - 1 : has_keys);
     put_integer(out, has_keys);
     for (int i = 0; i < 4; i++) /* categories, tips, key specifications and subcommands */
         put_array(out, 0);
@@ -108,7 +111,7 @@ static void run_command(struct session *session, struct words_in words)
         put_array(out, COMMANDS);
         for (size_t i = 0; i < COMMANDS; i++)
             describes ? describe(out, &commands[i]) : put_text(out, commands[i].name);
-    } else if (is_word(words.at[1], "count")) {
+    } else if (words.count == 2 && is_word(words.at[1], "count")) {
         put_integer(out, COMMANDS);
     } else if (is_word(words.at[1], "docs")) {
         put_map(out, 0);

@@ -8,10 +8,11 @@ enum {
     GATHERS = 1,       /* joins the batch, or finishes it itself */
     FOR_STRANGERS = 2, /* needs no password */
     NEVER_QUEUED = 4,
-    LOADS = 8,   /* carries a filter, so one that is too large does not end the session */
-    WRITES = 16, /* the rest are for COMMAND alone */
-    KEYED = 32,
-    ALL_KEYS = 64
+    LOADS = 8, /* carries a filter, so one that is too large does not end the session */
+    WRITES = 16,
+    KEYED = 32,    /* its second word is a name */
+    ALL_KEYS = 64, /* so are all after it */
+    KEYSPACE = 128 /* it uses every name of the store */
 };
 
 struct command {
@@ -20,7 +21,7 @@ struct command {
     unsigned least_words;
     unsigned most_words; /* 0 for any number */
     unsigned flags;
-    command_fn *run; /* NULL for those that begin and end a transaction */
+    command_fn *run;
 };
 
 /* NULL if there is none. */

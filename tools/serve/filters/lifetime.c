@@ -12,8 +12,11 @@ int drop_filter(const char *name)
 {
     transfer_cancel_load(name);
     int code = missing_if_bad_name(evb_drop(settings.store, name));
-    if (!code || code == EVB_NOT_FOUND)
-        handle_forget(name);
+    if (code && code != EVB_NOT_FOUND)
+        return code;
+    code = held_id(name) ? 0 : code;
+    held_forget(name);
+    handle_forget(name);
     return code;
 }
 
@@ -26,6 +29,10 @@ static int forget_dropped(void *context, const char *name)
 
 int drop_due(const char *name, bool (*stopping)(void))
 {
+    if (name)
+        held_forget(name);
+    else if (held_any_due())
+        return 0;
     int code = evb_drop_due(settings.store, name, forget_dropped, (void *)&stopping);
     return code == STOPPED ? 0 : code;
 }
@@ -34,6 +41,8 @@ int rename_filter(const char *old_name, const char *new_name, unsigned flags)
 {
     int code = evb_rename(settings.store, old_name, new_name, flags | EVB_KEEP_DEADLINE);
     if (!code) {
+        held_forget(new_name);
+        held_forget(old_name);
         handle_forget(new_name);
         handle_forget(old_name);
     }

@@ -2,11 +2,14 @@
 #ifndef LIFETIME_H
 #define LIFETIME_H
 
-#include "filters/handles.h"
+#include "filters/held.h"
 
 int drop_filter(const char *name);
 
-/* That filter if its deadline has passed or, with NULL, all such, until `stopping` says so. */
+/*
+ * That filter if its deadline has passed or, with NULL, all such, until `stopping` says so. With
+ * NULL it does nothing while a transaction holds one of them.
+ */
 int drop_due(const char *name, bool (*stopping)(void));
 
 /* Its deadline goes with it. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -89,13 +90,28 @@ static bool keeps_ignoring(struct connection *connection)
     return connection->ignored_bytes / 2 <= settings.options.max_request + MOST_READ;
 }
 
+/* A pipeline that timed out ends with what had come by then, before the client could know. */
+static void follow_timeout(struct connection *connection, size_t bytes_read)
+{
+    int unread = 0;
+    (void)ioctl(connection->fd, FIONREAD, &unread);
+    size_t left = connection->timed_out_bytes;
+    left = !left ? (size_t)unread : left > bytes_read ? left - bytes_read : 0;
+    connection->timed_out_bytes = left < (size_t)unread ? left : (size_t)unread;
+    connection->session.out.timed_out = connection->timed_out_bytes > 0;
+}
+
 struct wishes connection_serve(struct connection *connection)
 {
     struct session *session = &connection->session;
+    size_t earlier_bytes = buffer_size(&connection->input);
     enum outcome received = connection->input_ended ? ENDED : receive(connection);
     connection->input_ended = received == ENDED;
+    size_t bytes_read = buffer_size(&connection->input) - earlier_bytes;
     if (received == MOVED && !session->ended)
         dispatch_requests(session, &connection->input);
+    if (session->out.timed_out)
+        follow_timeout(connection, bytes_read);
     if (session->out.buffer.failed || session_overflows(session)) {
         say("closing a connection with %s of replies that it has not read; see --max-output",
             readable_bytes(buffer_size(&session->out.buffer)).text);

@@ -14,7 +14,8 @@ struct connection {
     struct session session;
     bool input_ended;
     bool output_ended;
-    size_t ignored_bytes; /* that came after the session ended */
+    size_t ignored_bytes;   /* that came after the session ended */
+    size_t timed_out_bytes; /* still to be read, of a pipeline in which a wait ran out */
 };
 
 /* What it waits for next. With neither, close it. */

@@ -219,6 +219,7 @@ enum status loop_run(void)
         return fail("cannot start a thread");
     watch_until_signalled();
     stopping = true;
+    sessions_stop();
     event_active(stop_event, EV_TIMEOUT, 0);
     for (struct timespec pause = timespec_of(WATCH_MS); threads;)
         (void)nanosleep(&pause, NULL);

@@ -9,6 +9,7 @@
 struct replies {
     struct buffer buffer;
     bool resp3;
+    bool timed_out; /* an error in this pipeline says that a wait ran out */
 };
 
 /* Only for our own words, which hold no line end. */
