@@ -6,17 +6,23 @@
 #include "filters/handles.h"
 #include "settings.h"
 
-static int note_name(void *context, const char *name, const evb_info *info, const char *problem)
+static int note_name(void *context, const char *name)
 {
-    (void)problem;
     struct listing *listing = context;
-    listing->visited = true;
-    if ((listing->pattern && !pattern_matches(listing->pattern, name)) ||
-        (listing->type && !(info && is_word(*listing->type, type_name(takes_removes(info))))))
+    if (listing->pattern && !pattern_matches(listing->pattern, name))
         return 0;
     buffer_add(&listing->names, name, strlen(name) + 1);
     listing->count++;
     return 0;
+}
+
+static int note_typed(void *context, const char *name, const evb_info *info, const char *problem)
+{
+    (void)problem;
+    struct listing *listing = context;
+    listing->visited = true;
+    bool wanted = info && is_word(*listing->type, type_name(takes_removes(info)));
+    return wanted ? note_name(listing, name) : 0;
 }
 
 bool list_names(struct replies *out, const evb_key *pattern, struct listing *listing)
@@ -26,8 +32,9 @@ bool list_names(struct replies *out, const evb_key *pattern, struct listing *lis
         return false;
     }
     listing->pattern = pattern ? pattern_compile(*pattern) : NULL;
-    int code =
-        pattern && !listing->pattern ? EVB_NO_MEMORY : evb_list(settings.store, note_name, listing);
+    int code = pattern && !listing->pattern ? EVB_NO_MEMORY
+               : listing->type              ? evb_list(settings.store, note_typed, listing)
+                                            : evb_list_names(settings.store, note_name, listing);
     code = listing->names.failed ? EVB_NO_MEMORY : listing->visited ? 0 : code;
     free(listing->pattern);
     if (code) {

@@ -8,7 +8,7 @@
 
 /* Past this, one listing of the store is cheaper than asking it for each name. */
 enum {
-    MANY_NAMES = 10000
+    MANY_NAMES = 1000
 };
 
 /* Not the library's. */
