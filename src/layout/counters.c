@@ -78,13 +78,21 @@ ENTRY size_t check_first_lines(const struct table *table, struct key_batch *batc
                         (unsigned char *)present);
 }
 
-static bool remove_key(const struct table *table, const struct query *query)
+INLINE void find_counters(const struct table *table, struct hash hash, struct targets *targets)
 {
     unsigned lines = table->geometry.lines;
     struct key_line at[MAX_LINES];
+    if (!lines) /* or GCC warns that `at` may be unset */
+        __builtin_unreachable();
+    find_lines(table, lines, hash, at);
+    find_targets(table, lines, at, above_zero, targets);
+}
+
+static bool remove_key(const struct table *table, const struct query *query)
+{
+    unsigned lines = table->geometry.lines;
     struct targets targets;
-    find_lines(table, lines, query->hash, at);
-    find_targets(table, lines, at, above_zero, &targets);
+    find_counters(table, query->hash, &targets);
     if (targets.lacking)
         return false;
     for (unsigned i = 0; i < lines * HALVES; i++)
@@ -98,10 +106,8 @@ unsigned counters_count(const struct table *table, struct hash hash)
         FULL = 15
     };
     unsigned lines = table->geometry.lines;
-    struct key_line at[MAX_LINES];
     struct targets targets;
-    find_lines(table, lines, hash, at);
-    find_targets(table, lines, at, above_zero, &targets);
+    find_counters(table, hash, &targets);
     unsigned smallest = targets.lacking ? 0 : FULL;
     for (unsigned i = 0; smallest > 1 && i < lines * HALVES; i++) {
         uint64_t word = word_load(targets.word[i]);
