@@ -527,8 +527,9 @@ EVB_API int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t coun
 #define EVB_STUCK 0xffffffffU /* a key's count: it passed the limit, and stays for ever */
 
 /**
- * A key's adds less its removes, in a dynamic filter. It is too high at up to the
- * error rate, and never too low. With a TTL it is 1 or 0.
+ * A key's adds less its removes, in a dynamic or counting filter. It is too high at
+ * up to the error rate, and never too low. With a TTL it is 1 or 0. A counting
+ * filter gives EVB_STUCK from 15.
  *
  * @return 0, or EVB_UNSUPPORTED for another kind. On failure each count is EVB_STUCK.
  */

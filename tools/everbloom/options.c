@@ -72,6 +72,8 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_ALLOW_FLUSH] = {.name = "allow-flush", .help = "let FLUSHDB drop every filter of the store"},
     [OPT_MAX_CLIENTS] = {.name = "max-clients", .value = "N", .help = "connections at once (10,000)",
                          .expected = "a whole number from 1"},
+    [OPT_MAX_OPEN] = {.name = "max-open", .value = "N", .help = "filters to keep open, at 5K of memory each (48,000)",
+                      .expected = "a whole number from 1"},
     [OPT_MAX_REQUEST] = {.name = "max-request", .value = "SIZE", .help = "one command or transaction (64M)",
                          .expected = "a size of 1K or more, such as 64M"},
     [OPT_MAX_OUTPUT] = {.name = "max-output", .value = "SIZE", .help = "replies that a client has not read (64M)",
@@ -140,6 +142,8 @@ static bool take_serving_value(struct serving *serving, enum option_id id, const
         return parse_seconds(text, &serving->sync_ms);
     case OPT_MAX_CLIENTS:
         return parse_count(text, &serving->max_clients);
+    case OPT_MAX_OPEN:
+        return parse_count(text, &serving->max_open);
     case OPT_MAX_REQUEST:
         return parse_bytes(text, &serving->max_request) && serving->max_request >= 1 << 10;
     case OPT_MAX_OUTPUT:

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "filters/handles.h"
 #include "filters/lifetime.h"
+#include "filters/syncs.h"
 #include "net/connection.h"
 #include "net/loop.h"
 #include "options.h"
@@ -14,7 +14,7 @@ static enum status serve(void)
 {
     if (!evb_store_is_local(settings.store))
         return fail("serve needs a local store, not %s", evb_store_location(settings.store));
-    if (tls_load_certificate() || take_over_deadlines() || loop_open())
+    if (tls_load_certificate() || handles_start() || take_over_deadlines() || loop_open())
         return STATUS_ERROR;
     enum status status = listeners_open();
     if (!status)
@@ -24,7 +24,7 @@ static enum status serve(void)
         upkeep_stop();
     }
     listeners_close();
-    return worse(status, handles_close_all());
+    return worse(status, sync_and_close());
 }
 
 int main(int argc, char **argv)

@@ -9,13 +9,14 @@ struct settings {
     const char *password;   /* NULL if none is needed */
     bool allows_flush;
     evb_store *store;
-    size_t max_handles;
-    uint64_t started_ms; /* by now_ms() */
+    uint64_t max_maps;    /* of open filters */
+    uint64_t max_threads; /* that run commands */
+    uint64_t started_ms;  /* by now_ms() */
 };
 
 extern struct settings settings;
 
-/* Also fits the clients and the open filters to the limit on descriptors. */
+/* Also fits the clients, threads and open filters to the limits on descriptors and maps. */
 enum status settings_read(const struct request *request);
 
 #endif

@@ -53,6 +53,7 @@ enum option_id {
     OPT_SYNC_EVERY,
     OPT_ALLOW_FLUSH,
     OPT_MAX_CLIENTS,
+    OPT_MAX_OPEN,
     OPT_MAX_REQUEST,
     OPT_MAX_OUTPUT,
     OPT_MAX_FILTER,
@@ -85,6 +86,7 @@ struct serving {
     const char *key;
     uint64_t sync_ms;
     uint64_t max_clients;
+    uint64_t max_open;
     uint64_t max_request; /* these three in bytes */
     uint64_t max_output;
     uint64_t max_filter;

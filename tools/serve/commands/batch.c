@@ -1,6 +1,7 @@
 /* Adds and checks, gathered across a pipeline. */
 #include "commands/create.h"
 #include "commands/isolation.h"
+#include "filters/syncs.h"
 
 /* One command's part of a batch, or all of it. */
 struct part {
@@ -132,7 +133,7 @@ static void add(struct session *session, struct part all, const evb_options *opt
         else
             put_part(out, part);
     }
-    handle->changes++;
+    note_change(handle);
     filter_release(handle);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "filters/handles.h"
 
 enum {
     STRIPES = 1 << 15,
@@ -24,14 +25,10 @@ static struct list claims = EMPTY_LIST(claims);
 static _Atomic(struct claim *) alone;
 static struct claim listed;
 
-/* FNV-1a, of no more bytes than a name can have. */
+/* Of no more bytes than a name can have. */
 static unsigned stripe_of(evb_key name)
 {
-    const unsigned char *bytes = name.data;
-    uint32_t hash = 2166136261U;
-    for (size_t i = 0; i < name.size && i < EVB_MAX_NAME; i++)
-        hash = (hash ^ bytes[i]) * 16777619U;
-    return (hash ^ hash >> 16) % STRIPES;
+    return hash_of_name(name.data, name.size < EVB_MAX_NAME ? name.size : EVB_MAX_NAME) % STRIPES;
 }
 
 static void raise_use(enum use *use, enum use least)

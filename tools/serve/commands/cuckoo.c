@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "commands/create.h"
+#include "filters/syncs.h"
 
 /* Low enough for slots that count to 15, and high enough that they keep to 32 bits as it grows. */
 static const double DYNAMIC_ERROR_RATE = 1e-5;
@@ -169,7 +170,7 @@ static bool add_keys_to(struct session *session, struct handle *handle, struct w
             break;
         put_outcome(out, adding, code, added);
     }
-    handle->changes++;
+    note_change(handle);
     if (code == EVB_DROPPED)
         out->buffer.end = out->buffer.start + earlier_bytes;
     return code != EVB_DROPPED;
@@ -250,7 +251,8 @@ void cf_del(struct session *session, struct words_in words)
     int code = filter_acquire(name.text, &handle);
     if (!code) {
         code = remove_key(handle, words.at[2], &removed);
-        handle->changes += removed;
+        if (removed)
+            note_change(handle);
     }
     if (code == EVB_NOT_FOUND || code == EVB_DROPPED)
         put_error(out, "Not found");

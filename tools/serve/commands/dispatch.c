@@ -1,5 +1,6 @@
 /* From a client's bytes to its commands, which are refused, queued in a transaction or run. */
 #include "commands/isolation.h"
+#include "commands/pausing.h"
 #include "commands/transaction.h"
 #include "common/units.h"
 #include "settings.h"
@@ -23,12 +24,15 @@ static void refuse(struct session *session, const struct command *command, struc
         put_error(&session->out, "%s", NOAUTH);
 }
 
-static void take(struct session *session, struct words_in words)
+static void take(struct session *session, struct words_in words, struct ahead *ahead)
 {
     const struct command *command = find_command(words.at[0]);
     if (!command || !takes_count(command, words.count) ||
         !(session->authenticated || command->flags & FOR_STRANGERS))
         refuse(session, command, words);
+    else if ((command->flags & CHANGES_KEYS || command->run == run_exec) &&
+             pause_or_refuse(session, command, words, ahead))
+        return;
     else if (session->transaction.open && !(command->flags & NEVER_QUEUED))
         transaction_queue(session, command, words);
     else
@@ -55,6 +59,9 @@ void dispatch_requests(struct session *session, struct buffer *input)
     size_t used = 0;
     uint64_t commands = 0;
     struct parsed request = {0};
+    struct ahead ahead = {.ready = {"", 0}};
+    struct pause *pause = &session->pause;
+    pause->waiting = false;
     while (!session->ended && !session_overflows(session)) {
         char *start = input->bytes + input->start + used;
         size_t size = buffer_size(input) - used;
@@ -65,8 +72,13 @@ void dispatch_requests(struct session *session, struct buffer *input)
             request = skip_request(&session->parser, start, size);
         if (!request.size)
             break;
+        ahead.bytes = start;
+        ahead.size = size;
         if (request.words.count)
-            take(session, request.words);
+            take(session, request.words, &ahead);
+        if (pause->waiting)
+            break;
+        pause->looked_at -= pause->looked_at < request.size ? pause->looked_at : request.size;
         used += request.size;
         commands += request.words.count > 0;
     }

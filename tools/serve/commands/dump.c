@@ -67,7 +67,7 @@ static void refuse_transfer(struct replies *out)
 static void export_filter(struct session *session, const struct handle *handle)
 {
     struct replies *out = &session->out;
-    struct transfer *dump = transfer_begin(handle->name.text, false, session->id, NO_CHUNK);
+    struct transfer *dump = transfer_begin(handle->name, false, session->id, NO_CHUNK);
     int code = dump ? evb_export(handle->filter, dump->fd) : 0;
     if (!dump) {
         refuse_transfer(out);

@@ -3,6 +3,7 @@
 
 #include "commands/listing.h"
 #include "filters/lifetime.h"
+#include "filters/syncs.h"
 #include "filters/transfers.h"
 #include "settings.h"
 
@@ -158,7 +159,7 @@ void run_flush(struct session *session, struct words_in words)
 void run_save(struct session *session, struct words_in words)
 {
     (void)words;
-    if (handles_sync_all())
+    if (sync_changes())
         put_error(&session->out, "ERR a filter could not be synced; the server's log says why");
     else
         put_status(&session->out, "OK");

@@ -66,6 +66,7 @@ void session_end_transaction(struct session *session)
 void session_close(struct session *session)
 {
     free(session->name);
+    free(session->pause.timeout);
     free(session->library);
     free(session->library_version);
     free(session->out.buffer.bytes);

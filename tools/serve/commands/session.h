@@ -18,9 +18,17 @@ struct gathered {
 struct transaction {
     bool open;
     bool refused;
+    bool has_first_adds;
     size_t count;
     struct replies requests; /* which have the form of replies */
     struct claim claim;
+};
+
+/* See pausing.h. */
+struct pause {
+    bool waiting;
+    size_t looked_at; /* bytes from the present request on, for which it will not pause again */
+    char *timeout;    /* the message, if the wait has run out */
 };
 
 struct session {
@@ -34,6 +42,7 @@ struct session {
     struct parser parser;
     struct gathered batch;
     struct transaction transaction;
+    struct pause pause;
     struct claim *claim; /* what it is running under, if anything */
 };
 
@@ -56,7 +65,7 @@ uint64_t sessions_ever(void);
 uint64_t commands_ever(void);
 void commands_count_in(uint64_t commands);
 
-/* Takes the whole requests out of `input`, and puts their replies. */
+/* Takes the whole requests out of `input`, and puts their replies, unless it has to pause. */
 void dispatch_requests(struct session *session, struct buffer *input);
 
 #endif

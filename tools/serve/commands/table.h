@@ -10,9 +10,10 @@ enum {
     NEVER_QUEUED = 4,
     LOADS = 8, /* carries a filter, so one that is too large does not end the session */
     WRITES = 16,
-    KEYED = 32,    /* its second word is a name */
-    ALL_KEYS = 64, /* so are all after it */
-    KEYSPACE = 128 /* it uses every name of the store */
+    KEYED = 32,        /* its second word is a name */
+    ALL_KEYS = 64,     /* so are all after it */
+    KEYSPACE = 128,    /* it uses every name of the store */
+    CHANGES_KEYS = 256 /* it adds or removes some in that filter */
 };
 
 struct command {

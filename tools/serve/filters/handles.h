@@ -1,4 +1,4 @@
-/* Open filters by name. Only those used last stay open, as each has a descriptor and maps. */
+/* Open filters by name. Only those used last stay open, as each takes memory and maps. */
 #ifndef HANDLES_H
 #define HANDLES_H
 
@@ -15,6 +15,15 @@ struct name {
 
 struct name name_of(evb_key word);
 
+/* FNV-1a, with its high bits folded into the low ones. */
+static inline uint64_t hash_of_name(const char *name, size_t size)
+{
+    uint64_t hash = UINT64_C(14695981039346656037);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (unsigned char)name[i]) * UINT64_C(1099511628211);
+    return hash ^ hash >> 32;
+}
+
 /* The library's last result, with its refusal of a name turned into EVB_NOT_FOUND. */
 int missing_if_bad_name(int code);
 
@@ -28,36 +37,43 @@ static inline bool takes_removes(const evb_info *info)
 }
 
 struct handle {
-    struct name name; /* first, as the tree compares it */
+    struct handle *next; /* in its bucket */
+    uint64_t hash;
     evb_filter *filter;
     uint64_t id;
     bool counting;
     bool dynamic;
-    _Atomic uint64_t changes; /* raise it after an add or a remove */
-
-    _Atomic uint64_t synced_changes;
-    _Atomic uint64_t generation;
-    size_t segments;
-    uint64_t bytes;
+    atomic_bool shares_commit; /* its first add has yet to come, and needs one */
+    bool retired;              /* out of the table; its last user closes it */
     unsigned users;
-    bool left_to_sync; /* retired and large, so the next sync closes it */
-    bool retired;      /* out of the tree; its last user closes it */
+    unsigned maps;
+    _Atomic uint64_t generation;
+    _Atomic uint64_t noted_in; /* the last period between syncs that it changed in */
     struct link by_use;
+    char name[];
 };
+
+enum status handles_start(void);
 
 /* The filter that has the name now, to be released. A name that is not valid is EVB_NOT_FOUND. */
 int handle_acquire(const char *name, struct handle **handle);
 
-/* May close the filter, so read evb_last_error() first. NULL is ignored. */
+/* The same, but NULL if it is not open. */
+struct handle *handle_if_open(const char *name);
+
+/* Closing never waits for the disk. NULL is ignored. */
 void handle_release(struct handle *handle);
 
-/* Lets go of what was dropped or renamed under this name, and so of its disk space. */
-void handle_forget(const char *name);
+/* Has the next command open the filter anew. */
+void handle_retire(struct handle *handle);
 
-/* Syncs every filter that has changed, and lets go of those that are gone. Logs each failure. */
-enum status handles_sync_all(void);
-enum status handles_close_all(void);
+/* These let go of what was dropped or renamed, and so of its disk space. */
+void handle_forget(const char *name);
+void handles_forget_gone(void);
+
+void handles_close_all(void);
 
 size_t handles_open(void);
+bool handles_ever_writable(void);
 
 #endif

@@ -16,7 +16,7 @@ static struct list holders = EMPTY_LIST(holders);
 static struct held *find(const char *name)
 {
     for (size_t i = 0; mine && i < mine->count; i++)
-        if (strcmp(mine->held[i].handle->name.text, name) == 0)
+        if (strcmp(mine->held[i].handle->name, name) == 0)
             return &mine->held[i];
     return NULL;
 }

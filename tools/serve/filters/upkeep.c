@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "filters/lifetime.h"
+#include "filters/syncs.h"
 #include "filters/transfers.h"
 #include "settings.h"
 
@@ -28,7 +29,7 @@ static void *keep_syncing(void *unused)
 {
     for (uint64_t began = now_ms(); sleep_until(began + settings.options.sync_ms);) {
         began = now_ms();
-        (void)handles_sync_all();
+        (void)sync_changes();
     }
     return unused;
 }

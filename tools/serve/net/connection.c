@@ -105,7 +105,9 @@ struct wishes connection_serve(struct connection *connection)
 {
     struct session *session = &connection->session;
     size_t earlier_bytes = buffer_size(&connection->input);
-    enum outcome received = connection->input_ended ? ENDED : receive(connection);
+    enum outcome received = session->pause.waiting    ? MOVED
+                            : connection->input_ended ? ENDED
+                                                      : receive(connection);
     connection->input_ended = received == ENDED;
     size_t bytes_read = buffer_size(&connection->input) - earlier_bytes;
     if (received == MOVED && !session->ended)
@@ -118,10 +120,12 @@ struct wishes connection_serve(struct connection *connection)
         return (struct wishes){0};
     }
     enum outcome sent = transmit(connection);
+    if (session->pause.waiting)
+        return (struct wishes){.commit = true};
     if (sent == ENDED || (session->ended && !keeps_ignoring(connection)))
         return (struct wishes){0};
-    return (struct wishes){!connection->input_ended,
-                           sent == NEEDS_WRITE || received == NEEDS_WRITE};
+    return (struct wishes){.read = !connection->input_ended,
+                           .write = sent == NEEDS_WRITE || received == NEEDS_WRITE};
 }
 
 void connection_close(struct connection *connection)

@@ -18,10 +18,11 @@ struct connection {
     size_t timed_out_bytes; /* still to be read, of a pipeline in which a wait ran out */
 };
 
-/* What it waits for next. With neither, close it. */
+/* What it waits for next. With none, close it. */
 struct wishes {
     bool read;
     bool write;
+    bool commit; /* of first adds; it goes with neither of the others */
 };
 
 /* Reads once, runs what has come, and writes what the socket takes. */

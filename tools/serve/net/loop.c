@@ -8,7 +8,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "commands/pausing.h"
 #include "common/clock.h"
+#include "filters/first_adds.h"
 #include "list.h"
 #include "net/connection.h"
 #include "settings.h"
@@ -31,12 +33,15 @@ struct client {
     struct wishes waiting_on; /* the events that are added */
     bool queued;
     bool in_turn;
-    struct link in_ready;
+    struct link in_list; /* any of the three */
 };
 
 /* The leader's alone. */
 static struct event_base *base;
 static struct list ready = EMPTY_LIST(ready);
+static struct list paused = EMPTY_LIST(paused);
+static struct list in_commit = EMPTY_LIST(in_commit); /* whoever makes the commit reads it */
+static struct event *commit_handed_back;
 
 /* Odd during a turn. Whoever makes it even again is the leader. */
 static atomic_uintptr_t turn;
@@ -71,6 +76,10 @@ static void remove_client(struct client *client)
 
 static void end_turn(struct client *client)
 {
+    if (client->wishes.commit) { /* its turn goes on afterwards */
+        list_append(&paused, &client->in_list, client);
+        return;
+    }
     client->in_turn = false;
     wait_for(client, client->wishes);
     if (!client->waiting_on.read && !client->waiting_on.write)
@@ -83,11 +92,11 @@ static void on_event(evutil_socket_t fd, short what, void *context)
     struct client *client = context;
     if (!(what & (EV_READ | EV_WRITE))) {
         end_turn(client);
-    } else if (client->in_turn) { /* with an earlier leader */
+    } else if (client->in_turn) { /* with an earlier leader, or paused */
         wait_for(client, (struct wishes){0});
     } else if (!client->queued) {
         client->queued = true;
-        list_append(&ready, &client->in_ready, client);
+        list_append(&ready, &client->in_list, client);
     }
 }
 
@@ -118,14 +127,20 @@ static bool take_lead(uintptr_t during)
     return atomic_compare_exchange_strong(&turn, &during, during + 1);
 }
 
-/* False if another thread has become the leader. */
+static uintptr_t begin_turn(void)
+{
+    uintptr_t mine = ++turn;
+    if (watcher_sleeps && atomic_exchange(&watcher_sleeps, false))
+        pthread_kill(watcher, SIGUSR1);
+    return mine;
+}
+
+/* This and commit_for_paused() are false if another thread has become the leader. */
 static bool give_turn(struct client *client)
 {
     client->queued = false;
     client->in_turn = true;
-    uintptr_t mine = ++turn;
-    if (watcher_sleeps && atomic_exchange(&watcher_sleeps, false))
-        pthread_kill(watcher, SIGUSR1);
+    uintptr_t mine = begin_turn();
     client->wishes = connection_serve(&client->connection);
     bool leads = take_lead(mine);
     if (leads)
@@ -135,13 +150,45 @@ static bool give_turn(struct client *client)
     return leads;
 }
 
+static void move_clients(struct list *from, struct list *to)
+{
+    for (struct client *client; (client = list_first(from));) {
+        list_remove(&client->in_list);
+        list_append(to, &client->in_list, client);
+    }
+}
+
+static void on_commit(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    move_clients(&in_commit, &ready);
+}
+
+static bool commit_for_paused(void)
+{
+    move_clients(&paused, &in_commit);
+    uintptr_t mine = begin_turn();
+    int code = commit_expected_adds();
+    for (struct client *client = list_first(&in_commit); client;
+         client = list_next(&client->in_list))
+        keep_timeout(&client->connection.session, code);
+    bool leads = take_lead(mine);
+    if (leads)
+        move_clients(&in_commit, &ready);
+    else
+        event_active(commit_handed_back, EV_TIMEOUT, 0);
+    return leads;
+}
+
 static void *lead(void *long_turn)
 {
     for (bool leads = !long_turn || take_lead((uintptr_t)long_turn); leads && !stopping;) {
         struct client *client = list_first(&ready);
         if (client) {
-            list_remove(&client->in_ready);
+            list_remove(&client->in_list);
             leads = give_turn(client);
+        } else if (list_first(&paused) && !list_first(&in_commit)) {
+            leads = commit_for_paused();
         } else {
             (void)event_base_loop(base, EVLOOP_ONCE);
         }
@@ -178,7 +225,8 @@ static void watch_until_signalled(void)
             return;
         uintptr_t now = turn;
         quick -= quick > 0;
-        if (now == seen && now % 2 && start_leader(now) && threads > MANY_THREADS)
+        if (now == seen && now % 2 && threads < settings.max_threads && start_leader(now) &&
+            threads > MANY_THREADS)
             quick = QUICK_WATCHES;
         idle = now == seen && now % 2 == 0 ? idle + 1 : 0;
         seen = now;
@@ -203,6 +251,7 @@ enum status loop_open(void)
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     watcher = pthread_self();
     if (evthread_use_pthreads() || !(base = event_base_new()) ||
+        !(commit_handed_back = event_new(base, -1, 0, on_commit, NULL)) ||
         !(stop_event = event_new(base, -1, 0, do_nothing, NULL)))
         return fail("cannot start the event loop");
     return STATUS_OK;

@@ -1,0 +1,62 @@
+#include "filters/first_adds.h"
+
+#include <pthread.h>
+
+enum {
+    MOST_EXPECTED = 1024
+};
+
+struct handles {
+    size_t count;
+    struct handle *at[MOST_EXPECTED];
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct handles expected;
+
+bool expect_add(struct handle *handle)
+{
+    pthread_mutex_lock(&mutex);
+    bool takes = expected.count < MOST_EXPECTED;
+    for (size_t i = 0; i < expected.count; i++)
+        takes &= expected.at[i] != handle;
+    if (takes)
+        expected.at[expected.count++] = handle;
+    bool has_room = expected.count < MOST_EXPECTED;
+    pthread_mutex_unlock(&mutex);
+    if (!takes)
+        handle_release(handle);
+    return has_room;
+}
+
+static void take_expected(struct handles *taken)
+{
+    pthread_mutex_lock(&mutex);
+    *taken = expected;
+    expected.count = 0;
+    pthread_mutex_unlock(&mutex);
+}
+
+int commit_expected_adds(void)
+{
+    struct handles taken;
+    evb_filter *filters[MOST_EXPECTED];
+    take_expected(&taken);
+    for (size_t i = 0; i < taken.count; i++)
+        filters[i] = taken.at[i]->filter;
+    int code = taken.count ? evb_begin_adds(filters, taken.count) : 0;
+    for (size_t i = 0; i < taken.count; i++) {
+        if (!code)
+            taken.at[i]->shares_commit = false;
+        handle_release(taken.at[i]);
+    }
+    return code;
+}
+
+void forget_expected_adds(void)
+{
+    struct handles taken;
+    take_expected(&taken);
+    while (taken.count)
+        handle_release(taken.at[--taken.count]);
+}
