@@ -147,8 +147,13 @@ static bool is_due(const char *directory, struct rows *rows, size_t index, uint6
     struct row *row = &rows->at[index];
     if (!row->deadline_ms || row->deadline_ms > now_ms)
         return false;
-    if (row->when_past == NOT_ASKED)
-        row->when_past = require_place(directory, name_in(rows, index), 0) ? UNREADABLE : DUE;
+    if (row->when_past == NOT_ASKED) {
+        int code = require_place(directory, name_in(rows, index), 0);
+        if (!code || code == EVB_EXISTS)
+            row->when_past = code ? UNREADABLE : DUE;
+        else /* a failure that may pass, such as a lack of descriptors */
+            rows->until_ms = 0;
+    }
     return row->when_past == DUE;
 }
 

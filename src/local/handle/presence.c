@@ -16,6 +16,7 @@ struct writers {
     struct writers *next;
     dev_t device;
     ino_t inode;
+    bool inherited; /* a child may close its parent's descriptors, so its new handles keep out */
     unsigned alone;
     size_t in_crowd;
     int crowd_fd;
@@ -41,9 +42,16 @@ static void leave(void)
     pthread_mutex_unlock(&mutex);
 }
 
+static void start_child(void)
+{
+    for (struct writers *writers = stores; writers; writers = writers->next)
+        writers->inherited = true;
+    leave();
+}
+
 static void set_up(void)
 {
-    ready = pthread_atfork(enter, leave, leave) == 0;
+    ready = pthread_atfork(enter, leave, start_child) == 0;
 }
 
 /* With the mutex held if it succeeds. `*link` is where that store is in the list, or its end. */
@@ -59,7 +67,8 @@ static int enter_store(const char *directory, struct file *file, struct stat *st
     }
     enter();
     *link = &stores;
-    while (**link && ((**link)->device != status->st_dev || (**link)->inode != status->st_ino))
+    while (**link && ((**link)->inherited || (**link)->device != status->st_dev ||
+                      (**link)->inode != status->st_ino))
         *link = &(**link)->next;
     return 0;
 }

@@ -3,8 +3,9 @@
  *
  * A process's first few on a store each have a descriptor of the directory, and lock their filter's
  * byte. The kernel searches such locks one by one, so the rest form a crowd: they share one
- * descriptor, with one lock over every id. Forked children share the descriptors, and count as the
- * same writers. So the crowd's lock is only ever closed, and never unlocked.
+ * descriptor, with one lock over every id. The handles that a forked child inherits share the
+ * descriptors, and count as the same writers. So the crowd's lock is only ever closed, and never
+ * unlocked.
  */
 #ifndef EVB_PRESENCE_H
 #define EVB_PRESENCE_H
@@ -25,8 +26,7 @@ void presence_hide(const struct presence *presence, uint64_t id);
 uint64_t presence_moment(void);
 bool presence_shown_since(const struct presence *presence, uint64_t moment);
 
-/* Gives a handle that is to sync the store a descriptor as from open_for_sync(), and any other -1.
- */
+/* Returns -1 or, if this handle is to sync the store, a descriptor as from open_for_sync(). */
 int presence_close(struct presence *presence);
 
 /* The directory, opened as early as can be: syncfs(2) reports only the failures since then. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/machine.h"
+#include "local/handle/failed_writes.h"
 #include "local/handle/filter.h"
 #include "local/handle/health.h"
 #include "local/handle/sync.h"
@@ -69,42 +70,66 @@ static int visit_entries(struct store_sync *sync, entry_fn *visit)
     return code;
 }
 
-/* In as many commits as it takes. After `change`, those that it leaves are no longer wanted. */
-static int change_entries(struct store_sync *sync, enum wanted wanted,
-                          int (*change)(struct store_sync *, const struct catalog *))
+/* The locks of a directory that has been moved away say nothing of the store that has its path. */
+static int is_in_place(const struct store_sync *sync, const struct catalog *catalog, bool *in_place)
+{
+    struct stat ours;
+    struct stat locked;
+    *in_place = false;
+    if (!catalog->exists)
+        return 0;
+    int code = sys_stat_file(sync->directory, &ours);
+    if (!code && !(code = sys_stat_file(&catalog->lock.file, &locked)))
+        *in_place = ours.st_dev == locked.st_dev && ours.st_ino == locked.st_ino;
+    return code;
+}
+
+typedef int change_fn(struct store_sync *sync, const struct catalog *catalog);
+
+static int change_some(struct store_sync *sync, struct catalog *catalog, change_fn *change,
+                       bool *more)
+{
+    bool changed = false;
+    /* Before it looks for writers, so that none can slip by. */
+    int code = catalog_will_change_all(catalog);
+    sync->count = 0;
+    if (!code)
+        code = entry_each(catalog, note_if_wanted, sync);
+    if (!code)
+        code = change(sync, catalog);
+    for (size_t i = 0; !code && i < sync->count; i++) {
+        if (sync->found[i].writer_boot == NO_WRITER || sync->found[i].sync_failed) {
+            code = entry_put(catalog, &sync->found[i]);
+            changed = true;
+        }
+    }
+    *more = changed && sync->count == IN_ONE_COMMIT;
+    return code || !changed ? code : catalog_commit(catalog);
+}
+
+/* In as many commits as it takes. `change` calls each clean or failed, unless it cannot tell. */
+static int change_entries(struct store_sync *sync, enum wanted wanted, change_fn *change)
 {
     int code = 0;
     sync->wanted = wanted;
     sync->most = IN_ONE_COMMIT;
-    do {
+    for (bool more = true; !code && more;) {
         struct catalog catalog;
-        sync->count = 0;
         code = catalog_write(&catalog, sync->directory->path.text, 0);
-        if (!code) /* before it looks for writers, so that none can slip by */
-            code = catalog_will_change_all(&catalog);
         if (!code)
-            code = entry_each(&catalog, note_if_wanted, sync);
-        if (!code)
-            code = change(sync, &catalog);
-        for (size_t i = 0; !code && i < sync->count; i++)
-            code = entry_put(&catalog, &sync->found[i]);
-        if (!code && sync->count)
-            code = catalog_commit(&catalog);
+            code = is_in_place(sync, &catalog, &more);
+        if (!code && more)
+            code = change_some(sync, &catalog, change, &more);
         catalog_close(&catalog);
-    } while (!code && sync->count == IN_ONE_COMMIT);
+    }
     return code;
 }
 
 static int note_failure_in_header(void *context, const struct entry *entry)
 {
     const struct store_sync *sync = context;
-    struct file file = {.fd = -1};
-    struct path path = segment_path(sync->directory->path.text, entry->files.id, entry->files.last,
-                                    SEGMENT_SUFFIX);
-    if (is_written(sync, entry) && entry_known(entry) && !sys_open_quietly(&file, path, O_WRONLY))
-        (void)sys_write_at(&file, &(uint64_t){1}, sizeof(uint64_t),
-                           offsetof(struct header, sync_failed));
-    sys_close(&file.fd);
+    if (is_written(sync, entry) && entry_known(entry))
+        note_failed_write(sync->directory->path.text, entry->files);
     return 0;
 }
 
@@ -141,11 +166,31 @@ static void keep_failure(struct store_sync *sync, const struct entry *entry, int
         sync->failure = save_error(in_filter(code, entry->name));
 }
 
+static int fail_written_before(void)
+{
+    return fail(EVB_IO, "an earlier sync or write failed; the filter is now unclean");
+}
+
+/* Asking every file would take long. These do for a failure that the catalog could not take. */
+static void ask_found(struct store_sync *sync)
+{
+    for (size_t i = 0; i < sync->count; i++) {
+        bool failed = false;
+        (void)find_failed_write(sync->directory->path.text, sync->found[i].files, &failed);
+        if (failed)
+            keep_failure(sync, &sync->found[i], fail_written_before());
+    }
+}
+
 static int flush_found(struct store_sync *sync)
 {
     const char *directory = sync->directory->path.text;
-    if (sync->count > ONE_BY_ONE)
-        return sync_file_system(sync);
+    if (sync->count > ONE_BY_ONE) {
+        int code = sync_file_system(sync);
+        if (!code)
+            ask_found(sync);
+        return code;
+    }
     for (size_t i = 0; i < sync->count; i++) {
         struct view *view = NULL;
         int code = view_follow(directory, &sync->found[i], OPEN_WITHOUT_ALLOWED, &view);
@@ -156,6 +201,18 @@ static int flush_found(struct store_sync *sync)
     return 0;
 }
 
+static int flush_entry(const struct catalog *catalog, const struct entry *entry, bool *failed)
+{
+    struct view *view = NULL;
+    int code = view_load(catalog, entry, OPEN_WITHOUT_ALLOWED, NULL, &view);
+    if (!code) {
+        code = view_flush(catalog->directory, view);
+        *failed = headers_say_sync_failed(view);
+    }
+    view_release(view);
+    return code;
+}
+
 /* A writer may have come and gone since the first sync, so there is a short one under the lock. */
 static int call_clean(struct store_sync *sync, const struct catalog *catalog)
 {
@@ -163,16 +220,14 @@ static int call_clean(struct store_sync *sync, const struct catalog *catalog)
     int code = many ? sync_file_system(sync) : 0;
     for (size_t i = 0; !code && i < sync->count; i++) {
         struct entry *entry = &sync->found[i];
-        struct view *view = NULL;
-        int result = many ? 0 : view_load(catalog, entry, OPEN_WITHOUT_ALLOWED, NULL, &view);
-        if (view)
-            result = view_flush(catalog->directory, view);
-        if (view && headers_say_sync_failed(view))
+        bool failed = false;
+        int result = many ? find_failed_write(catalog->directory, entry->files, &failed)
+                          : flush_entry(catalog, entry, &failed);
+        if (failed)
             entry->unclean = entry->sync_failed = true;
         else if (!result)
             entry->writer_boot = NO_WRITER;
-        keep_failure(sync, entry, result);
-        view_release(view);
+        keep_failure(sync, entry, failed && !result ? fail_written_before() : result);
     }
     return code;
 }
