@@ -17,6 +17,13 @@ static void create_dynamic_filter(void)
     create_the_filter(EVB_DYNAMIC, 0, 1e-6);
 }
 
+static int visit_no_name(void *context, const char *name)
+{
+    (void)context;
+    ck_abort_msg("%s was visited", name);
+    return 0;
+}
+
 START_TEST(a_null_store_is_refused)
 {
     evb_filter *filter = the_filter;
@@ -24,6 +31,9 @@ START_TEST(a_null_store_is_refused)
     ck_assert_ptr_null(filter);
     INVALID(evb_create(NULL, "seen", &defaults, 0, NULL));
     INVALID(evb_list(NULL, NULL, NULL));
+    INVALID(evb_list_names(NULL, visit_no_name, NULL));
+    INVALID(evb_store_totals(NULL, &(evb_totals)EVB_TOTALS_INIT));
+    INVALID(evb_store_sync(NULL));
     INVALID(evb_drop(NULL, "seen"));
     INVALID(evb_clear(NULL, "seen"));
     INVALID(evb_rename(NULL, "seen", "other", 0));
@@ -61,6 +71,10 @@ START_TEST(a_null_filter_or_loader_is_refused)
     INVALID(evb_allow_remove(NULL, &key, 1, NULL));
     INVALID(evb_allow_list(NULL, NULL, NULL));
     INVALID(evb_sync(NULL));
+    INVALID(evb_guard_growth(NULL, NULL, NULL));
+    INVALID(evb_begin_adds(NULL, 1));
+    INVALID(evb_begin_adds((evb_filter *[]){the_filter, NULL}, 2));
+    ck_assert(info_of(the_filter, 0).first_add_waits);
     INVALID(evb_export(NULL, -1));
     INVALID(evb_merge(NULL, &the_filter, 1));
     INVALID(evb_loader_open(NULL, 0, &loader));
@@ -79,6 +93,8 @@ START_TEST(other_null_arguments_are_refused)
     INVALID(evb_create(the_store, "other", NULL, 0, NULL));
     INVALID(evb_open(the_store, "seen", 0, NULL));
     INVALID(evb_list(the_store, NULL, NULL));
+    INVALID(evb_list_names(the_store, NULL, NULL));
+    INVALID(evb_store_totals(the_store, NULL));
     INVALID(evb_mirror(the_store, NULL, NULL));
     INVALID(evb_check(the_filter, "key", 3, NULL));
     INVALID(evb_check_many(the_filter, &key, 1, NULL));
@@ -121,6 +137,7 @@ END_TEST
 
 START_TEST(an_empty_batch_needs_no_arrays)
 {
+    OK(evb_begin_adds(NULL, 0));
     OK(evb_add_many(the_filter, NULL, 0, NULL));
     OK(evb_check_many(the_filter, NULL, 0, NULL));
     OK(evb_remove_many(the_filter, NULL, 0, NULL));
@@ -177,6 +194,7 @@ START_TEST(flags_and_sizes_that_do_not_apply_are_refused)
     INVALID(evb_open(the_store, "seen", EVB_IF_MISSING, &filter));
     INVALID(evb_rename(the_store, "seen", "other", EVB_IF_MISSING));
     INVALID(evb_describe(the_filter, 0x100, &info));
+    INVALID(evb_store_totals(the_store, &(evb_totals){0}));
     INVALID(evb_sync_mark(the_filter, NULL, 0x100));
     INVALID(evb_loader_open(the_filter, 1000, &loader));
 }
@@ -209,7 +227,11 @@ START_TEST(read_only_handles_change_nothing)
     READ_ONLY(evb_rename(store, "seen", "other", 0));
     READ_ONLY(evb_import(store, "other", -1, 0));
     READ_ONLY(evb_repair(store, NULL, NULL));
+    READ_ONLY(evb_store_sync(store));
+    OK(evb_store_totals(store, &(evb_totals)EVB_TOTALS_INIT));
     OK(evb_open(store, "seen", 0, &filter));
+    READ_ONLY(evb_begin_adds(&filter, 1));
+    READ_ONLY(evb_guard_growth(filter, NULL, NULL));
     READ_ONLY(evb_add(filter, "key", 3, NULL));
     READ_ONLY(evb_add_many(filter, &key, 1, NULL));
     READ_ONLY(evb_add_if_absent(filter, "key", 3, NULL));

@@ -78,6 +78,14 @@ void reboot_machine(void)
     boot++;
 }
 
+size_t unclean_after_a_power_cut(evb_store *store)
+{
+    boot++;
+    size_t count = count_unclean(store);
+    boot--;
+    return count;
+}
+
 void hide_boot_id(int error)
 {
     boot_error = error;
@@ -131,6 +139,8 @@ PASS_ON(ssize_t, writev, WRITES, (int fd, const struct iovec *parts, int count),
 PASS_ON(ssize_t, pwritev, WRITES, (int fd, const struct iovec *parts, int count, off_t at),
         (fd, parts, count, at))
 PASS_ON(int, fallocate, WRITES, (int fd, int mode, off_t at, off_t size), (fd, mode, at, size))
+PASS_ON(int, sync_file_range, LOOKS, (int fd, off_t at, off_t size, unsigned flags),
+        (fd, at, size, flags))
 /* clang-format on */
 
 static struct statx examine(int fd, const char *path)
@@ -238,6 +248,12 @@ int fsync(int fd)
 int fdatasync(int fd)
 {
     return sync_range(__func__, fd, 0, UINT64_MAX);
+}
+
+int syncfs(int fd)
+{
+    (void)fd;
+    return refused((struct call){__func__, SYNCS, EVERY_FILE, 0, UINT64_MAX}) ? -1 : 0;
 }
 
 void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t at)

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "everbloom.h"
+
 enum call_kind {
     LOOKS = 1,  /* opens, examines, reads, maps or locks */
     NAMES = 2,  /* changes a directory */
@@ -20,6 +22,9 @@ enum call_kind {
 
 /* A write to an O_DSYNC descriptor is two calls: the write, then a sync of those bytes alone. */
 #define SYNC_OF_WRITE "the sync of pwrite"
+
+/* In place of an inode, for syncfs(2). */
+#define EVERY_FILE ((ino_t)-1)
 
 struct call {
     const char *name;
@@ -46,6 +51,8 @@ const char *end_fault(void);
 
 /* Changes the boot id, for this process and the workers that it starts later. */
 void reboot_machine(void);
+/* How many filters a reboot would leave unclean. The boot id stays as it is. */
+size_t unclean_after_a_power_cut(evb_store *store);
 
 /* Makes opening the boot id fail with this errno; 0 shows it again. */
 void hide_boot_id(int error);

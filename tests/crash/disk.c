@@ -8,8 +8,8 @@
 #include "support/support.h"
 
 enum {
-    MAX_NODES = 256,
-    MAX_NAMES = 256,
+    MAX_NODES = 320,
+    MAX_NAMES = 320,
     NEVER = INT_MAX
 };
 
@@ -136,11 +136,19 @@ static void sync_node(struct node *node, uint64_t start, uint64_t end)
         make_safe(node->parts[i]);
 }
 
-static int record_call(const struct call *call)
+static void sync_every_node(void)
+{
+    for (size_t i = 1; i < node_count; i++)
+        sync_node(&nodes[i], 0, UINT64_MAX);
+}
+
+int disk_record_call(const struct call *call)
 {
     if (call->kind != LOOKS)
         pass_moment();
-    if (call->kind == SYNCS)
+    if (call->kind == SYNCS && call->inode == EVERY_FILE)
+        sync_every_node();
+    else if (call->kind == SYNCS)
         sync_node(&nodes[node_with(call->inode)], call->start, call->end);
     return 0;
 }
@@ -153,7 +161,7 @@ void disk_attach(const char *directory)
 
 void disk_record(void)
 {
-    watch_calls(record_call);
+    watch_calls(disk_record_call);
 }
 
 static int line[2]; /* the recorder's end, and the worker's */
@@ -179,7 +187,7 @@ bool disk_record_until_killed(worker_fn *work, void *context, unsigned skipped)
         /* No signal parts a write to an O_DSYNC descriptor from its sync. */
         due = call.kind == SYNCS && strcmp(call.name, SYNC_OF_WRITE) != 0 && !skipped--;
         if (!due) {
-            record_call(&call);
+            disk_record_call(&call);
             SYS(write(line[0], "", 1));
         }
     }
@@ -198,8 +206,7 @@ unsigned disk_pause(void)
 void disk_flush(void)
 {
     pass_moment();
-    for (size_t i = 1; i < node_count; i++)
-        sync_node(&nodes[i], 0, UINT64_MAX);
+    sync_every_node();
 }
 
 /* Luck is drawn anew for each file, page or sector, so that both neat and wild states come up. */

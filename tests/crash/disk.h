@@ -7,11 +7,14 @@
 #ifndef CRASH_DISK_H
 #define CRASH_DISK_H
 
+#include "calls.h"
 #include "support/workers.h"
 
 /* Starts on an empty directory. A moment passes at each call that changes or syncs anything. */
 void disk_attach(const char *directory);
 void disk_record(void);
+/* Its watcher, for a test that has one of its own. */
+watcher_fn disk_record_call;
 /*
  * Records a worker, and kills it as it is about to make sync number `skipped` + 1. False if it
  * ended first.

@@ -186,6 +186,47 @@ START_TEST(options_of_other_releases_are_told_apart)
 }
 END_TEST
 
+/* More than are remembered, and each differs from another in one option only. */
+enum {
+    PLANS = 3 * 3 * 4 * 10
+};
+
+static uint64_t plan_number(int number)
+{
+    static const evb_kind kinds[] = {EVB_FIXED, EVB_GROWING, EVB_COUNTING};
+    static const unsigned goals[] = {0, EVB_COMPACT, EVB_FAST};
+    evb_options options = sized(kinds[number % 3], UINT64_C(10000) * (uint64_t)(1 + number / 36),
+                                0.03 / (1 + number / 9 % 4));
+    options.flags = goals[number / 3 % 3];
+    evb_info info = plan(options);
+    uint64_t rate = 0;
+    memcpy(&rate, &info.current_error_rate, sizeof rate);
+    return (info.bytes * 31 + info.k) * 31 + rate;
+}
+
+static void plan_afresh(int number, void *fresh)
+{
+    ((uint64_t *)fresh)[number] = plan_number(number);
+}
+
+static void plan_at_random(int index, void *fresh)
+{
+    uint64_t random = (uint64_t)index + 1;
+    for (int i = 0; i < 2 * PLANS; i++) {
+        int number = (int)random_below(&random, i % 2 ? PLANS : 8);
+        REQUIRE(plan_number(number) == ((uint64_t *)fresh)[number], "plan %d differs", number);
+    }
+}
+
+START_TEST(remembered_plans_are_those_of_a_process_that_has_made_none)
+{
+    uint64_t *fresh = shared_memory(PLANS * sizeof *fresh);
+    for (int i = 0; i < PLANS; i++)
+        await_worker(start_worker(plan_afresh, i, fresh));
+    run_threads(4, plan_at_random, fresh);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("plan");
@@ -203,5 +244,7 @@ Suite *test_suite(void)
     tests = add_fast_case(suite);
     add_test_of_each_kind(tests, the_limits_themselves_are_accepted);
     add_test_of_each_kind(tests, a_filter_is_made_as_planned);
+    tcase_add_test(add_case(suite, "threads"),
+                   remembered_plans_are_those_of_a_process_that_has_made_none);
     return suite;
 }

@@ -463,9 +463,9 @@ static pid_t stall_import(int index, const unsigned char *bytes, size_t size, in
     return importer;
 }
 
-START_TEST(a_dead_import_is_cleared_and_a_live_one_is_not)
+static void repair_beside_two_imports(evb_kind kind)
 {
-    the_filter = filled("seen", _i, KEYS);
+    the_filter = filled("seen", kind, KEYS);
     export_to(the_filter, scratch_path("saved").text);
     size_t size = 0;
     unsigned char *bytes = read_whole_file(scratch_path("saved").text, &size);
@@ -487,6 +487,19 @@ START_TEST(a_dead_import_is_cleared_and_a_live_one_is_not)
     require_keys_in("finished", KEYS);
     require_no_filter("killed");
     free(bytes);
+}
+
+START_TEST(a_dead_import_is_cleared_and_a_live_one_is_not)
+{
+    repair_beside_two_imports(_i);
+}
+END_TEST
+
+START_TEST(the_lock_of_a_crowd_hides_neither_import)
+{
+    struct handles lone = take_lone_places(the_store);
+    repair_beside_two_imports(EVB_GROWING);
+    close_many(lone);
 }
 END_TEST
 
@@ -567,6 +580,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, what_a_mirror_pass_gave_up_is_deleted);
     tests = add_store_case(suite, "live");
     add_test_of_each_kind(tests, a_dead_import_is_cleared_and_a_live_one_is_not);
+    tcase_add_test(tests, the_lock_of_a_crowd_hides_neither_import);
     add_test_of_each_kind(tests, repair_beside_a_writer_changes_nothing);
     add_test_of_each_kind(tests, open_handles_go_on_after_a_rebuild);
     tests = add_fast_case(suite);

@@ -150,7 +150,24 @@ START_TEST(what_is_not_supported_is_refused_by_name)
     FAILS(evb_mirror(store, scratch_path("copy").text, NULL), EVB_UNSUPPORTED, "mirror");
     FAILS(evb_verify(store, NULL, NULL, NULL), EVB_UNSUPPORTED, "verify");
     FAILS(evb_repair(store, NULL, NULL), EVB_UNSUPPORTED, "repair");
+    FAILS(evb_store_sync(store), EVB_UNSUPPORTED, "sync every filter");
+    FAILS(evb_store_totals(store, &(evb_totals)EVB_TOTALS_INIT), EVB_UNSUPPORTED, "add up");
+    FAILS(evb_list_names(store, NULL, NULL), EVB_UNSUPPORTED, "names");
+    FAILS(evb_guard_growth(filter, NULL, NULL), EVB_UNSUPPORTED, "growth");
     OK(evb_close(filter));
+}
+END_TEST
+
+START_TEST(no_first_add_waits_so_beginning_adds_serves_only_local_filters)
+{
+    evb_store *local = open_store("local");
+    evb_filter *filters[] = {create_seen(store, 1000), create_seen(local, 1000)};
+    ck_assert(!info_of(filters[0], EVB_NO_REREAD).first_add_waits);
+    OK(evb_begin_adds(filters, 2));
+    ck_assert(!info_of(filters[1], 0).first_add_waits);
+    OK(evb_close(filters[0]));
+    OK(evb_close(filters[1]));
+    evb_store_close(local);
 }
 END_TEST
 
@@ -285,6 +302,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_full_filter_says_so);
     tcase_add_test(tests, names_are_text_and_listed_in_order);
     tcase_add_test(tests, what_is_not_supported_is_refused_by_name);
+    tcase_add_test(tests, no_first_add_waits_so_beginning_adds_serves_only_local_filters);
     tcase_add_test(tests, a_word_may_have_any_value);
     tcase_add_test(tests, drop_takes_all_of_ours_and_nothing_else);
     tcase_add_test(tests, a_dropped_handle_stays_dropped_when_the_name_returns);

@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "support.h"
 
@@ -20,6 +21,11 @@ size_t size_of(const char *path)
     struct stat status;
     SYS(stat(path, &status));
     return (size_t)status.st_size;
+}
+
+bool has_attributes(const char *path)
+{
+    return setxattr(path, "user.test", "", 0, 0) == 0;
 }
 
 bool exists(const char *path)

@@ -14,6 +14,8 @@ struct test_path catalog_of(const evb_store *store);
 
 size_t size_of(const char *path);
 bool exists(const char *path);
+/* Whether its file system keeps the extended attributes of users. */
+bool has_attributes(const char *path);
 
 void write_whole_file(const char *path, const void *bytes, size_t size);
 void copy_file(const char *from, const char *to);

@@ -11,6 +11,7 @@
 
 #include "files.h"
 #include "keys.h"
+#include "many.h"
 #include "narrow.h"
 #include "stores.h"
 #include "suite.h"
