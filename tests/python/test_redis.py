@@ -89,6 +89,15 @@ def test_redis_refuses_a_static_filter(url, server, store, tmp_path):
     assert server.dbsize() == 0
 
 
+def test_redis_refuses_what_only_a_local_store_has(url, server):
+    store = everbloom.Store(url)
+    for call in store.sync, store.totals, store.names, lambda: store.create("f", max_bytes="1G"):
+        with pytest.raises(everbloom.UnsupportedError):
+            call()
+    assert server.dbsize() == 0
+    everbloom.begin_adds([store.create("f", 100)])
+
+
 def test_a_filter_lives_in_redis(url, server):
     store = everbloom.Store(url)
     with store.create("seen", 1000) as seen:

@@ -28,8 +28,8 @@ from ._errors import (
     UncleanWarning,
     UnsupportedError,
 )
-from ._filter import Filter, Info
-from ._store import Finding, Store, plan
+from ._filter import Filter, Info, begin_adds
+from ._store import Finding, Store, Totals, plan
 
 __all__ = [
     "CapacityWarning",
@@ -51,11 +51,13 @@ __all__ = [
     "ReadOnlyError",
     "Store",
     "StoreError",
+    "Totals",
     "UnavailableError",
     "UncleanError",
     "UncleanWarning",
     "UnsupportedError",
     "__version__",
+    "begin_adds",
     "host_name",
     "plan",
 ]

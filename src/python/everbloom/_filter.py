@@ -59,10 +59,13 @@ class Info:
 class Filter(_core.Filter):
     """A handle from Store.create() or Store.open(), for any number of threads and forks."""
 
-    __slots__ = ("_address", "_flags", "_location", "_name", "_scratch", "__weakref__")
+    __slots__ = (
+        "_address", "_flags", "_location", "_max_bytes", "_name", "_scratch", "__weakref__"
+    )
     _address: tuple[str, bool]  # the arguments that open its store again
     _flags: int
     _location: str
+    _max_bytes: int  # 0 for no limit
     _name: str
     _scratch: object  # a temporary store's directory, which lasts as long as this
 
@@ -126,7 +129,7 @@ class Filter(_core.Filter):
         return f"<{state}everbloom.Filter {self._name!r} in {self._location!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (*self._address, self.name, self._flags)
+        return _reopen, (*self._address, self.name, self._flags, self._max_bytes)
 
     def _info_and_advice(self, read_bits: bool = False) -> tuple[Info, int]:
         fields, advice = self._describe(read_bits)
@@ -183,6 +186,11 @@ class Filter(_core.Filter):
         )
 
 
+def begin_adds(filters: Iterable[Filter]) -> None:
+    """Make at once the commit that each filter's first add would wait for. It is never needed."""
+    _core.begin_adds(tuple(filters))
+
+
 def _overflow_details(info: Info, advice: int) -> str:
     if advice & _core.RATE_MISSED:
         rate = f"its error rate is now {info.current_error_rate:.2g}, not {info.error_rate:g}"
@@ -197,7 +205,7 @@ def _overflow_details(info: Info, advice: int) -> str:
     return f": {rate}; {remedy}"
 
 
-def _reopen(address: str, read_only: bool, name: str, flags: int) -> Filter:
+def _reopen(address: str, read_only: bool, name: str, flags: int, max_bytes: int = 0) -> Filter:
     from ._store import Store  # which imports this module
 
-    return Store(address, read_only=read_only)._attach(name, flags)
+    return Store(address, read_only=read_only)._attach(name, flags, max_bytes)

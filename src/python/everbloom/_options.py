@@ -31,10 +31,18 @@ def _milliseconds(ttl: float | str | timedelta) -> int:
     return round(seconds * 1000)
 
 
+def _optional_bytes(option: str, size: float | str | None, least: int) -> int:
+    if isinstance(size, str):
+        size = _units.number(option, size) // 1  # 1.1G is no whole number of bytes
+    return 0 if size is None else _whole(option, size, least)
+
+
 def buffer_bytes(buffer: float | str | None) -> int:
-    if isinstance(buffer, str):
-        buffer = _units.number("buffer", buffer) // 1  # 1.1G is no whole number of bytes
-    return 0 if buffer is None else _whole("buffer", buffer, 2**20)
+    return _optional_bytes("buffer", buffer, 2**20)
+
+
+def growth_limit(max_bytes: float | str | None) -> int:
+    return _optional_bytes("max_bytes", max_bytes, 1)
 
 
 def optional_rate(error_rate: float | str | None) -> float:

@@ -7,11 +7,12 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from . import _columns, _core, _files, _options
-from ._errors import Error, ExistsError, InvalidError, NotFoundError
+from ._errors import Error, ExistsError, InvalidError, NotFoundError, UnsupportedError
 from ._filter import Filter, Info
 
 
@@ -36,6 +37,17 @@ class Finding(NamedTuple):
 
     name: str | None
     message: str
+
+
+@dataclass(frozen=True)
+class Totals:
+    """A store's filters, added up. `bytes` includes those that are past their deadlines."""
+
+    filters: int
+    bytes: int
+    deadlines: int
+    mean_deadline: float | None
+    names_checksum: int
 
 
 class Store:
@@ -87,6 +99,7 @@ class Store:
         require_clean: bool = False,
         sync_on_close: bool = True,
         when_full: _options.WhenFull = "warn",
+        max_bytes: float | str | None = None,
     ) -> Filter:
         """Make a filter and open it. `exist_ok` accepts an existing one with the same options.
 
@@ -95,17 +108,19 @@ class Store:
         kind="dynamic" can remove keys, expires them one by one with a `ttl`, and needs no capacity.
         With capacity="auto", an expiring filter's size follows the flow of keys.
         Numbers may be written as for the tool: capacity="1M", ttl="24h", error_rate="0.01%".
+        An add through this handle raises NoSpaceError rather than grow the filter past `max_bytes`.
         """
         wanted = _options.create_flags(refresh, compact, fast, ignore_case)
         options = _options.pack(capacity, error_rate, kind, ttl, seed, wanted)
         flags = _options.open_flags(require_clean, sync_on_close, when_full)
+        limit = _options.growth_limit(max_bytes)
         if exist_ok and error_rate is _DEFAULT_ERROR_RATE and options == _DEFAULT_OPTIONS:
             with suppress(NotFoundError):
-                return self._attach(name, flags)
+                return self._attach(name, flags, limit)
             with suppress(ExistsError):  # a rival made it first
-                return self._attach(name, flags, options)
-            return self._attach(name, flags)
-        return self._attach(name, flags | (_core.IF_MISSING if exist_ok else 0), options)
+                return self._attach(name, flags, limit, options)
+            return self._attach(name, flags, limit)
+        return self._attach(name, flags | (_core.IF_MISSING if exist_ok else 0), limit, options)
 
     def build(
         self,
@@ -143,10 +158,12 @@ class Store:
         require_clean: bool = False,
         sync_on_close: bool = True,
         when_full: _options.WhenFull = "warn",
+        max_bytes: float | str | None = None,
     ) -> Filter:
         """Open a filter. An unclean one warns, or with `require_clean` raises UncleanError."""
         flags = _options.open_flags(require_clean, sync_on_close, when_full)
-        return self._attach(name, flags | (_core.READ_ONLY if read_only else 0))
+        flags |= _core.READ_ONLY if read_only else 0
+        return self._attach(name, flags, _options.growth_limit(max_bytes))
 
     def list(self) -> builtins.list[Info]:
         """Describe every filter. If one is unreadable, the error has the rest as `results`."""
@@ -157,6 +174,19 @@ class Store:
             error.results = found
             raise
         return found
+
+    def names(self) -> builtins.list[str]:
+        """The names in a local store, sorted. It reads only the catalog, so it is fast."""
+        return _core.list_names(self._open_handle()).split("\0")[:-1]
+
+    def totals(self) -> Totals:
+        """Add up a local store's filters. Asking again is quick until the store changes."""
+        filters, size, deadlines, mean_ms, checksum = _core.store_totals(self._open_handle())
+        return Totals(filters, size, deadlines, mean_ms / 1000 or None, checksum)
+
+    def sync(self) -> None:
+        """Put every finished add to any filter of a local store on disk."""
+        _core.store_sync(self._open_handle())
 
     def drop(self, name: str) -> None:
         """Delete a filter. Its open handles raise DroppedError."""
@@ -290,10 +320,19 @@ class Store:
             error.results = _findings(error.results)
             raise
 
-    def _attach(self, name: str, flags: int, options: _options.Options | None = None) -> Filter:
+    def _attach(
+        self, name: str, flags: int, max_bytes: int = 0, options: _options.Options | None = None
+    ) -> Filter:
         if not isinstance(name, str):
             raise TypeError(f"a filter's name must be str, not {type(name).__name__}")
+        if max_bytes and self._remote:  # before a filter is made
+            raise UnsupportedError("max_bytes needs a local store")
+        if max_bytes and options and (first := _core.plan(options)["bytes"]) > max_bytes:
+            raise InvalidError(f"the filter would start at {first} bytes, past its max_bytes")
         handle = Filter(self._open_handle(), name, flags, self._remote, options)
+        if max_bytes:
+            handle._limit_growth(max_bytes)
+        handle._max_bytes = max_bytes
         handle._address = self.__getstate__()
         handle._flags = flags & ~_core.IF_MISSING
         handle._location = self._location

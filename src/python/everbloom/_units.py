@@ -9,6 +9,7 @@ _OPTIONS = {
     "error_rate": (_core.RATE, "1e-6 or 0.01%"),
     "ttl": (_core.SECONDS, "90s, 30m, 12h or 7d"),
     "buffer": (_core.BYTES, "512M or 2G"),
+    "max_bytes": (_core.BYTES, "512M or 2G"),
 }
 
 

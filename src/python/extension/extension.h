@@ -36,6 +36,7 @@ struct handle {
     bool over_capacity;
     key_call *add_once; /* evb_add(), which is faster, unless the filter is dynamic */
     uint64_t capacity;
+    uint64_t max_bytes; /* fixed before the first add, since the guard reads it without the GIL */
     int64_t until_recount; /* adds left before over_capacity is brought up to date */
 };
 
@@ -100,6 +101,9 @@ bool require_open(const struct handle *handle);
 /* Brackets a call on handle->filter, which runs without the GIL and cannot be closed under. */
 PyThreadState *begin_call(struct handle *handle);
 bool end_call(struct handle *handle, PyThreadState *thread, int code);
+
+/* begin_adds(filters), a tuple */
+PyObject *begin_adds(PyObject *module, PyObject *arguments);
 
 /* ---- keys.c ---- */
 

@@ -199,6 +199,53 @@ static PyObject *handle_merge(PyObject *self, PyObject *arguments)
     return none_if(ok);
 }
 
+static bool within_max_bytes(void *handle, uint64_t Py_UNUSED(bytes), uint64_t grown_bytes)
+{
+    return grown_bytes <= ((struct handle *)handle)->max_bytes;
+}
+
+static PyObject *handle_limit_growth(PyObject *self, PyObject *arguments)
+{
+    struct handle *handle = (struct handle *)self;
+    unsigned long long max_bytes;
+    if (!PyArg_ParseTuple(arguments, "K", &max_bytes) || !require_open(handle))
+        return NULL;
+    handle->max_bytes = max_bytes;
+    return none_if(succeeded(evb_guard_growth(handle->filter, within_max_bytes, handle)));
+}
+
+static bool require_filter(PyObject *object)
+{
+    if (PyObject_TypeCheck(object, filter_type))
+        return require_open((struct handle *)object);
+    raise_type_error("begin_adds() takes filters, not %S", object);
+    return false;
+}
+
+PyObject *begin_adds(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *handles;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &handles))
+        return NULL;
+    Py_ssize_t count = PyTuple_Size(handles), held = 0;
+    evb_filter **filters = (evb_filter **)PyMem_Calloc((size_t)count, sizeof(evb_filter *));
+    if (!filters)
+        return PyErr_NoMemory();
+    for (; held < count && require_filter(PyTuple_GetItem(handles, held)); held++) {
+        struct handle *handle = (struct handle *)PyTuple_GetItem(handles, held);
+        handle->calls++;
+        filters[held] = handle->filter;
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = held == count ? evb_begin_adds(filters, (size_t)count) : PYTHON_FAILED;
+    PyEval_RestoreThread(thread);
+    bool ok = succeeded(code);
+    while (held)
+        release((struct handle *)PyTuple_GetItem(handles, --held));
+    PyMem_Free((void *)filters);
+    return none_if(ok);
+}
+
 /* Keys are gathered as size and bytes, since taking the GIL back for each could take 5 ms. */
 static int gather_key(void *stream, const void *key, size_t size)
 {
@@ -247,6 +294,7 @@ static PyMethodDef methods[] = {
      "allow_list($self, /)\n--\n\nReturn the keys on the allow-list, in no particular order."},
     {"_describe", handle_describe, METH_O, NULL},
     {"_sync", handle_sync, METH_VARARGS, NULL},
+    {"_limit_growth", handle_limit_growth, METH_VARARGS, NULL},
     {"_export", handle_export, METH_VARARGS, NULL},
     {"_export_file", handle_export_file, METH_VARARGS, NULL},
     {0},

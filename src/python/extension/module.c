@@ -32,6 +32,7 @@ static PyMethodDef functions[] = {
     {"plan", plan, METH_O, NULL},
     {"parse", parse, METH_VARARGS, NULL},
     {"build", build_from_sources, METH_VARARGS, NULL},
+    {"begin_adds", begin_adds, METH_VARARGS, NULL},
     {"host_name", host_name, METH_O,
      "host_name(text, /)\n--\n\nReturn the key that check_host() looks up for a host name."},
     {"require_batch", check_batch, METH_O, NULL},

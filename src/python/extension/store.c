@@ -104,6 +104,59 @@ static PyObject *list(PyObject *Py_UNUSED(module), PyObject *arguments)
     return finish(listing.thread, code);
 }
 
+/* Names wait as C strings, since taking the GIL back for each could take 5 ms. */
+static int gather_name(void *stream, const char *name)
+{
+    return fwrite(name, strlen(name) + 1, 1, stream) ? 0 : OUT_OF_MEMORY;
+}
+
+static PyObject *list_names(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    evb_store *store;
+    if (!as_store(capsule, (void *)&store))
+        return NULL;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return PyErr_NoMemory();
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_list_names(store, gather_name, stream);
+    PyEval_RestoreThread(thread);
+    bool whole = fclose(stream) == 0 && text;
+    PyObject *names = succeeded(code || whole ? code : OUT_OF_MEMORY)
+                          ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, NULL)
+                          : NULL;
+    free(text);
+    return names;
+}
+
+static PyObject *store_totals(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    evb_store *store;
+    if (!as_store(capsule, (void *)&store))
+        return NULL;
+    evb_totals totals = EVB_TOTALS_INIT;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = evb_store_totals(store, &totals);
+    PyEval_RestoreThread(thread);
+    if (!succeeded(code))
+        return NULL;
+    return Py_BuildValue("KKKKK", (unsigned long long)totals.filters,
+                         (unsigned long long)totals.bytes, (unsigned long long)totals.deadlines,
+                         (unsigned long long)totals.mean_deadline_ms,
+                         (unsigned long long)totals.names_checksum);
+}
+
+static PyObject *store_sync(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    evb_store *store;
+    if (!as_store(capsule, (void *)&store))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    return finish(thread, evb_store_sync(store));
+}
+
 static PyObject *call_with_name(PyObject *arguments, int (*function)(evb_store *, const char *))
 {
     evb_store *store;
@@ -295,6 +348,9 @@ PyMethodDef store_functions[] = {
     {"store_may_evict", store_may_evict, METH_O, NULL},
     {"store_format", store_format, METH_O, NULL},
     {"list_filters", list, METH_VARARGS, NULL},
+    {"list_names", list_names, METH_O, NULL},
+    {"store_totals", store_totals, METH_O, NULL},
+    {"store_sync", store_sync, METH_O, NULL},
     {"drop", drop, METH_VARARGS, NULL},
     {"clear", clear, METH_VARARGS, NULL},
     {"grow", grow, METH_VARARGS, NULL},
