@@ -212,7 +212,7 @@ static void plan_afresh(int number, void *fresh)
 static void plan_at_random(int index, void *fresh)
 {
     uint64_t random = (uint64_t)index + 1;
-    for (int i = 0; i < 2 * PLANS; i++) {
+    for (int i = 0; i < sweep_size(PLANS / 2, 10 * PLANS); i++) {
         int number = (int)random_below(&random, i % 2 ? PLANS : 8);
         REQUIRE(plan_number(number) == ((uint64_t *)fresh)[number], "plan %d differs", number);
     }

@@ -165,7 +165,11 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_store_that_a_crowd_is_writing_is_not_mirrored_onto);
     tcase_add_test(tests, a_crowd_closes_quietly_after_its_store_is_deleted);
     tcase_add_test(tests, no_writer_loses_its_record_among_two_crowds_and_lone_writers);
+#ifdef __SANITIZE_ADDRESS__ /* whose own allocator can be left locked by a fork */
+    (void)a_fork_amid_other_threads_calls_holds_up_nothing;
+#else
     tcase_add_test(tests, a_fork_amid_other_threads_calls_holds_up_nothing);
+#endif
     tcase_add_test(add_store_case(suite, "threads"), no_writer_loses_its_record_among_threads);
     return suite;
 }
