@@ -6,8 +6,8 @@ serve_for_a_while() {
     local log=$scratch/log server status=0
     everbloom serve --port 0 2>"$log" &
     server=$!
-    until grep -qs serving "$log"; do kill -0 "$server" && sleep 0.05 || return; done
-    tenants clients "$(sed -n 's/.*serving.*://p' "$log")" "$1" "${DURATION:-60}" || status=$?
+    until grep -qs 'serving.*127.0.0.1' "$log"; do kill -0 "$server" && sleep 0.05 || return; done
+    tenants clients "$(sed -n 's/.*serving.*127.0.0.1://p' "$log")" "$1" "${DURATION:-60}" || status=$?
     kill "$server"
     wait "$server" && return "$status"
 }
@@ -21,7 +21,7 @@ case_tenants() {
     for filters in 1 ${FILTERS:-20000 200000}; do
         in_memory=$(mktemp -d -p /dev/shm)
         costs=$(EVERBLOOM_STORE=$in_memory tenants make "$filters") &&
-            cp -r "$in_memory" "$EVERBLOOM_STORE"
+            cp -r --sparse=never "$in_memory" "$EVERBLOOM_STORE"
         rm -r "$in_memory"
         sync -f "$EVERBLOOM_STORE"
         result=$(serve_for_a_while "$filters")

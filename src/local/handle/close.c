@@ -68,6 +68,7 @@ int filter_close(evb_filter *handle)
         sys_close(&after_crowd.fd);
     }
     view_release(atomic_load(&filter->view));
+    catalog_map_count_close();
     free(filter);
     return code;
 }

@@ -90,6 +90,7 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     atomic_init(&made->view, view);
     atomic_init(&made->was_simple, view->simple);
     atomic_init(&made->was_dynamic, kind_is_dynamic(view->kind));
+    catalog_map_count_handle(made->directory);
     *filter = &made->base;
     return 0;
 }

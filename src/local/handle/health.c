@@ -144,7 +144,9 @@ static int record_writer(struct catalog *catalog, const struct view *view, uint6
         code = entry_follow_files(catalog, &view->entry, &entry);
     if (code)
         return code == SWAPPED || code == EVB_DROPPED ? 0 : code;
-    code = label_files(catalog, &entry); /* no key goes into a file that repair could not place */
+    /* No key goes into a file that repair could not place. */
+    if (!view->labelled || entry.generation != view->entry.generation)
+        code = label_files(catalog, &entry);
     if (code || entry.writer_boot == boot)
         return code;
     entry.unclean |= entry.writer_boot != NO_WRITER;

@@ -80,14 +80,14 @@ static int open_image(struct catalog *catalog, struct file_state *state)
     int code = sys_open(&file, catalog->path, O_RDONLY);
     if (code && errno == ENOENT)
         return sys_list_directory(catalog->directory, refuse_segment, catalog);
-    void *map = NULL;
     if (!code && !(code = sys_file_state(&file, state)) && state->size)
-        code = sys_map(&file, state->size, false, &map);
+        code = catalog_map_open(catalog->directory, &file, state->size, &catalog->map);
     sys_close(&file.fd);
     if (code)
         return code;
     catalog->exists = true;
-    catalog->image = (struct catalog_image){map, state->size, catalog->path.text};
+    catalog->image = (struct catalog_image){catalog->map ? catalog->map->bytes : NULL, state->size,
+                                            catalog->path.text};
     catalog->identity = checksum(state, offsetof(struct file_state, size));
     catalog->commit = catalog_last_commit(&catalog->image);
     return 0;
@@ -388,8 +388,8 @@ void catalog_close(struct catalog *catalog)
     end_transaction(catalog);
     if (catalog->is_draft)
         (void)sys_unlink(path_in(catalog->directory, CATALOG_DRAFT).text);
-    if (catalog->image.bytes)
-        sys_unmap((void *)catalog->image.bytes, catalog->image.size);
+    catalog_map_release(catalog->map);
+    catalog->map = NULL;
     lock_close(&catalog->lock);
     while (catalog->trash_count)
         sys_close(&catalog->trash[--catalog->trash_count]);

@@ -11,6 +11,7 @@
 #include "base/lock.h"
 #include "format/header.h"
 #include "local/storage/catalog_check.h"
+#include "local/storage/catalog_map.h"
 #include "local/storage/history.h"
 #include "local/storage/records.h"
 
@@ -43,6 +44,7 @@ struct catalog {
     struct path path;
     MDB_env *env;
     MDB_txn *txn; /* a writer's */
+    struct catalog_map *map;
     struct catalog_image image;
     bool exists; /* else it reads as an empty one */
     bool unlocked;

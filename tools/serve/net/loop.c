@@ -127,20 +127,14 @@ static bool take_lead(uintptr_t during)
     return atomic_compare_exchange_strong(&turn, &during, during + 1);
 }
 
-static uintptr_t begin_turn(void)
-{
-    uintptr_t mine = ++turn;
-    if (watcher_sleeps && atomic_exchange(&watcher_sleeps, false))
-        pthread_kill(watcher, SIGUSR1);
-    return mine;
-}
-
-/* This and commit_for_paused() are false if another thread has become the leader. */
+/* False if another thread has become the leader. */
 static bool give_turn(struct client *client)
 {
     client->queued = false;
     client->in_turn = true;
-    uintptr_t mine = begin_turn();
+    uintptr_t mine = ++turn;
+    if (watcher_sleeps && atomic_exchange(&watcher_sleeps, false))
+        pthread_kill(watcher, SIGUSR1);
     client->wishes = connection_serve(&client->connection);
     bool leads = take_lead(mine);
     if (leads)
@@ -164,20 +158,36 @@ static void on_commit(evutil_socket_t fd, short what, void *context)
     move_clients(&in_commit, &ready);
 }
 
-static bool commit_for_paused(void)
+static bool start_thread(void *(*work)(void *), void *argument)
 {
-    move_clients(&paused, &in_commit);
-    uintptr_t mine = begin_turn();
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    threads++;
+    bool started = pthread_create(&(pthread_t){0}, &attributes, work, argument) == 0;
+    threads -= !started;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static void *commit(void *unused)
+{
     int code = commit_expected_adds();
     for (struct client *client = list_first(&in_commit); client;
          client = list_next(&client->in_list))
         keep_timeout(&client->connection.session, code);
-    bool leads = take_lead(mine);
-    if (leads)
+    event_active(commit_handed_back, EV_TIMEOUT, 0);
+    threads--;
+    return unused;
+}
+
+/* Without a thread, each add makes its own. */
+static void start_commit(void)
+{
+    move_clients(&paused, &in_commit);
+    if (!start_thread(commit, NULL))
         move_clients(&in_commit, &ready);
-    else
-        event_active(commit_handed_back, EV_TIMEOUT, 0);
-    return leads;
 }
 
 static void *lead(void *long_turn)
@@ -188,7 +198,7 @@ static void *lead(void *long_turn)
             list_remove(&client->in_list);
             leads = give_turn(client);
         } else if (list_first(&paused) && !list_first(&in_commit)) {
-            leads = commit_for_paused();
+            start_commit();
         } else {
             (void)event_base_loop(base, EVLOOP_ONCE);
         }
@@ -199,16 +209,7 @@ static void *lead(void *long_turn)
 
 static bool start_leader(uintptr_t long_turn)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    threads++;
-    void *argument = (void *)long_turn; /* NOLINT(performance-no-int-to-ptr) */
-    bool started = pthread_create(&(pthread_t){0}, &attributes, lead, argument) == 0;
-    threads -= !started;
-    pthread_attr_destroy(&attributes);
-    return started;
+    return start_thread(lead, (void *)long_turn); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* When clients get stuck one after another, as on one lock, the rest must not pay in full for each.

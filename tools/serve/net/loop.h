@@ -3,7 +3,7 @@
  * for calls that take nanoseconds. But any call can meet a lock, the disk or a filter that must
  * grow. So the main thread watches, and if a turn lasts a few milliseconds it starts a new leader.
  * The old one finishes the turn, hands its client back and ends. There are no more threads than the
- * descriptors allow. Once no client is ready, a turn makes the commit that paused ones wait for.
+ * descriptors allow. Once no client is ready, another makes the commit that paused ones wait for.
  */
 #ifndef LOOP_H
 #define LOOP_H
