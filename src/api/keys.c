@@ -49,7 +49,9 @@ static int add_unless_full(evb_filter *filter, keys_fn *add, const evb_key *keys
     for (size_t done = 0, size = 0; !code && done < count; done += size) {
         int64_t room = 0;
         bool *results = is_new ? is_new + done : NULL;
-        if ((code = filter->backend->count(filter, &(uint64_t){0}, &room)))
+        code = filter->backend->room ? filter->backend->room(filter, &room)
+                                     : filter->backend->count(filter, &(uint64_t){0}, &room);
+        if (code)
             break;
         size = room > 0 ? (size_t)(room - 1) / RACING_WRITERS + 1 : CHUNK;
         size = size < count - done ? size : count - done;

@@ -98,6 +98,8 @@ struct backend {
     keys_fn *add_if_absent; /* may be missing where no kind counts repeats */
     keys_fn *check_many;
     int (*count)(evb_filter *filter, uint64_t *count, int64_t *room); /* as kind_room() */
+    int (*room)(evb_filter *filter,
+                int64_t *room); /* optional and faster; INT64_MAX if it has no end */
     int (*read_entry)(evb_filter *filter, uint64_t *generation, uint64_t *deadline_ms);
     int (*describe)(evb_filter *filter, unsigned flags, evb_info **info);
     int (*sync)(evb_filter *filter, const char *mark, unsigned flags);

@@ -42,6 +42,7 @@ static const struct backend local_backend = {
     .check_many = local_check_many,
     .remove_many = local_remove_many,
     .count = filter_count,
+    .room = filter_room,
     .read_entry = filter_read_entry,
     .describe = filter_describe,
     .warm = filter_warm,

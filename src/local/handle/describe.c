@@ -73,7 +73,7 @@ static int describe_segment(const struct view *view, unsigned index, const char 
     if (table->layout->tags)
         info_add_contents(info, &table->geometry,
                           slot_contents(view, segment, flags, now_ms, info));
-    else if (segment_live(view, index, now_ms))
+    else if (segment_live(view, index, now_ms) && flags != EVB_NO_REREAD)
         info_add_contents(
             info, &table->geometry,
             flags & EVB_READ_BITS
@@ -102,7 +102,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         info_free(made);
         return code;
     }
-    if (entry->params.flags & EVB_REFRESH && !kind_is_dynamic(view->kind))
+    if (entry->params.flags & EVB_REFRESH && flags != EVB_NO_REREAD && !kind_is_dynamic(view->kind))
         describe_renewals(view, flags, now_ms, made);
     int64_t room = 0;
     made->count = view_count(view, now_ms, &room);
@@ -141,14 +141,28 @@ int filter_count(evb_filter *handle, uint64_t *count, int64_t *room)
     return 0;
 }
 
+int filter_room(evb_filter *handle, int64_t *room)
+{
+    struct view *view = NULL;
+    uint64_t now_ms = 0;
+    int code = filter_enter(local(handle), false, &view, &now_ms);
+    if (code)
+        return filter_failure(local(handle), code);
+    *room = INT64_MAX;
+    if (view->may_fill)
+        (void)view_count(view, now_ms, room);
+    filter_leave();
+    return 0;
+}
+
 int filter_read_entry(evb_filter *handle, uint64_t *generation, uint64_t *deadline_ms)
 {
     struct view *view = NULL;
     int code = filter_enter(local(handle), false, &view, &(uint64_t){0});
     if (code)
         return filter_failure(local(handle), code);
-    *generation = view->entry.generation;
-    *deadline_ms = view->entry.deadline_ms;
+    *generation = view->generation;
+    *deadline_ms = view->deadline_ms;
     filter_leave();
     return 0;
 }

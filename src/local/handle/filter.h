@@ -89,6 +89,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
                   evb_info **info);
 
 int filter_count(evb_filter *handle, uint64_t *count, int64_t *room);
+int filter_room(evb_filter *handle, int64_t *room);
 int filter_read_entry(evb_filter *handle, uint64_t *generation, uint64_t *deadline_ms);
 int filter_describe(evb_filter *handle, unsigned flags, evb_info **info);
 int filter_warm(evb_filter *handle);

@@ -14,8 +14,10 @@ enum {
     IN_ONE_COMMIT = 8192 /* more would hold the lock for long, and leave many pages free */
 };
 
+/* Not error codes. */
 enum {
-    FILE_SYSTEM_FAILED = -2 /* not an error code: the failure is kept, and has yet to be noted */
+    FILE_SYSTEM_FAILED = -2, /* the failure is kept, and has yet to be noted */
+    ENOUGH = -3
 };
 
 /* Of the filters that have had a writer in this boot. */
@@ -46,14 +48,24 @@ static int note_if_wanted(void *context, const struct entry *entry)
     struct store_sync *sync = context;
     if (!is_written(sync, entry) || !entry_known(entry))
         return 0;
+    if (sync->count == sync->most)
+        return ENOUGH;
     sync->failed_before |= entry->sync_failed;
-    bool passed_over = sync->count == sync->most || (sync->wanted != ALL && entry->sync_failed);
+    bool passed_over = sync->wanted != ALL && entry->sync_failed;
     int code = passed_over || sync->wanted != NOT_FAILED_NOR_OPEN
                    ? 0
                    : sys_byte_held(sync->directory->fd, entry->files.id, &passed_over);
     if (!code && !passed_over)
         sync->found[sync->count++] = *entry;
     return code;
+}
+
+static int visit_until_enough(struct store_sync *sync, const struct catalog *catalog,
+                              entry_fn *visit)
+{
+    sync->count = 0;
+    int code = entry_each(catalog, visit, sync);
+    return code == ENOUGH ? 0 : code;
 }
 
 static int visit_entries(struct store_sync *sync, entry_fn *visit)
@@ -65,7 +77,7 @@ static int visit_entries(struct store_sync *sync, entry_fn *visit)
         sync->count = 0;
         sync->failed_before = false;
         if (!(code = catalog_peek(&catalog, sync->directory->path.text, tries)))
-            code = entry_each(&catalog, visit, sync);
+            code = visit_until_enough(sync, &catalog, visit);
     } while (!catalog_confirm(&catalog, code, 0, &tries));
     return code;
 }
@@ -92,9 +104,8 @@ static int change_some(struct store_sync *sync, struct catalog *catalog, change_
     bool changed = false;
     /* Before it looks for writers, so that none can slip by. */
     int code = catalog_will_change_all(catalog);
-    sync->count = 0;
     if (!code)
-        code = entry_each(catalog, note_if_wanted, sync);
+        code = visit_until_enough(sync, catalog, note_if_wanted);
     if (!code)
         code = change(sync, catalog);
     for (size_t i = 0; !code && i < sync->count; i++) {

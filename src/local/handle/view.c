@@ -15,6 +15,8 @@ int view_new(const struct entry *entry, struct view **view)
         return fail_memory();
     **view = (struct view){.revision_at = &never,
                            .kind = kind_of(&entry->params),
+                           .generation = entry->generation,
+                           .deadline_ms = entry->deadline_ms,
                            .list = {.kind = kind_of(&entry->params),
                                     .params = entry->params,
                                     .first = entry->files.first},
@@ -77,6 +79,17 @@ static int load_segment(const struct catalog *catalog, struct view *view, uint64
     return 0;
 }
 
+/* A filter that grows has an end only where its hash has, which is mostly very far off. */
+static bool may_fill(const struct view *view)
+{
+    if (!view->kind->room || !view->kind->reserves_room || kind_has_ttl(view->kind))
+        return view->kind->room != NULL;
+    struct shape_list full = view->list;
+    for (unsigned i = 0; i < full.count; i++)
+        full.loads[i] = full.shapes[i].room;
+    return view->entry.params.flags & PARAM_GROWN || kind_room(&full, 0) < INT32_MAX;
+}
+
 int view_load(const struct catalog *catalog, const struct entry *entry, unsigned flags,
               const struct view *previous, struct view **view)
 {
@@ -99,6 +112,7 @@ int view_load(const struct catalog *catalog, const struct entry *entry, unsigned
     }
     made->revision_at = &made->newest->header->revision;
     made->revision = revision_load(made->revision_at);
+    made->may_fill = may_fill(made);
     made->table = made->newest->table;
     made->simple = made->list.count == 1 && !kind_has_ttl(made->kind);
     if (made->simple && !entry->allowed && made->newest->probe)

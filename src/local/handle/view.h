@@ -20,7 +20,10 @@ struct view {
     bool plain;    /* and no allow-list, and is not dynamic */
     bool writing;  /* the catalog knows that this process may add */
     bool labelled; /* every file's label is up to date */
+    bool may_fill; /* before it gets another segment */
     const struct kind *kind;
+    uint64_t generation; /* the entry's, which is many cache lines away */
+    uint64_t deadline_ms;
     struct allow_list allowed;
     struct segment *segments[MAX_SEGMENTS];
     struct shape_list list; /* of no segments once the filter is dropped */

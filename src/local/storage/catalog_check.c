@@ -74,6 +74,10 @@ struct walk {
     bool last_was_separator;
     const struct record_query *query; /* NULL for a walk of everything */
     bool past_query;
+    bool own_leaf_first;
+    bool left_out_neighbour;
+    bool seen_up_to_it; /* the query's key, or one before it */
+    unsigned leaves;
     int code; /* from the query's visitor */
 };
 
@@ -163,32 +167,42 @@ static void answer_query(struct walk *walk, evb_key key, const char *value, size
     evb_key start = {key.data,
                      query->exact || key.size < query->key.size ? key.size : query->key.size};
     int order = compare_keys(walk, start, query->key);
+    walk->seen_up_to_it |= order <= 0;
     if (order == 0 && query->visit)
         walk->code = query->visit(query->context, key,
                                   (evb_key){value + sizeof(uint64_t), size - sizeof(uint64_t)});
     walk->past_query = order > 0 || walk->code || (order == 0 && query->exact);
 }
 
+/* A damaged one counts as being past the query. The page's check then fails, or does not need it.
+ */
+static bool separator_is_past(const struct walk *walk, const char *page, size_t index)
+{
+    uint16_t at = 0;
+    struct node_head node;
+    memcpy(&at, page + sizeof(struct page_head) + index * sizeof at, sizeof at);
+    if (at + sizeof node > walk->page_size)
+        return true;
+    memcpy(&node, page + at, sizeof node);
+    return at + sizeof node + node.key_size > walk->page_size ||
+           compare_keys(walk, (evb_key){page + at + sizeof node, node.key_size}, walk->query->key) >
+               0;
+}
+
 /*
  * The child before the one that a query starts in. A damaged separator would send it to the wrong
- * leaf, so a key is missing only if the keys on both sides of its place have been seen.
+ * leaf, so a key is missing only if the keys on both sides of its place have been seen. Mostly its
+ * own leaf shows that, so a reader tries that alone first.
  */
-static size_t first_child(const struct walk *walk, const char *page, size_t nodes)
+static size_t first_child(struct walk *walk, const char *page, size_t nodes)
 {
-    size_t child = 1;
-    for (; walk->query && child < nodes; child++) {
-        uint16_t at = 0;
-        struct node_head node;
-        memcpy(&at, page + sizeof(struct page_head) + child * sizeof at, sizeof at);
-        if (at + sizeof node > walk->page_size)
-            break;
-        memcpy(&node, page + at, sizeof node);
-        if (at + sizeof node + node.key_size > walk->page_size ||
-            compare_keys(walk, (evb_key){page + at + sizeof node, node.key_size},
-                         walk->query->key) > 0)
-            break;
+    size_t child = 0;
+    for (size_t past = nodes; walk->query && child + 1 < past;) {
+        size_t middle = (child + past) / 2;
+        *(separator_is_past(walk, page, middle) ? &past : &child) = middle;
     }
-    return child > 2 ? child - 2 : 0;
+    walk->left_out_neighbour |= walk->own_leaf_first && child;
+    return child && !walk->own_leaf_first ? child - 1 : child;
 }
 
 /*
@@ -217,6 +231,10 @@ static bool check_page(struct walk *walk, uint64_t number, unsigned depth)
     size_t used = 0;
     size_t first = depth > 1 ? first_child(walk, page, nodes) : 0;
     unsigned spare = 2;
+    walk->leaves += depth == 1;
+    /* A reader needs only the separators around the children that it enters. */
+    bool near_only = walk->query && !walk->query->for_lmdb;
+    bool closed = false;
     for (size_t i = 0; i < nodes; i++) {
         uint16_t at = 0;
         struct node_head node;
@@ -233,6 +251,9 @@ static bool check_page(struct walk *walk, uint64_t number, unsigned depth)
         evb_key key = {page + at + sizeof node, node.key_size};
         const char *value = page + at + sizeof node + key.size;
         if (depth > 1) { /* a branch's first key means nothing */
+            if (near_only && (i < first || closed))
+                continue;
+            closed = walk->past_query;
             if (i && !comes_next(walk, key, true))
                 return false;
             if (wants_child(walk, i, first, &spare) &&
@@ -306,20 +327,32 @@ uint64_t catalog_last_commit(const struct catalog_image *image)
     return choose_meta(&(struct walk){.image = image->bytes}, image->size, &commit) ? commit : 0;
 }
 
+static int walk_once(const struct catalog_image *image, struct walk *walk)
+{
+    const struct record_query *query = walk->query;
+    if (!choose_meta(walk, image->size, &(uint64_t){0}))
+        return fail_damaged(image);
+    walk->claimed = calloc(walk->meta.last_page / 8 + 1, 1);
+    if (!walk->claimed)
+        return fail_memory();
+    bool whole = check_tree(walk, MAIN_TREE);
+    if (whole && (!query || query->free_pages)) {
+        walk->query = NULL;
+        walk->past_query = false;
+        whole = check_tree(walk, FREE_TREE);
+    }
+    free(walk->claimed);
+    return whole ? walk->code : fail_damaged(image);
+}
+
 int catalog_walk(const struct catalog_image *image, const struct record_query *query)
 {
-    struct walk walk = {.image = image->bytes, .query = query};
-    if (!choose_meta(&walk, image->size, &(uint64_t){0}))
-        return fail_damaged(image);
-    walk.claimed = calloc(walk.meta.last_page / 8 + 1, 1);
-    if (!walk.claimed)
-        return fail_memory();
-    bool whole = check_tree(&walk, MAIN_TREE);
-    if (whole && (!query || query->free_pages)) {
-        walk.query = NULL;
-        walk.past_query = false;
-        whole = check_tree(&walk, FREE_TREE);
-    }
-    free(walk.claimed);
-    return whole ? walk.code : fail_damaged(image);
+    struct walk walk = {.image = image->bytes,
+                        .query = query,
+                        .own_leaf_first = query && query->exact && !query->for_lmdb};
+    int code = walk_once(image, &walk);
+    bool in_own_leaf = walk.seen_up_to_it && walk.past_query && walk.leaves == 1;
+    if (code || in_own_leaf || !walk.left_out_neighbour)
+        return code;
+    return walk_once(image, &(struct walk){.image = image->bytes, .query = query});
 }

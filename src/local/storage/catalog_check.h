@@ -29,6 +29,7 @@ struct record_query {
     bool exact;       /* else every key that starts with it, in order */
     record_fn *visit; /* NULL checks the pages that LMDB could reach in deleting these records */
     void *context;
+    bool for_lmdb;   /* which may read anything in those pages */
     bool free_pages; /* check their list too */
 };
 

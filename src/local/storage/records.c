@@ -45,8 +45,9 @@ static int check_around(const struct catalog *catalog, evb_key key, bool exact, 
     }
     checks->left--;
     int code =
-        catalog_walk(&catalog->image, &(struct record_query){key, exact, deletes ? NULL : pass_over,
-                                                             .free_pages = !checks->free_pages});
+        catalog_walk(&catalog->image,
+                     &(struct record_query){key, exact, deletes ? NULL : pass_over,
+                                            .for_lmdb = true, .free_pages = !checks->free_pages});
     if (!code)
         *checks = (struct part_checks){checks->left, true, {sum, checks->last[0]}};
     return code;
@@ -74,8 +75,8 @@ int record_get(const struct catalog *catalog, evb_key key, evb_key *value, bool 
     if (!catalog->txn) {
         *value = (evb_key){0};
         int code = catalog->exists
-                       ? catalog_walk(&catalog->image,
-                                      &(struct record_query){key, true, keep_value, value, false})
+                       ? catalog_walk(&catalog->image, &(struct record_query){key, true, keep_value,
+                                                                              .context = value})
                        : 0;
         *found = !code && value->data;
         return code;
@@ -154,7 +155,7 @@ int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit,
 {
     if (!catalog->txn && catalog->exists)
         return catalog_walk(&catalog->image,
-                            &(struct record_query){prefix, false, visit, context, false});
+                            &(struct record_query){prefix, false, visit, .context = context});
     return walk(catalog, prefix, visit, context);
 }
 
