@@ -16,7 +16,7 @@ enum {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct handle **buckets;
 static size_t bucket_count;                     /* a power of two */
-static struct list by_use = EMPTY_LIST(by_use); /* the least recent first */
+static struct list by_age = EMPTY_LIST(by_age); /* in which one that was used gets another round */
 static size_t handle_count;
 static size_t map_count;
 static atomic_bool ever_writable;
@@ -67,7 +67,7 @@ static void retire_locked(struct handle *handle)
         return;
     handle->retired = true;
     *place_of(handle->name, handle->hash) = handle->next;
-    list_remove(&handle->by_use);
+    list_remove(&handle->by_age);
     handle_count--;
     map_count -= handle->maps;
 }
@@ -92,13 +92,25 @@ void handle_release(struct handle *handle)
     }
 }
 
+/* With the mutex. Moving a handle at each use would touch two more that are not in the cache. */
+static struct handle *oldest_unused(void)
+{
+    struct handle *oldest = NULL;
+    while ((oldest = list_first(&by_age))->was_used) {
+        oldest->was_used = false;
+        list_remove(&oldest->by_age);
+        list_append(&by_age, &oldest->by_age, oldest);
+    }
+    return oldest;
+}
+
 static void close_while_above(size_t most_handles)
 {
     for (;;) {
         struct handle *oldest = NULL;
         pthread_mutex_lock(&mutex);
         if (handle_count > most_handles || map_count > settings.max_maps) {
-            oldest = list_first(&by_use);
+            oldest = oldest_unused();
             oldest->users++;
             retire_locked(oldest);
         }
@@ -156,8 +168,7 @@ struct handle *handle_if_open(const char *name)
         struct handle *handle = *place_of(name, hash);
         if (handle) {
             handle->users++;
-            list_remove(&handle->by_use);
-            list_append(&by_use, &handle->by_use, handle);
+            handle->was_used = true;
         }
         pthread_mutex_unlock(&mutex);
         if (!handle || keep_if_current(handle))
@@ -223,12 +234,13 @@ static int open_new(const char *name, struct handle **opened)
     }
     handle->hash = hash_of_name(name, strlen(name));
     handle->users = 1;
+    handle->was_used = true;
     pthread_mutex_lock(&mutex);
     struct handle **place = place_of(name, handle->hash);
     handle->retired = *place != NULL; /* another thread was first */
     if (!handle->retired) {
         *place = handle;
-        list_append(&by_use, &handle->by_use, handle);
+        list_append(&by_age, &handle->by_age, handle);
         handle_count++;
         map_count += handle->maps;
     }

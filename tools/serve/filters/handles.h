@@ -1,4 +1,4 @@
-/* Open filters by name. Only those used last stay open, as each takes memory and maps. */
+/* Open filters by name. Only those used lately stay open, as each takes memory and maps. */
 #ifndef HANDLES_H
 #define HANDLES_H
 
@@ -37,6 +37,8 @@ static inline bool takes_removes(const evb_info *info)
 }
 
 struct handle {
+    struct link by_age;
+    unsigned maps;
     struct handle *next; /* in its bucket */
     uint64_t hash;
     evb_filter *filter;
@@ -45,11 +47,10 @@ struct handle {
     bool dynamic;
     atomic_bool shares_commit; /* its first add has yet to come, and needs one */
     bool retired;              /* out of the table; its last user closes it */
+    bool was_used;
     unsigned users;
-    unsigned maps;
     _Atomic uint64_t generation;
     _Atomic uint64_t noted_in; /* the last period between syncs that it changed in */
-    struct link by_use;
     char name[];
 };
 
