@@ -126,6 +126,30 @@ test_an_unclean_filter_warns_until_it_is_recovered() {
     equal "$(field unclean f) $(field mark f)" 'false "row 8"'
 }
 
+test_sync_all_recovers_every_unclean_filter() {
+    local name
+    everbloom add clean --create --key a
+    for name in a 'b c' hurt z; do
+        everbloom add "$name" --create --kind dynamic --no-sync --key a
+    done
+    rm store/catalog.mdb
+    everbloom repair >/dev/null
+    everbloom sync clean --recovered
+    truncate -s 100 "$(file_of hurt 2>/dev/null)"
+    refused 'not both' sync a --all
+    refused 'cannot be used together' sync --all --mark 1
+    refused 'operand is missing' sync --recovered
+    expect 0 sync --all
+    refused unclean remove z --key a
+    expect 2 sync --all --recovered
+    said "cannot recover 'hurt'"
+    equal "$(<out)" $'a\nb c\nz'
+    everbloom drop hurt
+    expect 0 sync --all --recovered
+    [[ ! -s out ]]
+    expect 0 remove z --key a
+}
+
 test_damage_is_found_and_never_read_as_absent() {
     seq 100000 | everbloom add hurt --create --capacity 100000
     everbloom add whole --create --key a

@@ -82,8 +82,13 @@ test_commands_that_do_not_fit_are_refused() {
     refused dynamic merge new f
     expect 2 info new
     refused 'is fixed' count fixed
-    refused 'is counting' count counting --key a
     refused '--kind dynamic' dedup counting --key a
+}
+
+test_count_takes_a_counting_filter() {
+    printf '%s\n' a a b | everbloom add f --create --kind counting --capacity 100
+    seq 15 | sed 's/.*/hot/' | everbloom add f
+    equal "$(everbloom count f --key a --key b --key c --key hot | cut -f 1 | xargs)" '2 1 0 stuck'
 }
 
 test_redis_refuses_it() {

@@ -68,7 +68,7 @@ class Client:
         return self.read()
 
     def info(self, field: str) -> str:
-        lines = self("INFO").decode().split("\r\n")
+        lines = self("INFO", "all").decode().split("\r\n")
         return str(dict(line.split(":", 1) for line in lines if ":" in line)[field])
 
     def talk(self, script: str) -> None:

@@ -372,3 +372,18 @@ def test_the_stand_in_saves_what_redisbloom_does(redis: Redis) -> None:
     trailer = 10  # the version of Redis's format, and the checksum
     dumped = redis.dump(real_chunks("8.8.0-scaled"))
     assert dumped[:-trailer] == real_file("8.8.0-scaled.dump")[:-trailer]
+
+
+def test_restore_within_max_size(rig: Rig, redis: Redis, client: Client) -> None:
+    sparse, larger = (redis.dump(Filter(KEYS, size).chunks) for size in (400000, 500000))
+    assert len(sparse) < 50000  # it is compressed, so its size is not known beforehand
+    assert client("RESTORE", "f", 0, sparse) == "OK"
+    size = client("MEMORY", "USAGE", "f")
+    assert rig.serve("--max-size", 2 * size - 1).connect()("RESTORE", "g", 0, sparse)[:4] == "OOM "
+    client = rig.serve("--max-size", 2 * size).connect()
+    assert client("RESTORE", "g", 0, sparse) == "OK"
+    assert client("RESTORE", "g", 0, larger, "REPLACE")[:4] == "OOM "
+    assert client("RESTORE", "g", 0, sparse, "REPLACE") == "OK"
+    assert client("RESTORE", "g", 0, redis.dump(OLD.chunks), "REPLACE") == "OK"
+    assert client("RESTORE", "f", 0, larger, "REPLACE") == "OK"
+    assert client("BF.MEXISTS", "f", *KEYS) == [1] * len(KEYS)

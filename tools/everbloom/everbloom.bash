@@ -26,7 +26,7 @@ _everbloom() {
     local valued=' --store --mark --every --buffer --capacity --error-rate --kind --ttl --seed '
     valued+='--key --field --column --json-key --format --delimiter --comment --when-full '
     valued+='--port --bind --socket --tls-cert --tls-key --sync-every --max-clients --max-request '
-    valued+='--max-open --max-output --max-filter --at-least --from '
+    valued+='--max-open --max-output --max-filter --max-size --at-least --from '
     for ((i = 1; i < cword; i++)); do
         word=${words[i]}
         [[ $word == --store ]] && store=${words[i + 1]}

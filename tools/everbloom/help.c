@@ -14,7 +14,9 @@ static void print_options(const char *title, uint64_t options)
             continue;
         int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
         width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
-        printf("%*s%s\n", (options & SERVING_OPTIONS ? 26 : 23) - width, "", spec->help);
+        bool serves = options & SERVING_OPTIONS;
+        printf("%*s%s\n", (serves ? 26 : 23) - width, "",
+               serves && id == OPT_STORE ? "the store's directory" : spec->help);
     }
 }
 

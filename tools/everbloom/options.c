@@ -18,6 +18,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
                       .expected = "a whole number from 1, such as 50000 or 50k"},
     [OPT_MARK] = {.name = "mark", .value = "TEXT", .help = "record how far you have come in your own source"},
     [OPT_RECOVERED] = {.name = "recovered", .help = "the lost adds were replayed: clear 'unclean'"},
+    [OPT_ALL] = {.name = "all", .help = "every filter of the store, in place of NAME"},
     [OPT_EVERY] = {.name = "every", .value = "SECONDS", .help = "keep going, with this pause between passes",
                    .expected = "a number of seconds above 0"},
     [OPT_STORE_LABEL] = {.name = "store-label", .help = "label each sample with the store's location"},
@@ -69,6 +70,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_TLS_KEY] = {.name = "tls-key", .value = "FILE", .help = "its private key", .expected = "a path"},
     [OPT_SYNC_EVERY] = {.name = "sync-every", .value = "TIME", .help = "put adds on disk this often (10s)",
                         .expected = "a time above 0, such as 1, 500ms or 5m"},
+    [OPT_READ_ONLY] = {.name = "read-only", .help = "refuse writes and change nothing, as a mirror needs"},
     [OPT_ALLOW_FLUSH] = {.name = "allow-flush", .help = "let FLUSHDB drop every filter of the store"},
     [OPT_MAX_CLIENTS] = {.name = "max-clients", .value = "N", .help = "connections at once (10,000)",
                          .expected = "a whole number from 1"},
@@ -78,8 +80,10 @@ const struct option_spec option_specs[OPTION_IDS] = {
                          .expected = "a size of 1K or more, such as 64M"},
     [OPT_MAX_OUTPUT] = {.name = "max-output", .value = "SIZE", .help = "replies that a client has not read (64M)",
                         .expected = "a size of 1K or more, such as 64M"},
-    [OPT_MAX_FILTER] = {.name = "max-filter", .value = "SIZE", .help = "a filter that a client makes or loads (8G)",
+    [OPT_MAX_FILTER] = {.name = "max-filter", .value = "SIZE", .help = "a filter that a client makes, loads or grows (8G)",
                         .expected = "a size, such as 512M or 8G"},
+    [OPT_MAX_SIZE] = {.name = "max-size", .value = "SIZE", .help = "all filters together (no limit)",
+                      .expected = "a size, such as 512M or 8G"},
     [OPT_STORE] = {.name = "store", .value = "DIR", .help = "a directory, or a redis://, rediss:// or unix:// URL",
                    .expected = "a directory, or a redis://, rediss:// or unix:// URL"},
     [OPT_HELP] = {.name = "help", .letter = 'h', .help = "show help"},
@@ -148,6 +152,8 @@ static bool take_serving_value(struct serving *serving, enum option_id id, const
         return parse_bytes(text, &serving->max_request) && serving->max_request >= 1 << 10;
     case OPT_MAX_OUTPUT:
         return parse_bytes(text, &serving->max_output) && serving->max_output >= 1 << 10;
+    case OPT_MAX_SIZE:
+        return parse_bytes(text, &serving->max_size);
     default:
         return parse_bytes(text, &serving->max_filter);
     }
@@ -321,6 +327,7 @@ static enum status check_format(const struct request *request)
 enum status check_options(const struct request *request, const char *command, uint64_t allowed)
 {
     static const uint64_t exclusions[OPTION_IDS] = {
+        [OPT_MARK] = ONLY(OPT_ALL),
         [OPT_COMPACT] = ONLY(OPT_FAST),
         [OPT_KEY] = RANGE(OPT_FIELD, OPT_SKIP_BAD),
         [OPT_FIELD] = ONLY(OPT_COLUMN) | ONLY(OPT_JSON_KEY) | RAW_OPTIONS,

@@ -1,14 +1,24 @@
-/* `everbloom serve`, which runs this program with its own arguments. See docs/redisbloom.md. */
+/* `everbloom serve`, which runs this program with its own arguments. See docs/server.md. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #include "filters/lifetime.h"
+#include "filters/space.h"
 #include "filters/syncs.h"
 #include "net/connection.h"
 #include "net/loop.h"
 #include "options.h"
 #include "settings.h"
+
+static void warn_of_mirror(void)
+{
+    bool is_mirror = false;
+    if (!settings.read_only && !evb_store_is_mirror(settings.store, &is_mirror) && is_mirror)
+        say("warning: %s is a mirror: passes fail while a filter is open here, and the first "
+            "write ends the mirroring for good; to serve a standby, use --read-only",
+            evb_store_location(settings.store));
+}
 
 static enum status serve(void)
 {
@@ -16,6 +26,8 @@ static enum status serve(void)
         return fail("serve needs a local store, not %s", evb_store_location(settings.store));
     if (tls_load_certificate() || handles_start() || take_over_deadlines() || loop_open())
         return STATUS_ERROR;
+    warn_of_mirror();
+    space_refresh();
     enum status status = listeners_open();
     if (!status)
         status = upkeep_start();
@@ -39,7 +51,8 @@ int main(int argc, char **argv)
     if (!status)
         status = settings_read(&request);
     if (!status)
-        status = status_of(evb_store_open(request.location, 0, &settings.store));
+        status = status_of(evb_store_open(
+            request.location, settings.read_only ? EVB_OPEN_READ_ONLY : 0, &settings.store));
     if (!status)
         status = serve();
     evb_store_close(settings.store);

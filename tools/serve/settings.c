@@ -83,6 +83,7 @@ enum status settings_read(const struct request *request)
     default_to(&options->max_output, 64 << 20);
     default_to(&options->max_filter, UINT64_C(8) << 30);
     settings.allows_flush = given(request, OPT_ALLOW_FLUSH);
+    settings.read_only = given(request, OPT_READ_ONLY);
     settings.started_ms = now_ms();
     settings.password = getenv("EVERBLOOM_SERVE_PASSWORD");
     if (settings.password && !settings.password[0])

@@ -77,17 +77,6 @@ enum status run_rename(const struct request *request)
     return status_of(code);
 }
 
-enum status run_sync(const struct request *request)
-{
-    struct filter filter;
-    if (open_filter(request, request->operands[0], 0, &filter))
-        return STATUS_ERROR;
-    unsigned flags = given(request, OPT_RECOVERED) ? EVB_RECOVERED : 0;
-    int code = request->mark || flags ? evb_sync_mark(filter.handle, request->mark, flags)
-                                      : evb_sync(filter.handle);
-    return close_filter(&filter, status_of(code));
-}
-
 static void print_finding(void *count, const char *name, const char *message)
 {
     ++*(size_t *)count;

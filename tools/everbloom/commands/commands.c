@@ -44,10 +44,10 @@ const struct command commands[] = {
      "  everbloom check blocked --domains --field 7 access.log\n"
      "  everbloom check seen --absent urls.txt\n"},
     {"count", "NAME [FILE...]", 1, ANY, READING, READS_STORE, run_count,
-     "print how many times a dynamic filter holds each key",
-     "Prints the key's adds less its removes, a tab and the record. A count is never\n"
-     "too low. It is 'stuck' if the key passed the count limit and stays for ever.\n"
-     "With a TTL it is 1 or 0.\n\n"
+     "print how many times each key was added and not removed",
+     "For a dynamic or counting filter. Prints the key's adds less its removes, a tab\n"
+     "and the record. A count is never too low. It is 'stuck' if the key passed the\n"
+     "count limit and stays for ever. With a TTL it is 1 or 0.\n\n"
      "  everbloom count rows --key 1041\n"},
     {"dedup", "NAME [FILE...]", 1, ANY, CREATING, WRITES_STORE, run_dedup,
      "add keys, and print the records whose key was new",
@@ -88,11 +88,13 @@ const struct command commands[] = {
      "The filter's bits answer for them again. Like 'allow add', it is all or nothing.\n"},
     {"allow list", "NAME", 1, 1, ONLY(OPT_NULL), READS_STORE, run_allow_list,
      "print the allow-list", "One key a line, in no particular order.\n"},
-    {"sync", "NAME", 1, 1, ONLY(OPT_MARK) | ONLY(OPT_RECOVERED), WRITES_STORE, run_sync,
+    {"sync", "NAME", 0, 1, RANGE(OPT_MARK, OPT_ALL), WRITES_STORE, run_sync,
      "put every finished add on disk",
      "After a power cut a filter is 'unclean': add again what came after the mark,\n"
-     "then sync with --recovered. Do not repeat removes, unless the filter has a TTL.\n\n"
-     "  everbloom sync seen --mark offset=48213\n"},
+     "then sync with --recovered. Do not repeat removes, unless the filter has a TTL.\n"
+     "With --all, that recovers every unclean filter and prints its name.\n\n"
+     "  everbloom sync seen --mark offset=48213\n"
+     "  everbloom sync --all --recovered\n"},
     {"verify", "[NAME]", 0, 1, 0, READS_STORE, run_verify, "look for damage",
      "Checks the catalog, the headers, the sizes and each page's fill, and exits\n"
      "with 1 if it finds damage. A static filter's list has checksums, so every\n"

@@ -51,7 +51,10 @@ command_fn run_plan, run_info;
 command_fn run_list, run_metrics;
 
 /* admin.c */
-command_fn run_create, run_drop, run_clear, run_grow, run_rename, run_sync, run_verify, run_repair;
+command_fn run_create, run_drop, run_clear, run_grow, run_rename, run_verify, run_repair;
+
+/* sync.c */
+command_fn run_sync;
 
 /* serve.c */
 command_fn run_serve;

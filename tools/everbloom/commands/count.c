@@ -1,4 +1,4 @@
-/* count: how many times a dynamic filter holds each key. */
+/* count: how many times a dynamic or counting filter holds each key. */
 #include <stdio.h>
 
 #include "commands/commands.h"
@@ -14,10 +14,10 @@ struct counts {
 static enum status begin_count(struct stream *stream)
 {
     const evb_info *info = stream->filter.info;
-    if (info->kind == EVB_DYNAMIC)
+    if (info->kind == EVB_DYNAMIC || info->kind == EVB_COUNTING)
         return STATUS_OK;
-    return fail("filter '%s' is %s, and only a dynamic filter counts each key; for the number of "
-                "keys, use 'info' or 'check --count'",
+    return fail("filter '%s' is %s, and only a dynamic or counting filter counts each key; for "
+                "the number of keys, use 'info' or 'check --count'",
                 stream->filter.name, evb_kind_name(info->kind));
 }
 

@@ -19,6 +19,7 @@ enum option_id {
     OPT_AT_LEAST,
     OPT_MARK,
     OPT_RECOVERED,
+    OPT_ALL,
     OPT_EVERY,
     OPT_STORE_LABEL,
     OPT_CREATE,
@@ -51,12 +52,14 @@ enum option_id {
     OPT_TLS_CERT,
     OPT_TLS_KEY,
     OPT_SYNC_EVERY,
+    OPT_READ_ONLY,
     OPT_ALLOW_FLUSH,
     OPT_MAX_CLIENTS,
     OPT_MAX_OPEN,
     OPT_MAX_REQUEST,
     OPT_MAX_OUTPUT,
     OPT_MAX_FILTER,
+    OPT_MAX_SIZE,
     OPT_STORE,
     OPT_HELP,
     OPT_VERSION,
@@ -70,7 +73,7 @@ enum option_id {
 #define INPUT_OPTIONS RANGE(OPT_KEY, OPT_NULL)
 #define PART_OPTIONS RANGE(OPT_FIELD, OPT_JSON_KEY)
 #define RAW_OPTIONS RANGE(OPT_RAW, OPT_NULL)
-#define SERVING_OPTIONS RANGE(OPT_PORT, OPT_MAX_FILTER)
+#define SERVING_OPTIONS RANGE(OPT_PORT, OPT_MAX_SIZE)
 #define GLOBAL_OPTIONS RANGE(OPT_STORE, OPT_VERSION)
 
 enum {
@@ -87,9 +90,10 @@ struct serving {
     uint64_t sync_ms;
     uint64_t max_clients;
     uint64_t max_open;
-    uint64_t max_request; /* these three in bytes */
+    uint64_t max_request; /* these four in bytes */
     uint64_t max_output;
     uint64_t max_filter;
+    uint64_t max_size;
 };
 
 struct request {

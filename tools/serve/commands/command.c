@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "filters/handles.h"
+#include "common/units.h"
+#include "filters/space.h"
+#include "settings.h"
 
 static bool starts_number(const struct name *text)
 {
@@ -81,6 +83,12 @@ void put_failure(struct replies *out, int code)
         put_error(out, "ERR item exists");
     else if (code == EVB_FULL)
         put_error(out, "ERR non scaling filter is full");
+    else if (code == OVER_MAX_SIZE)
+        put_error(out, "OOM command not allowed, as the store would pass --max-size, which is %s",
+                  readable_bytes(settings.options.max_size).text);
+    else if (code == OVER_MAX_FILTER)
+        put_error(out, "ERR Insufficient memory to grow filter: --max-filter is %s",
+                  readable_bytes(settings.options.max_filter).text);
     else
         put_error(out, "ERR %s", code == EVB_NO_MEMORY ? evb_strerror(code) : evb_last_error());
 }

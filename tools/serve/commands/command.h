@@ -6,6 +6,9 @@
 
 #include "commands/session.h"
 
+/* Clients choose their commands by it. This is the first with all the options that we take. */
+#define REDIS_VERSION "7.0.0"
+
 /* The first word is the command, and their number is within its limits. Puts one reply. */
 typedef void command_fn(struct session *session, struct words_in words);
 
@@ -29,7 +32,7 @@ command_fn run_scandump, run_loadchunk;
 command_fn run_restore;
 
 /* names.c */
-command_fn run_del, run_exists, run_type, run_rename, run_flush, run_save;
+command_fn run_del, run_exists, run_type, run_rename, run_flush;
 /* 0 if the name is taken, be it by a damaged filter. */
 int probe_filter(const char *name);
 
@@ -43,7 +46,19 @@ command_fn run_expire, run_ttl, run_expiretime, run_persist;
 command_fn run_multi, run_exec, run_discard;
 
 /* greeting.c */
-command_fn run_hello, run_auth, run_ping, run_echo, run_select, run_client, run_quit, run_info;
+command_fn run_hello, run_auth, run_ping, run_echo, run_select, run_quit;
+
+/* clients.c */
+command_fn run_client;
+/* False once it has put an error. */
+bool set_client_name(struct session *session, evb_key word);
+
+/* info.c */
+command_fn run_info;
+
+/* monitoring.c */
+command_fn run_memory, run_role, run_readonly, run_save, run_bgsave, run_lastsave, run_slowlog,
+    run_latency, run_config;
 
 static inline bool is_word(evb_key word, const char *text)
 {
@@ -64,7 +79,7 @@ void refuse_integer(struct replies *out);
 void refuse_name(struct replies *out);
 void refuse_kind(struct replies *out);
 
-/* For a code of the library's. EVB_NOT_FOUND is RedisBloom's "not found". */
+/* For a code of the library's, or of space.h. EVB_NOT_FOUND is RedisBloom's "not found". */
 void put_failure(struct replies *out, int code);
 void put_ok_or_failure(struct replies *out, int code);
 

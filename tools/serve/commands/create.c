@@ -1,6 +1,7 @@
 #include "commands/create.h"
 
 #include "common/units.h"
+#include "filters/space.h"
 #include "settings.h"
 
 /* Not the library's: the error is put. */
@@ -17,14 +18,6 @@ evb_options default_options(void)
     return options;
 }
 
-evb_import_options redisbloom_options(void)
-{
-    evb_import_options options = EVB_IMPORT_INIT;
-    options.from = "redisbloom";
-    options.max_bytes = settings.options.max_filter;
-    return options;
-}
-
 bool within_size_limit(struct replies *out, uint64_t bytes)
 {
     if (bytes > settings.options.max_filter)
@@ -32,6 +25,17 @@ bool within_size_limit(struct replies *out, uint64_t bytes)
                   "ERR Insufficient memory to create filter: it needs %s, and --max-filter is %s",
                   readable_bytes(bytes).text, readable_bytes(settings.options.max_filter).text);
     return bytes <= settings.options.max_filter;
+}
+
+/* With a TTL it starts below its peak, and is of use only if there is room to reach that. */
+static int create_planned(const char *name, const evb_options *options, const evb_info *plan)
+{
+    struct booking booking = {0};
+    int code = space_book(&booking, plan->peak_bytes, plan->peak_bytes);
+    if (!code)
+        code = evb_create(settings.store, name, options, 0, NULL);
+    code ? space_cancel(&booking) : space_settle(&booking, plan->bytes);
+    return code == OVER_MAX_SIZE && !probe_filter(name) ? EVB_EXISTS : code;
 }
 
 static int create(struct replies *out, const char *name, const evb_options *options)
@@ -42,10 +46,11 @@ static int create(struct replies *out, const char *name, const evb_options *opti
     }
     evb_info *plan = NULL;
     int code = evb_plan(options, &plan);
-    if (!code && !within_size_limit(out, plan->peak_bytes))
-        code = REFUSED;
+    if (!code)
+        code = within_size_limit(out, plan->peak_bytes) ? create_planned(name, options, plan)
+                                                        : REFUSED;
     evb_info_free(plan);
-    return code ? code : evb_create(settings.store, name, options, 0, NULL);
+    return code;
 }
 
 static bool is_bloom_filter(const char *name)

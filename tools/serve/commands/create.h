@@ -8,9 +8,6 @@
 /* RedisBloom's defaults: it grows from a hundred keys, at 1%. */
 evb_options default_options(void);
 
-/* For a filter from RedisBloom, within --max-filter. */
-evb_import_options redisbloom_options(void);
-
 bool within_size_limit(struct replies *out, uint64_t bytes);
 
 /* Puts OK too. */

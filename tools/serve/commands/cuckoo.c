@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "commands/create.h"
+#include "filters/space.h"
 #include "filters/syncs.h"
 
 /* Low enough for slots that count to 15, and high enough that they keep to 32 bits as it grows. */
@@ -164,10 +165,10 @@ static bool add_keys_to(struct session *session, struct handle *handle, struct w
     int code = 0;
     for (size_t i = 0; i < keys.count && code != EVB_DROPPED; i++) {
         bool added = false;
-        if (!code || code == EVB_FULL)
-            code = add_key(handle, keys.at[i], adding.only_absent, &added);
-        else if (session_overflows(session))
+        if (code && code != EVB_FULL && session_overflows(session))
             break;
+        if (!code || lacks_room(code))
+            code = space_after_add(handle, add_key(handle, keys.at[i], adding.only_absent, &added));
         put_outcome(out, adding, code, added);
     }
     note_change(handle);

@@ -1,6 +1,7 @@
 /* From a client's bytes to its commands, which are refused, queued in a transaction or run. */
 #include "commands/isolation.h"
 #include "commands/pausing.h"
+#include "commands/stats.h"
 #include "commands/transaction.h"
 #include "common/units.h"
 #include "settings.h"
@@ -20,15 +21,19 @@ static void refuse(struct session *session, const struct command *command, struc
                                                    : NOAUTH);
     else if (!takes_count(command, words.count))
         refuse_count(&session->out, command->name);
-    else
+    else if (!session->authenticated)
         put_error(&session->out, "%s", NOAUTH);
+    else
+        put_error(&session->out, "READONLY You can't write against a read only replica.");
+    stats_note_rejection(&session->out, command);
 }
 
 static void take(struct session *session, struct words_in words, struct ahead *ahead)
 {
     const struct command *command = find_command(words.at[0]);
     if (!command || !takes_count(command, words.count) ||
-        !(session->authenticated || command->flags & FOR_STRANGERS))
+        !(session->authenticated || command->flags & FOR_STRANGERS) ||
+        (command->flags & WRITES && settings.read_only))
         refuse(session, command, words);
     else if ((command->flags & CHANGES_KEYS || command->run == run_exec) &&
              pause_or_refuse(session, command, words, ahead))
@@ -51,13 +56,13 @@ static bool refuses_large_load(struct session *session, evb_key word)
               "ERR the request is larger than --max-request, which is %s; raise that, or send the "
               "filter in smaller pieces with BF.SCANDUMP and BF.LOADCHUNK",
               readable_bytes(settings.options.max_request).text);
+    stats_note_rejection(&session->out, command);
     return true;
 }
 
 void dispatch_requests(struct session *session, struct buffer *input)
 {
     size_t used = 0;
-    uint64_t commands = 0;
     struct parsed request = {0};
     struct ahead ahead = {.ready = {"", 0}};
     struct pause *pause = &session->pause;
@@ -80,14 +85,13 @@ void dispatch_requests(struct session *session, struct buffer *input)
             break;
         pause->looked_at -= pause->looked_at < request.size ? pause->looked_at : request.size;
         used += request.size;
-        commands += request.words.count > 0;
     }
     batch_finish(session);
+    stats_flush();
     if (request.problem) {
         put_error(&session->out, "ERR Protocol error: %s", request.problem);
         session->ended = true;
     }
     buffer_empty(&session->parser.words);
     buffer_use(input, used);
-    commands_count_in(commands);
 }

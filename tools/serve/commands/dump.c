@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "commands/create.h"
+#include "filters/import.h"
 #include "filters/transfers.h"
 #include "settings.h"
 
@@ -153,6 +154,17 @@ static int require_free_name(const char *name)
     return code == EVB_NOT_FOUND ? 0 : code ? code : EVB_EXISTS;
 }
 
+/* So that a load which cannot fit is refused at its first chunk. Its room is booked at the last. */
+static bool has_room_now(struct replies *out, uint64_t size)
+{
+    struct booking booking = {0};
+    int code = space_book(&booking, size, size);
+    space_cancel(&booking);
+    if (code)
+        put_failure(out, code);
+    return !code;
+}
+
 static bool begin_load(struct session *session, const char *name, evb_key first, bool cuckoo)
 {
     struct replies *out = &session->out;
@@ -171,7 +183,7 @@ static bool begin_load(struct session *session, const char *name, evb_key first,
                        "CF.LOADCHUNK takes only everbloom's own dumps");
     } else if (!ours && evb_scandump_size(first.data, first.size, &size)) {
         put_error(out, "ERR received bad data: %s", evb_last_error());
-    } else if (!within_size_limit(out, size)) {
+    } else if (!within_size_limit(out, size) || !has_room_now(out, size)) {
         return false;
     } else if (!(load = transfer_begin(name, true, session->id, ours ? NO_CHUNK : first))) {
         refuse_transfer(out);
@@ -185,11 +197,11 @@ static bool begin_load(struct session *session, const char *name, evb_key first,
 
 static void finish_load(struct replies *out, const struct transfer *load)
 {
-    evb_import_options options = redisbloom_options();
+    evb_import_options options = EVB_IMPORT_INIT;
     options.first_chunk = load->first_chunk;
     int code = load->first_chunk.size
-                   ? evb_import_from(settings.store, load->name.text, load->fd, &options, 0)
-                   : evb_import(settings.store, load->name.text, load->fd, 0);
+                   ? import_redisbloom(load->name.text, load->fd, load->size, options, 0)
+                   : import_export(load->name.text, load->fd, load->size);
     if (code == EVB_DAMAGED)
         put_error(out, "ERR received bad data: %s", evb_last_error());
     else

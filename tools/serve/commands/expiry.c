@@ -1,6 +1,7 @@
 /* EXPIRE, TTL, PERSIST and their relatives, which are about a whole filter. */
 #include "commands/command.h"
 #include "filters/lifetime.h"
+#include "filters/space.h"
 #include "settings.h"
 
 /* PEXPIRE, PEXPIREAT, PEXPIRETIME and PTTL. */
@@ -77,13 +78,17 @@ void run_expire(struct session *session, struct words_in words)
     struct name name = name_of(words.at[1]);
     uint64_t old_ms = 0;
     bool set = false;
+    struct booking booking = {0};
+    if (at_ms <= now)
+        space_expect_end(&booking, name.text);
     int code = read_deadline(name.text, &old_ms);
     if (!code && !(conditions & (old_ms ? EVB_IF_NO_DEADLINE : EVB_IF_DEADLINE | EVB_IF_LATER)))
         code = evb_set_deadline(settings.store, name.text, held_id(name.text),
                                 at_ms > 0 ? (uint64_t)at_ms : 1, conditions, &set);
     put_changed(out, code, set);
-    if (set && at_ms <= now)
-        (void)drop_due(name.text, NULL); /* it is gone for clients in any case */
+    /* It is gone for clients even if the drop fails. */
+    bool dropped = set && at_ms <= now && !drop_due(name.text, NULL);
+    dropped ? space_settle(&booking, 0) : space_cancel(&booking);
 }
 
 void run_persist(struct session *session, struct words_in words)

@@ -1,11 +1,17 @@
 #include "commands/isolation.h"
 
+#include <stdatomic.h>
+
+#include "commands/stats.h"
+
 void claim_add_command(struct claim *claim, const struct command *command, struct words_in words)
 {
     enum use use = command->flags & WRITES ? WRITTEN : READ;
     size_t names = command->flags & ALL_KEYS ? words.count - 1 : command->flags & KEYED ? 1 : 0;
     for (size_t i = 1; i <= names; i++)
         claim_add_name(claim, words.at[i], use);
+    if (command->flags & KEYED_THIRD && words.count > 2)
+        claim_add_name(claim, words.at[2], use);
     if (command->flags & KEYSPACE)
         claim_add_all(claim, use);
     claim->indivisible |= names > 1 || claim->of_all == WRITTEN;
@@ -41,11 +47,14 @@ void isolation_end(struct session *session, struct claim *claim)
 
 void run_isolated(struct session *session, const struct command *command, struct words_in words)
 {
+    if (!(command->flags & GATHERS))
+        batch_finish(session);
+    atomic_store_explicit(&session->shown.command, command, memory_order_relaxed);
+    stats_begin(command, words.count);
     if (command->flags & GATHERS) {
         command->run(session, words);
         return;
     }
-    batch_finish(session);
     struct claim claim = {0};
     claim_add_command(&claim, command, words);
     const char *refusal = isolation_begin(session, &claim);
@@ -56,4 +65,6 @@ void run_isolated(struct session *session, const struct command *command, struct
         isolation_end(session, &claim);
     }
     claim_free(&claim);
+    stats_note_failure(&session->out, command);
+    stats_end(command);
 }

@@ -7,11 +7,12 @@
 /* Start from zeros. */
 struct listing {
     struct pattern *pattern; /* optional */
-    const evb_key *type;     /* optional */
     struct buffer names;     /* in byte order, each with its NUL */
     size_t count;
-    bool visited;
 };
+
+/* NULL once it has put an error. Otherwise free it. */
+struct pattern *read_pattern(struct replies *out, evb_key word);
 
 /* False once it has put an error. Otherwise free the names. An unreadable filter is listed too. */
 bool list_names(struct replies *out, const evb_key *pattern, struct listing *listing);

@@ -3,7 +3,6 @@
 
 #include "commands/listing.h"
 #include "filters/lifetime.h"
-#include "filters/syncs.h"
 #include "filters/transfers.h"
 #include "settings.h"
 
@@ -107,13 +106,13 @@ void run_exists(struct session *session, struct words_in words)
 void run_type(struct session *session, struct words_in words)
 {
     struct name name = name_of(words.at[1]);
-    struct handle *handle = NULL;
-    int code = filter_acquire(name.text, &handle);
+    evb_info *info = NULL;
+    int code = filter_peek(name.text, &info);
     if (code && code != EVB_NOT_FOUND)
         put_failure(&session->out, code);
     else
-        put_status(&session->out, code ? "none" : type_name(handle->counting || handle->dynamic));
-    filter_release(handle);
+        put_status(&session->out, code ? "none" : type_name(takes_removes(info)));
+    evb_info_free(info);
 }
 
 void run_rename(struct session *session, struct words_in words)
@@ -154,13 +153,4 @@ void run_flush(struct session *session, struct words_in words)
         code ? put_cut_short(out, code) : put_status(out, "OK");
         free(listing.names.bytes);
     }
-}
-
-void run_save(struct session *session, struct words_in words)
-{
-    (void)words;
-    if (sync_changes())
-        put_error(&session->out, "ERR a filter could not be synced; the server's log says why");
-    else
-        put_status(&session->out, "OK");
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "commands/stats.h"
 #include "commands/transaction.h"
 #include "filters/first_adds.h"
 
@@ -88,6 +89,7 @@ bool pause_or_refuse(struct session *session, const struct command *command, str
         transaction_abort(session, pause->timeout);
     else
         put_error(&session->out, "ERR %s", pause->timeout);
+    stats_note_rejection(&session->out, command);
     free(pause->timeout);
     pause->timeout = NULL;
     return true;

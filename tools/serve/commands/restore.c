@@ -5,6 +5,7 @@
 
 #include "commands/create.h"
 #include "common/units.h"
+#include "filters/import.h"
 #include "filters/lifetime.h"
 #include "filters/transfers.h"
 #include "settings.h"
@@ -63,13 +64,13 @@ static void put_outcome(struct replies *out, int code)
 static void restore(struct replies *out, const char *name, evb_key payload, int64_t deadline_ms,
                     unsigned flags)
 {
-    evb_import_options options = redisbloom_options();
+    evb_import_options options = EVB_IMPORT_INIT;
     options.deadline_ms = (uint64_t)deadline_ms;
     int fd = memfd_create("payload", MFD_CLOEXEC);
     if (fd < 0 || !write_at(fd, payload, 0)) {
         put_error(out, "ERR cannot hold the payload: %s", strerror(errno));
     } else {
-        int code = evb_import_from(settings.store, name, fd, &options, flags);
+        int code = import_redisbloom(name, fd, payload.size, options, flags);
         put_outcome(out, code);
         if (!code && deadline_ms && deadline_ms <= calendar_ms())
             (void)drop_due(name, NULL); /* it is gone for clients in any case */

@@ -5,7 +5,7 @@ static command_fn run_command;
 #define NAMED(name) name, sizeof(name) - 1
 
 /* The busiest come first, as they are searched in order. */
-static const struct command commands[] = {
+const struct command commands[] = {
     {NAMED("bf.exists"), 3, 3, KEYED | GATHERS, bf_exists},
     {NAMED("bf.add"), 3, 3, KEYED | GATHERS | WRITES | CHANGES_KEYS, bf_add},
     {NAMED("bf.mexists"), 3, 0, KEYED | GATHERS, bf_mexists},
@@ -53,7 +53,6 @@ static const struct command commands[] = {
     {NAMED("dbsize"), 1, 1, KEYSPACE, run_dbsize},
     {NAMED("flushdb"), 1, 2, KEYSPACE | WRITES, run_flush},
     {NAMED("flushall"), 1, 2, KEYSPACE | WRITES, run_flush},
-    {NAMED("save"), 1, 1, 0, run_save},
     {NAMED("expire"), 3, 0, KEYED | WRITES, run_expire},
     {NAMED("pexpire"), 3, 0, KEYED | WRITES, run_expire},
     {NAMED("expireat"), 3, 0, KEYED | WRITES, run_expire},
@@ -65,11 +64,23 @@ static const struct command commands[] = {
     {NAMED("persist"), 2, 2, KEYED | WRITES, run_persist},
     {NAMED("restore"), 4, 0, KEYED | WRITES | LOADS, run_restore},
     {NAMED("restore-asking"), 4, 0, KEYED | WRITES | LOADS, run_restore},
+    {NAMED("save"), 1, 1, 0, run_save},
+    {NAMED("bgsave"), 1, 0, 0, run_bgsave},
+    {NAMED("lastsave"), 1, 1, 0, run_lastsave},
+    {NAMED("memory"), 2, 0, KEYED_THIRD, run_memory},
+    {NAMED("role"), 1, 1, 0, run_role},
+    {NAMED("readonly"), 1, 1, 0, run_readonly},
+    {NAMED("config"), 2, 0, 0, run_config},
+    {NAMED("slowlog"), 2, 0, 0, run_slowlog},
+    {NAMED("latency"), 2, 0, 0, run_latency},
+    {0},
 };
 
 enum {
-    COMMANDS = sizeof commands / sizeof *commands
+    COMMANDS = sizeof commands / sizeof *commands - 1
 };
+
+_Static_assert((int)COMMANDS <= (int)MAX_COMMANDS, "the statistics have no room for them all");
 
 const struct command *find_command(evb_key word)
 {

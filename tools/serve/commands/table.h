@@ -10,10 +10,15 @@ enum {
     NEVER_QUEUED = 4,
     LOADS = 8, /* carries a filter, so one that is too large does not end the session */
     WRITES = 16,
-    KEYED = 32,        /* its second word is a name */
-    ALL_KEYS = 64,     /* so are all after it */
-    KEYSPACE = 128,    /* it uses every name of the store */
-    CHANGES_KEYS = 256 /* it adds or removes some in that filter */
+    KEYED = 32,         /* its second word is a name */
+    ALL_KEYS = 64,      /* so are all after it */
+    KEYSPACE = 128,     /* it uses every name of the store */
+    CHANGES_KEYS = 256, /* it adds or removes some in that filter */
+    KEYED_THIRD = 512   /* a name follows its subcommand */
+};
+
+enum {
+    MAX_COMMANDS = 80
 };
 
 struct command {
@@ -24,6 +29,9 @@ struct command {
     unsigned flags;
     command_fn *run;
 };
+
+/* It ends with one that has no name. */
+extern const struct command commands[];
 
 /* NULL if there is none. */
 const struct command *find_command(evb_key word);

@@ -1,6 +1,7 @@
 #include "commands/transaction.h"
 
 #include "commands/isolation.h"
+#include "commands/stats.h"
 #include "common/message.h"
 #include "filters/held.h"
 #include "settings.h"
@@ -30,6 +31,7 @@ void transaction_queue(struct session *session, const struct command *command,
     if (requests->end > settings.options.max_request || requests->failed) {
         transaction->refused = true;
         put_error(&session->out, "ERR the transaction is too large; see --max-request");
+        stats_note_rejection(&session->out, command);
     } else {
         put_status(&session->out, "QUEUED");
     }

@@ -3,8 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "common/clock.h"
+#include "filters/space.h"
 #include "settings.h"
 
 enum {
@@ -38,9 +39,7 @@ int missing_if_bad_name(int code)
 
 int64_t calendar_ms(void)
 {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)(clock_ns(CLOCK_REALTIME) / 1000000);
 }
 
 enum status handles_start(void)
@@ -192,9 +191,12 @@ static int open_filter(struct handle *handle)
 {
     const char *name = handle->name;
     const unsigned flags = EVB_OPEN_BY_NAME | EVB_OPEN_NO_SYNC | EVB_OPEN_FAIL_WHEN_FULL;
-    int code = evb_open(settings.store, name, flags, &handle->filter);
+    int code =
+        settings.read_only ? EVB_READ_ONLY : evb_open(settings.store, name, flags, &handle->filter);
     bool writable = !code;
-    if (code == EVB_READ_ONLY)
+    if (writable)
+        code = evb_guard_growth(handle->filter, space_allows_growth, handle);
+    else if (code == EVB_READ_ONLY)
         code =
             evb_open(settings.store, name, EVB_OPEN_BY_NAME | EVB_OPEN_READ_ONLY, &handle->filter);
     uint64_t generation = 0;
@@ -205,6 +207,7 @@ static int open_filter(struct handle *handle)
         handle->id = info->id;
         handle->counting = info->kind == EVB_COUNTING;
         handle->dynamic = info->kind == EVB_DYNAMIC;
+        handle->only_rotates = info->kind == EVB_EXPIRING && !(info->flags & EVB_AUTO_CAPACITY);
         /* The first add to an unclean one reads all of it, which others must not wait for. */
         handle->shares_commit =
             writable && info->first_add_waits && !(info->unclean && info->bytes >= LARGE_BYTES);

@@ -45,6 +45,7 @@ struct handle {
     uint64_t id;
     bool counting;
     bool dynamic;
+    bool only_rotates;         /* it never grows past the size that it was made for */
     atomic_bool shares_commit; /* its first add has yet to come, and needs one */
     bool retired;              /* out of the table; its last user closes it */
     bool was_used;

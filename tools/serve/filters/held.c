@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "settings.h"
+
 /* For the time between held_any_due() and the library's own look at the clock. */
 enum {
     MARGIN_MS = 20
@@ -84,6 +86,32 @@ void filter_release(struct handle *handle)
         if (mine->held[i].handle == handle)
             return;
     handle_release(handle);
+}
+
+/* A transaction must hold what it has found. */
+int filter_peek(const char *name, evb_info **info)
+{
+    struct handle *handle = NULL;
+    evb_filter *own = NULL;
+    int code = 0;
+    if (mine)
+        code = filter_acquire(name, &handle);
+    else if (!(handle = handle_if_open(name)))
+        code = missing_if_bad_name(
+            evb_open(settings.store, name, EVB_OPEN_READ_ONLY | EVB_OPEN_BY_NAME, &own));
+    if (!code)
+        code = evb_describe(handle ? handle->filter : own, EVB_NO_REREAD, info);
+    (void)evb_close(own);
+    filter_release(handle);
+    return code == EVB_DROPPED ? EVB_NOT_FOUND : code;
+}
+
+uint64_t filter_bytes(const char *name)
+{
+    evb_info *info = NULL;
+    uint64_t bytes = filter_peek(name, &info) ? 0 : info->bytes;
+    evb_info_free(info);
+    return bytes;
 }
 
 void holding_begin(struct holder *holder)

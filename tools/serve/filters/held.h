@@ -25,6 +25,15 @@ struct holder {
 int filter_acquire(const char *name, struct handle **handle);
 void filter_release(struct handle *handle);
 
+/*
+ * Describes a filter without keeping it open, so that a tool which asks about every filter pushes
+ * none out of the cache. Free the result with evb_info_free().
+ */
+int filter_peek(const char *name, evb_info **info);
+
+/* 0 if it is missing or cannot be read. */
+uint64_t filter_bytes(const char *name);
+
 /* Around a transaction, on its thread. */
 void holding_begin(struct holder *holder);
 void holding_end(void);

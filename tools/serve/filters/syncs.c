@@ -22,6 +22,8 @@ struct changes {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct changes noted;
 static _Atomic uint64_t period = 1;
+static struct sync_state state;
+static uint64_t requests; /* for a sync in the background */
 
 static void note_locked(const char *name, uint64_t id)
 {
@@ -87,12 +89,50 @@ static enum status sync_noted(void)
     return worse(status, of_store);
 }
 
+void syncs_start(void)
+{
+    state.last_ms = (uint64_t)calendar_ms();
+}
+
+struct sync_state sync_state(void)
+{
+    pthread_mutex_lock(&mutex);
+    struct sync_state now = state;
+    pthread_mutex_unlock(&mutex);
+    return now;
+}
+
+void sync_expect(void)
+{
+    pthread_mutex_lock(&mutex);
+    requests++;
+    state.in_background = true;
+    pthread_mutex_unlock(&mutex);
+}
+
+/* Clients take a new LASTSAVE for the end of their BGSAVE, so an earlier sync must not move it. */
+static enum status sync_and_record(void)
+{
+    pthread_mutex_lock(&mutex);
+    uint64_t served = requests;
+    pthread_mutex_unlock(&mutex);
+    uint64_t began_ms = (uint64_t)calendar_ms();
+    enum status status = sync_noted();
+    pthread_mutex_lock(&mutex);
+    state.failed = status != STATUS_OK;
+    state.in_background = requests != served;
+    if (!state.failed && !state.in_background)
+        state.last_ms = began_ms;
+    pthread_mutex_unlock(&mutex);
+    return status;
+}
+
 /* One at a time, so that SAVE also waits for the changes that another sync has taken on. */
 enum status sync_changes(void)
 {
     static pthread_mutex_t syncing = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&syncing);
-    enum status status = sync_noted();
+    enum status status = sync_and_record();
     pthread_mutex_unlock(&syncing);
     handles_forget_gone();
     return status;

@@ -86,6 +86,11 @@ enum status take_over_deadlines(void)
     struct folder folder = {0};
     (void)snprintf(folder.path, sizeof folder.path, "%s/deadlines",
                    evb_store_location(settings.store));
+    if (settings.read_only) {
+        if (access(folder.path, F_OK) == 0)
+            say("warning: the deadlines in %s do not hold under --read-only", folder.path);
+        return STATUS_OK;
+    }
     DIR *directory = opendir(folder.path);
     if (!directory)
         return errno == ENOENT ? STATUS_OK : fail("%s: %s", folder.path, strerror(errno));

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "commands/stats.h"
 #include "common/units.h"
 #include "settings.h"
 
@@ -54,6 +55,7 @@ static enum outcome receive(struct connection *connection)
             ? tls_outcome(connection->tls, SSL_read_ex(connection->tls, room, size, &moved))
             : socket_outcome(recv(connection->fd, room, size, 0), NEEDS_READ, &moved);
     input->end += moved;
+    traffic.bytes_in += moved;
     if (moved == size && size < MOST_READ / 4) /* more was waiting, so take more next time */
         (void)buffer_room(input, 2 * size);
     return outcome;
@@ -72,6 +74,7 @@ static enum outcome transmit(struct connection *connection)
                 ? tls_outcome(connection->tls, SSL_write_ex(connection->tls, bytes, size, &moved))
                 : socket_outcome(send(connection->fd, bytes, size, 0), NEEDS_WRITE, &moved);
         buffer_use(output, moved);
+        traffic.bytes_out += moved;
     }
     return outcome;
 }
@@ -120,6 +123,7 @@ struct wishes connection_serve(struct connection *connection)
         return (struct wishes){0};
     }
     enum outcome sent = transmit(connection);
+    session_show(session);
     if (session->pause.waiting)
         return (struct wishes){.commit = true};
     if (sent == ENDED || (session->ended && !keeps_ignoring(connection)))

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "commands/pausing.h"
+#include "commands/stats.h"
 #include "common/clock.h"
 #include "filters/first_adds.h"
 #include "list.h"
@@ -106,6 +107,7 @@ void loop_add_client(int fd, bool uses_tls)
     struct client *client =
         sessions_open() < settings.options.max_clients ? calloc(1, sizeof *client) : NULL;
     if (!client) {
+        traffic.rejected_connections++;
         if (!uses_tls)
             (void)send(fd, FULL, sizeof FULL - 1, 0);
         (void)shutdown(fd, SHUT_WR); /* ahead of the reset that unread input brings */
@@ -113,7 +115,7 @@ void loop_add_client(int fd, bool uses_tls)
         return;
     }
     client->connection = (struct connection){.fd = fd, .tls = uses_tls ? tls_accept(fd) : NULL};
-    session_open(&client->connection.session);
+    session_open(&client->connection.session, fd);
     client->readable = event_new(base, fd, EV_READ | EV_PERSIST, on_event, client);
     client->writable = event_new(base, fd, EV_WRITE | EV_PERSIST, on_event, client);
     client->handed_back = event_new(base, -1, 0, on_event, client);

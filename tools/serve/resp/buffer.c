@@ -1,5 +1,7 @@
 #include "resp/buffer.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -26,6 +28,21 @@ char *buffer_grow(struct buffer *buffer, size_t size)
         buffer->capacity = capacity;
     }
     return buffer->bytes + buffer->end;
+}
+
+void buffer_print(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *room = buffer_room(buffer, size + 1);
+    if (!room)
+        return;
+    va_start(arguments, format);
+    (void)vsnprintf(room, size + 1, format, arguments);
+    va_end(arguments);
+    buffer->end += size;
 }
 
 void buffer_use(struct buffer *buffer, size_t size)

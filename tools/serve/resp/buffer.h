@@ -32,6 +32,9 @@ static inline void buffer_add(struct buffer *buffer, const void *bytes, size_t s
     }
 }
 
+__attribute__((format(printf, 2, 3))) void buffer_print(struct buffer *buffer, const char *format,
+                                                        ...);
+
 static inline size_t buffer_size(const struct buffer *buffer)
 {
     return buffer->end - buffer->start;

@@ -2,6 +2,31 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+struct error_count error_counts[] = {
+    {.code = "ERR"},       {.code = "BUSYKEY"},
+    {.code = "EXECABORT"}, {.code = "NOAUTH"},
+    {.code = "NOPROTO"},   {.code = "OOM"},
+    {.code = "READONLY"},  {.code = "WRONGPASS"},
+    {.code = "WRONGTYPE"}, {0},
+};
+
+static struct error_count *kind_of_error(const char *text)
+{
+    size_t size = strcspn(text, " ");
+    for (struct error_count *kind = error_counts; kind->code; kind++)
+        if (strlen(kind->code) == size && memcmp(kind->code, text, size) == 0)
+            return kind;
+    return error_counts;
+}
+
+static void count_error(struct replies *out, struct error_count *kind)
+{
+    kind->count++;
+    out->last_error = kind;
+    out->has_new_error = true;
+}
 
 static void put_line(struct replies *out, char mark, const char *text)
 {
@@ -40,6 +65,14 @@ void put_error(struct replies *out, const char *format, ...)
         if ((unsigned char)*at < ' ')
             *at = ' ';
     put_line(out, '-', text);
+    count_error(out, kind_of_error(text));
+}
+
+void put_error_again(struct replies *out, size_t size)
+{
+    if (buffer_room(&out->buffer, size))
+        buffer_add(&out->buffer, out->buffer.bytes + out->buffer.end - size, size);
+    count_error(out, out->last_error);
 }
 
 void put_integer(struct replies *out, int64_t number)
@@ -57,6 +90,15 @@ void put_bytes(struct replies *out, const void *bytes, size_t size)
 void put_text(struct replies *out, const char *text)
 {
     put_bytes(out, text, strlen(text));
+}
+
+void put_and_free(struct replies *out, struct buffer *text)
+{
+    if (text->failed)
+        put_error(out, "ERR out of memory");
+    else
+        put_bytes(out, text->bytes ? text->bytes : "", text->end);
+    free(text->bytes);
 }
 
 void put_null(struct replies *out)
