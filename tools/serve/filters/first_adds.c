@@ -13,6 +13,7 @@ struct handles {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct handles expected;
+static struct handles taken; /* there is one commit at a time */
 
 bool expect_add(struct handle *handle)
 {
@@ -29,34 +30,28 @@ bool expect_add(struct handle *handle)
     return has_room;
 }
 
-static void take_expected(struct handles *taken)
+void take_expected_adds(void)
 {
     pthread_mutex_lock(&mutex);
-    *taken = expected;
+    taken = expected;
     expected.count = 0;
     pthread_mutex_unlock(&mutex);
 }
 
-int commit_expected_adds(void)
+int commit_taken_adds(void)
 {
-    struct handles taken;
     evb_filter *filters[MOST_EXPECTED];
-    take_expected(&taken);
     for (size_t i = 0; i < taken.count; i++)
         filters[i] = taken.at[i]->filter;
     int code = taken.count ? evb_begin_adds(filters, taken.count) : 0;
-    for (size_t i = 0; i < taken.count; i++) {
-        if (!code)
-            taken.at[i]->shares_commit = false;
-        handle_release(taken.at[i]);
-    }
+    for (size_t i = 0; !code && i < taken.count; i++)
+        taken.at[i]->shares_commit = false;
+    forget_taken_adds();
     return code;
 }
 
-void forget_expected_adds(void)
+void forget_taken_adds(void)
 {
-    struct handles taken;
-    take_expected(&taken);
     while (taken.count)
         handle_release(taken.at[--taken.count]);
 }

@@ -7,8 +7,12 @@
 /* Takes over the caller's use of the handle. False if the next commit has no room for more. */
 bool expect_add(struct handle *handle);
 
+/* Those that are expected from now on wait for the next commit. One of the two below must follow.
+ */
+void take_expected_adds(void);
+
 /* Gives the library's code. After a failure each add tries for itself. */
-int commit_expected_adds(void);
-void forget_expected_adds(void);
+int commit_taken_adds(void);
+void forget_taken_adds(void);
 
 #endif

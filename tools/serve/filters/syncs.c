@@ -142,7 +142,8 @@ enum status sync_changes(void)
 enum status sync_and_close(void)
 {
     enum status status = sync_changes();
-    forget_expected_adds();
+    take_expected_adds();
+    forget_taken_adds();
     handles_close_all();
     return handles_ever_writable() ? worse(status, status_of_sync(evb_store_sync(settings.store)))
                                    : status;

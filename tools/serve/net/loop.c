@@ -175,7 +175,7 @@ static bool start_thread(void *(*work)(void *), void *argument)
 
 static void *commit(void *unused)
 {
-    int code = commit_expected_adds();
+    int code = commit_taken_adds();
     for (struct client *client = list_first(&in_commit); client;
          client = list_next(&client->in_list))
         keep_timeout(&client->connection.session, code);
@@ -188,8 +188,11 @@ static void *commit(void *unused)
 static void start_commit(void)
 {
     move_clients(&paused, &in_commit);
-    if (!start_thread(commit, NULL))
+    take_expected_adds(); /* here, so that they are those of the clients who hear the result */
+    if (!start_thread(commit, NULL)) {
+        forget_taken_adds();
         move_clients(&in_commit, &ready);
+    }
 }
 
 static void *lead(void *long_turn)
