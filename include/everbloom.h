@@ -13,8 +13,8 @@
  *   those asked of evb_builder_finish().
  * - Threads and fork. Stores and filters may be used by many threads at once
  *   and keep working in a forked child, which must leave their descriptors
- *   open. Only closing a handle must wait for the other calls on it. No
- *   function is safe in a signal handler or under thread cancellation. Give
+ *   open. Only closing or resting a handle must wait for the other calls on it.
+ *   No function is safe in a signal handler or under thread cancellation. Give
  *   a thread 256 KiB of stack or more.
  * - Crashes. A killed process loses no add that had returned and blocks
  *   nobody. Power loss keeps what was added before the last evb_sync().
@@ -271,6 +271,8 @@ EVB_API int evb_parse(evb_quantity quantity, const char *text, double *value);
 /* A rename gives EVB_DROPPED, as a drop does. That spares a search of the whole catalog for both.
  */
 #define EVB_OPEN_BY_NAME 0x200U
+#define EVB_BEGIN_ADDS                                                                             \
+    0x400U /* evb_create(): if it makes the filter, evb_begin_adds() in the same step */
 
 /**
  * Open a store. A directory need not exist: the first filter makes it.
@@ -313,7 +315,7 @@ EVB_API int evb_store_may_evict(evb_store *store, bool *may_evict);
  * Make a filter, with all its disk space. It appears whole or not at all, and
  * any number of processes may race to make it.
  *
- * @param flags   EVB_IF_MISSING and EVB_OPEN_ flags.
+ * @param flags   EVB_IF_MISSING, EVB_BEGIN_ADDS and EVB_OPEN_ flags.
  * @param filter  Optional. Receives a handle, as from evb_open().
  * @return 0, EVB_INVALID, EVB_NO_SPACE, EVB_EXISTS, or with EVB_IF_MISSING
  *         EVB_MISMATCH, whose message names the option that differs.
@@ -341,6 +343,14 @@ EVB_API int evb_open(evb_store *store, const char *name, unsigned flags, evb_fil
  * the last of those closes, or with EVB_OPEN_NO_SYNC at the next evb_store_sync().
  */
 EVB_API int evb_close(evb_filter *filter);
+
+/**
+ * Unmap a handle's files until its next call, and keep under 1 KiB of memory in place of 5.
+ * Each file takes one of the process's vm.max_map_count maps, so this is how to hold more
+ * filters than that. The next call costs far less than an open, and may fail as one can.
+ * Like evb_close(), this must wait for the other calls on the handle. It does not sync.
+ */
+EVB_API int evb_rest(evb_filter *filter);
 
 /**
  * Called for each filter. `info` lasts until it returns; it is NULL for a
@@ -550,9 +560,9 @@ EVB_API int evb_generation(evb_filter *filter, uint64_t *generation);
 
 /* Flags for evb_describe(). */
 #define EVB_READ_BITS 0x1U /* read the whole filter to measure it */
-#define EVB_NO_REREAD                                                                              \
-    0x2U /* faster; `mark`, `unclean` and `first_add_waits` may be out of date                     \
-          */
+/* Far faster. It makes no estimates, and `mark`, `last_sync_ms` and `unclean` may be out of date.
+ */
+#define EVB_BRIEF 0x2U
 
 /** Describe an open filter. Free the result with evb_info_free(). */
 EVB_API int evb_describe(evb_filter *filter, unsigned flags, evb_info **info);

@@ -6,6 +6,12 @@ int evb_close(evb_filter *filter)
     return filter ? filter->backend->close(filter) : 0;
 }
 
+int evb_rest(evb_filter *filter)
+{
+    int code = check_filter(filter, true, "rest", READING);
+    return code || !filter->backend->rest ? code : filter->backend->rest(filter);
+}
+
 int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity)
 {
     uint64_t keys = 0;
@@ -40,7 +46,7 @@ int evb_describe(evb_filter *filter, unsigned flags, evb_info **info)
 {
     int code = clear_result(info);
     if (code || (code = require_filter(filter, describe, "describe", READING)) ||
-        (code = require_flags(flags, EVB_READ_BITS | EVB_NO_REREAD)))
+        (code = require_flags(flags, EVB_READ_BITS | EVB_BRIEF)))
         return code;
     return filter->backend->describe(filter, flags, info);
 }

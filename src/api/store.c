@@ -141,7 +141,7 @@ int evb_create(evb_store *store, const char *name, const evb_options *options, u
         *filter = NULL;
     struct params params;
     int code = require_named(store, create, name, "create a filter", WRITING);
-    if (code || (code = require_open_flags(store, flags, EVB_IF_MISSING)) ||
+    if (code || (code = require_open_flags(store, flags, EVB_IF_MISSING | EVB_BEGIN_ADDS)) ||
         (code = in_filter(read_options(options, &params), name)))
         return code;
     if (kind_of(&params)->built)

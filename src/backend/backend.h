@@ -86,7 +86,8 @@ struct backend {
     void (*builder_close)(evb_builder *builder);
 
     int (*close)(evb_filter *filter);
-    /* May be missing where there is nothing to do. `count` is not 0. */
+    /* These two may be missing where there is nothing to do. `count` is not 0. */
+    int (*rest)(evb_filter *filter);
     int (*begin_adds)(evb_filter *const *filters, size_t count);
     void (*guard_growth)(evb_filter *filter, evb_growth_fn *allows, void *context);
     /* Optional short cuts for one key, which set their results on failure too. `is_new` may be

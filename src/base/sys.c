@@ -80,12 +80,18 @@ static uint64_t nanoseconds(struct statx_timestamp time)
 
 int sys_file_state(const struct file *file, struct file_state *state)
 {
+    return sys_file_state_and_holes(file, state, &(bool){false});
+}
+
+int sys_file_state_and_holes(const struct file *file, struct file_state *state, bool *has_holes)
+{
     struct statx status;
     if (statx(file->fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status))
         return fail_errno("cannot examine %s", file->path.text);
     uint64_t born = status.stx_mask & STATX_BTIME ? nanoseconds(status.stx_btime) : 0;
     *state =
         (struct file_state){status.stx_ino, born, status.stx_size, nanoseconds(status.stx_ctime)};
+    *has_holes = status.stx_blocks * 512 < status.stx_size;
     return 0;
 }
 

@@ -62,7 +62,14 @@ struct file_state {
     uint64_t changed_ns;
 };
 
+static inline uint64_t file_identity(const struct file_state *state)
+{
+    return state->inode * UINT64_C(0x9e3779b97f4a7c15) ^ state->born_ns;
+}
+
 int sys_file_state(const struct file *file, struct file_state *state);
+/* The same, and whether it has holes. */
+int sys_file_state_and_holes(const struct file *file, struct file_state *state, bool *has_holes);
 
 /* For pipes too. `done` is short only at the end of the input. */
 int sys_read(int fd, void *data, size_t size, size_t *done);

@@ -32,6 +32,7 @@ static const struct backend local_backend = {
     .builder_finish = local_builder_finish,
     .builder_close = local_builder_close,
     .close = filter_close,
+    .rest = filter_rest,
     .begin_adds = filter_begin_adds,
     .guard_growth = filter_guard_growth,
     .add = local_add,

@@ -302,7 +302,7 @@ START_TEST(letting_a_filter_go_and_taking_it_up_again_changes_no_file)
     plan_fault(CHANGES, 0, EIO);
     for (uint64_t key = FEW; key < 2 * FEW; key++) {
         evb_filter *filter = open_numbered(the_store, 0, EVB_OPEN_NO_SYNC);
-        ck_assert(!info_of(filter, EVB_NO_REREAD).first_add_waits && add_number(filter, key));
+        ck_assert(!info_of(filter, EVB_BRIEF).first_add_waits && add_number(filter, key));
         OK(evb_close(filter));
     }
     ck_assert_ptr_null(end_fault());

@@ -162,7 +162,7 @@ START_TEST(no_first_add_waits_so_beginning_adds_serves_only_local_filters)
 {
     evb_store *local = open_store("local");
     evb_filter *filters[] = {create_seen(store, 1000), create_seen(local, 1000)};
-    ck_assert(!info_of(filters[0], EVB_NO_REREAD).first_add_waits);
+    ck_assert(!info_of(filters[0], EVB_BRIEF).first_add_waits);
     OK(evb_begin_adds(filters, 2));
     ck_assert(!info_of(filters[1], 0).first_add_waits);
     OK(evb_close(filters[0]));

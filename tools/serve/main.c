@@ -1,4 +1,5 @@
 /* `everbloom serve`, which runs this program with its own arguments. See docs/server.md. */
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -43,6 +44,9 @@ int main(int argc, char **argv)
 {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+#ifdef M_ARENA_MAX /* or each thread that leads would keep the memory of all open filters */
+    (void)mallopt(M_ARENA_MAX, 1);
+#endif
     const char **lists = calloc(2 * (size_t)argc + 1, sizeof *lists);
     if (!lists)
         return fail("out of memory");

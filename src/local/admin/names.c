@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/machine.h"
 #include "local/admin/admin.h"
 #include "local/handle/due.h"
 
@@ -109,12 +110,15 @@ int require_place(const char *directory, const char *name, unsigned flags)
     return code == EVB_NOT_FOUND ? 0 : code;
 }
 
-static int make_filter(const char *directory, const char *name, const struct params *params)
+static int make_filter(const char *directory, const char *name, const struct params *params,
+                       unsigned flags)
 {
     struct draft draft;
     struct entry entry;
     int code = draft_filter(&draft, directory, params);
     entry_init(&entry, name, draft.files, params);
+    if (!code && flags & EVB_BEGIN_ADDS)
+        code = machine_boot(&entry.writer_boot);
     if (!code)
         code = commit_new_filter(&draft, &entry, &(struct keylist){0}, 0);
     draft_close(&draft);
@@ -122,17 +126,18 @@ static int make_filter(const char *directory, const char *name, const struct par
 }
 
 /* Creators of large filters queue on the catalog's file, so that ten racers do not allocate ten. */
-static int create_missing(const char *directory, const char *name, const struct params *params)
+static int create_missing(const char *directory, const char *name, const struct params *params,
+                          unsigned flags)
 {
     struct shape shape = plan_first_shape(params, 0);
     struct lock turn;
     int code = catalog_ensure(directory);
     if (!code && file_bytes(&shape.geometry) <= SMALL_FILTER_BYTES)
-        return make_filter(directory, name, params);
+        return make_filter(directory, name, params, flags);
     if (code || (code = lock_take(&turn, path_in(directory, CATALOG_FILE), true)))
         return code;
     if (!(code = require_place(directory, name, 0)))
-        code = make_filter(directory, name, params);
+        code = make_filter(directory, name, params, flags);
     lock_close(&turn);
     return code;
 }
@@ -144,7 +149,7 @@ static int create_or_match(const char *directory, const char *name, const struct
     struct entry entry;
     int code = read_entry(directory, name, &entry);
     if (code == EVB_NOT_FOUND) {
-        code = create_missing(directory, name, params);
+        code = create_missing(directory, name, params, flags);
         return code == EVB_EXISTS ? EVB_NOT_FOUND : code;
     }
     if (!code && !(flags & EVB_IF_MISSING))

@@ -69,6 +69,7 @@ int filter_close(evb_filter *handle)
     }
     view_release(atomic_load(&filter->view));
     catalog_map_count_close();
+    free(filter->rest);
     free(filter);
     return code;
 }

@@ -73,7 +73,7 @@ static int describe_segment(const struct view *view, unsigned index, const char 
     if (table->layout->tags)
         info_add_contents(info, &table->geometry,
                           slot_contents(view, segment, flags, now_ms, info));
-    else if (segment_live(view, index, now_ms) && flags != EVB_NO_REREAD)
+    else if (segment_live(view, index, now_ms) && flags != EVB_BRIEF)
         info_add_contents(
             info, &table->geometry,
             flags & EVB_READ_BITS
@@ -102,7 +102,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         info_free(made);
         return code;
     }
-    if (entry->params.flags & EVB_REFRESH && flags != EVB_NO_REREAD && !kind_is_dynamic(view->kind))
+    if (entry->params.flags & EVB_REFRESH && flags != EVB_BRIEF && !kind_is_dynamic(view->kind))
         describe_renewals(view, flags, now_ms, made);
     int64_t room = 0;
     made->count = view_count(view, now_ms, &room);
@@ -115,7 +115,7 @@ int view_describe(const struct view *view, const char *directory, unsigned flags
         made->capacity = header_count(view->segments[0]->header);
         made->added = made->count > made->capacity ? made->count - made->capacity : 0;
     }
-    uint64_t all_synced_ms = made->count ? last_store_sync_ms(directory) : 0;
+    uint64_t all_synced_ms = made->count && flags != EVB_BRIEF ? last_store_sync_ms(directory) : 0;
     made->last_sync_ms = all_synced_ms > made->last_sync_ms ? all_synced_ms : made->last_sync_ms;
     made->first_add_waits =
         !view->writing && !(view->labelled && health.boot && entry->writer_boot == health.boot);
@@ -176,8 +176,8 @@ int filter_describe(evb_filter *handle, unsigned flags, evb_info **info)
     do {
         view_release(view);
         view = NULL;
-        code = flags & EVB_NO_REREAD ? filter_hold(filter, false, &view)
-                                     : filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
+        code = flags & EVB_BRIEF ? filter_hold(filter, false, &view)
+                                 : filter_snapshot(filter, OPEN_WITHOUT_ALLOWED, &view);
     } while (!code && !view_current_at(view, &now_ms));
     if (!code)
         code = view_describe(view, filter->directory, flags, now_ms, info);

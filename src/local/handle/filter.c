@@ -5,6 +5,7 @@
 
 #include "local/handle/due.h"
 #include "local/handle/health.h"
+#include "local/handle/rest.h"
 
 /* Finds the filter by its name or, if it is `known`, by what has become of it. */
 struct lookup {
@@ -111,7 +112,7 @@ int filter_failure(struct filter *filter, int code)
 {
     struct view *view = NULL;
     if (code && hold_any(filter, &view) == 0)
-        (void)in_filter(code, view->entry.name);
+        (void)in_filter(code, view == &no_view ? filter->rest->name : view->entry.name);
     view_release(view);
     return code;
 }
@@ -153,14 +154,51 @@ static void install(struct filter *filter, struct view *old, struct view *fresh)
         view_release(fresh);
         return;
     }
-    if (old->entry.files.id != id)
-        presence_hide(&filter->presence, old->entry.files.id);
-    wait_until_unpinned(old);
+    uint64_t old_id =
+        old == &no_view ? entry_from_rest(filter->rest).files.id : old->entry.files.id;
+    if (old_id != id)
+        presence_hide(&filter->presence, old_id);
+    if (old != &no_view)
+        wait_until_unpinned(old);
     atomic_fetch_sub(&old->holders, 1); /* not the last: the caller holds it too */
+}
+
+int filter_rest(evb_filter *handle)
+{
+    struct filter *filter = local(handle);
+    struct view *view = filter->view;
+    if (!view->list.count) /* it is at rest, or dropped */
+        return 0;
+    struct rest *rest = rest_from_view(view);
+    if (!rest)
+        return filter_failure(filter, fail_memory());
+    free(filter->rest);
+    filter->rest = rest;
+    view_hold(&no_view);
+    filter->view = &no_view;
+    view_release(view);
+    return 0;
+}
+
+static int wake(struct filter *filter)
+{
+    struct view *fresh = NULL;
+    int code = view_from_rest(filter->rest, filter->directory, filter->flags, &fresh);
+    if (!code && !fresh) {
+        struct entry entry = entry_from_rest(filter->rest);
+        code = view_follow(filter->directory, &entry, filter->flags, &fresh);
+        if (code == EVB_DROPPED)
+            (void)view_new(&entry, &fresh);
+    }
+    if (fresh)
+        install(filter, &no_view, fresh);
+    return code;
 }
 
 static int reload(struct filter *filter, struct view *old, bool writing)
 {
+    if (old == &no_view)
+        return wake(filter);
     struct view *fresh = NULL;
     int code =
         writing ? load_for_writing(filter, old, &fresh) : load(filter, old, 0, false, &fresh);

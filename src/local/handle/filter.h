@@ -21,6 +21,7 @@ struct filter {
     atomic_bool was_dynamic;
     struct gate reloading;
     struct gate changing; /* for a next segment, or taking keys off the allow-list */
+    struct rest *rest;    /* from the last time that it rested, if it has */
     struct presence presence;
     struct growth_guard guard;
     char directory[];
@@ -42,6 +43,7 @@ int view_follow(const char *directory, const struct entry *known, unsigned flags
                 struct view **view);
 
 int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter **filter);
+int filter_rest(evb_filter *handle);
 void filter_guard_growth(evb_filter *handle, evb_growth_fn *allows, void *context);
 
 int filter_reload_and_enter(struct filter *filter, bool writing, struct view **view,

@@ -81,22 +81,23 @@ static int attach(struct segment *segment, const struct file *file, const struct
 static int open_checked(const struct file *file, unsigned flags, struct segment *known,
                         const struct header *seen, struct segment **segment)
 {
-    struct stat status;
-    int code = sys_stat_file(file, &status);
+    struct file_state state;
+    bool has_holes = false;
+    int code = sys_file_state_and_holes(file, &state, &has_holes);
     if (code)
         return code;
-    uint64_t size = (uint64_t)status.st_size;
+    uint64_t size = state.size;
     uint64_t expected = file_bytes(&seen->fixed.shape.geometry);
     if (size != expected)
         return fail(EVB_DAMAGED, "%s is %s: it has %" PRIu64 " bytes, not %" PRIu64,
                     file->path.text, size < expected ? "cut short" : "too long", size, expected);
-    if (known && known->inode == status.st_ino) {
+    if (known && known->identity == file_identity(&state)) {
         atomic_fetch_add(&known->holders, 1);
         *segment = known;
         return 0;
     }
     /* cp and tar may leave holes, and a store into one on a full disk raises SIGBUS. */
-    if (!(flags & EVB_OPEN_READ_ONLY) && (uint64_t)status.st_blocks * 512 < size)
+    if (!(flags & EVB_OPEN_READ_ONLY) && has_holes)
         code = sys_fill_holes(file, size);
     if (code)
         return code;
@@ -109,7 +110,7 @@ static int open_checked(const struct file *file, unsigned flags, struct segment 
         .flags = layout->describe ? flags & ~OPEN_HEADER_ONLY : flags,
         .reserves = layout->sealed || kind_of(&seen->fixed.params)->reserves_room,
         .past_cliff = !layout->sealed && size > machine_cliff_bytes() && !sys_in_memory(file),
-        .inode = status.st_ino,
+        .identity = file_identity(&state),
         .holders = 1,
     };
     code = attach(made, file, seen);

@@ -23,7 +23,7 @@ struct segment {
     /* What the last batch found, as a guess at the next. */
     atomic_bool had_hits;
     atomic_bool was_cold;
-    ino_t inode;
+    uint64_t identity; /* of its file */
     atomic_uint holders;
 };
 

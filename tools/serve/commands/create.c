@@ -33,7 +33,7 @@ static int create_planned(const char *name, const evb_options *options, const ev
     struct booking booking = {0};
     int code = space_book(&booking, plan->peak_bytes, plan->peak_bytes);
     if (!code)
-        code = evb_create(settings.store, name, options, 0, NULL);
+        code = evb_create(settings.store, name, options, EVB_BEGIN_ADDS, NULL);
     code ? space_cancel(&booking) : space_settle(&booking, plan->bytes);
     return code == OVER_MAX_SIZE && !probe_filter(name) ? EVB_EXISTS : code;
 }
@@ -66,8 +66,10 @@ void reserve_filter(struct replies *out, evb_key name, const evb_options *option
 {
     struct name text = name_of(name);
     int code = create(out, text.text, options);
-    if (!code) /* it may have taken the place of one that was due */
-        handle_forget(text.text);
+    /* This lets go of one that was due, and has a proper stop leave the new one clean. */
+    struct handle *made = NULL;
+    if (!code && !handle_acquire(text.text, &made))
+        handle_release(made);
     bool cuckoo = options->kind == EVB_COUNTING || options->kind == EVB_DYNAMIC;
     if (code == EVB_EXISTS && cuckoo && is_bloom_filter(text.text))
         refuse_kind(out);

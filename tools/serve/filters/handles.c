@@ -9,17 +9,20 @@
 #include "settings.h"
 
 enum {
-    LARGE_BYTES = 2 << 20, /* a file this large is mapped in up to three parts */
+    LARGE_BYTES = 2 << 20,     /* a file this large is mapped in up to three parts */
+    RESTING_FOR_EACH_OPEN = 5, /* they take a seventh of the memory */
     MOST_WARNINGS = 100
 };
 
-/* No library call is made under it, as any of them can take long. */
+/* No library call that can take long is made under it. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct handle **buckets;
 static size_t bucket_count;                     /* a power of two */
 static struct list by_age = EMPTY_LIST(by_age); /* in which one that was used gets another round */
-static size_t handle_count;
+static struct list resting = EMPTY_LIST(resting);
+static size_t handle_count; /* these two count only `by_age` */
 static size_t map_count;
+static size_t resting_count;
 static atomic_bool ever_writable;
 
 struct name name_of(evb_key word)
@@ -45,7 +48,7 @@ int64_t calendar_ms(void)
 enum status handles_start(void)
 {
     bucket_count = 1;
-    while (bucket_count < settings.options.max_open)
+    while (bucket_count < settings.options.max_open * RESTING_FOR_EACH_OPEN)
         bucket_count *= 2;
     buckets = (struct handle **)calloc(bucket_count, sizeof(struct handle *));
     return buckets ? STATUS_OK : fail("out of memory");
@@ -60,15 +63,28 @@ static struct handle **place_of(const char *name, uint64_t hash)
     return place;
 }
 
+static void enter_list(struct handle *handle, bool rests)
+{
+    handle->rests = rests;
+    list_append(rests ? &resting : &by_age, &handle->by_age, handle);
+    ++*(rests ? &resting_count : &handle_count);
+    map_count += rests ? 0 : handle->maps;
+}
+
+static void leave_list(struct handle *handle)
+{
+    list_remove(&handle->by_age);
+    --*(handle->rests ? &resting_count : &handle_count);
+    map_count -= handle->rests ? 0 : handle->maps;
+}
+
 static void retire_locked(struct handle *handle)
 {
     if (handle->retired)
         return;
     handle->retired = true;
     *place_of(handle->name, handle->hash) = handle->next;
-    list_remove(&handle->by_age);
-    handle_count--;
-    map_count -= handle->maps;
+    leave_list(handle);
 }
 
 void handle_retire(struct handle *handle)
@@ -103,13 +119,25 @@ static struct handle *oldest_unused(void)
     return oldest;
 }
 
-static void close_while_above(size_t most_handles)
+/* With the mutex. Only a small one is quick enough to unmap under that. */
+static struct handle *next_to_close(size_t most_open)
+{
+    while (handle_count > most_open || map_count > settings.max_maps) {
+        struct handle *oldest = oldest_unused();
+        if (oldest->users || oldest->large || evb_rest(oldest->filter))
+            return oldest;
+        leave_list(oldest);
+        enter_list(oldest, true);
+    }
+    return resting_count > most_open * RESTING_FOR_EACH_OPEN ? list_first(&resting) : NULL;
+}
+
+static void close_while_above(size_t most_open)
 {
     for (;;) {
-        struct handle *oldest = NULL;
         pthread_mutex_lock(&mutex);
-        if (handle_count > most_handles || map_count > settings.max_maps) {
-            oldest = oldest_unused();
+        struct handle *oldest = next_to_close(most_open);
+        if (oldest) {
             oldest->users++;
             retire_locked(oldest);
         }
@@ -120,9 +148,11 @@ static void close_while_above(size_t most_handles)
     }
 }
 
-static unsigned maps_of(const evb_info *info)
+/* While it is in neither list. */
+static void note_size(struct handle *handle, const evb_info *info)
 {
-    return (unsigned)info->file_count * (info->bytes < LARGE_BYTES ? 1 : 3) + (info->allowed > 0);
+    handle->large = info->bytes >= LARGE_BYTES;
+    handle->maps = (unsigned)info->file_count * (handle->large ? 3 : 1) + (info->allowed > 0);
 }
 
 /* The library's handles follow a swap and outlast a deadline; ours stay with one filter. */
@@ -136,11 +166,12 @@ static bool still_has_name(struct handle *handle)
     if (generation == handle->generation)
         return true;
     evb_info *info = NULL;
-    bool same = !evb_describe(handle->filter, EVB_NO_REREAD, &info) && info->id == handle->id;
+    bool same = !evb_describe(handle->filter, EVB_BRIEF, &info) && info->id == handle->id;
     pthread_mutex_lock(&mutex);
     if (same && !handle->retired) {
-        map_count = map_count - handle->maps + maps_of(info);
-        handle->maps = maps_of(info);
+        leave_list(handle);
+        note_size(handle, info);
+        enter_list(handle, false);
         handle->generation = generation;
     }
     pthread_mutex_unlock(&mutex);
@@ -165,11 +196,18 @@ struct handle *handle_if_open(const char *name)
     for (;;) {
         pthread_mutex_lock(&mutex);
         struct handle *handle = *place_of(name, hash);
+        bool wakes = handle && handle->rests;
         if (handle) {
             handle->users++;
             handle->was_used = true;
         }
+        if (wakes) {
+            leave_list(handle);
+            enter_list(handle, false);
+        }
         pthread_mutex_unlock(&mutex);
+        if (wakes)
+            close_while_above(settings.options.max_open);
         if (!handle || keep_if_current(handle))
             return handle;
     }
@@ -202,17 +240,17 @@ static int open_filter(struct handle *handle)
     uint64_t generation = 0;
     evb_info *info = NULL;
     if (!code && !(code = evb_generation(handle->filter, &generation)))
-        code = evb_describe(handle->filter, EVB_NO_REREAD, &info);
+        code = evb_describe(handle->filter, EVB_BRIEF, &info);
     if (!code) {
+        note_size(handle, info);
         handle->id = info->id;
         handle->counting = info->kind == EVB_COUNTING;
         handle->dynamic = info->kind == EVB_DYNAMIC;
         handle->only_rotates = info->kind == EVB_EXPIRING && !(info->flags & EVB_AUTO_CAPACITY);
         /* The first add to an unclean one reads all of it, which others must not wait for. */
         handle->shares_commit =
-            writable && info->first_add_waits && !(info->unclean && info->bytes >= LARGE_BYTES);
+            writable && info->first_add_waits && !(info->unclean && handle->large);
         handle->generation = generation;
-        handle->maps = maps_of(info);
         ever_writable |= writable;
         if (info->unclean)
             warn_of_unclean(name);
@@ -243,9 +281,7 @@ static int open_new(const char *name, struct handle **opened)
     handle->retired = *place != NULL; /* another thread was first */
     if (!handle->retired) {
         *place = handle;
-        list_append(&by_age, &handle->by_age, handle);
-        handle_count++;
-        map_count += handle->maps;
+        enter_list(handle, false);
     }
     pthread_mutex_unlock(&mutex);
     close_while_above(settings.options.max_open);
@@ -267,13 +303,13 @@ void handle_forget(const char *name)
     handle_release(handle_if_open(name));
 }
 
-/* One at a time, so that the others can make way meanwhile. */
+/* One at a time, so that the others can make way meanwhile. One that rests holds no file. */
 void handles_forget_gone(void)
 {
     for (size_t bucket = 0, place = 0; bucket < bucket_count;) {
         pthread_mutex_lock(&mutex);
         struct handle *handle = buckets[bucket];
-        for (size_t i = 0; handle && i < place; i++)
+        for (size_t i = 0; handle && (handle->rests || i++ < place);)
             handle = handle->next;
         if (handle)
             handle->users++;

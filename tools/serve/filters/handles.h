@@ -48,6 +48,8 @@ struct handle {
     bool only_rotates;         /* it never grows past the size that it was made for */
     atomic_bool shares_commit; /* its first add has yet to come, and needs one */
     bool retired;              /* out of the table; its last user closes it */
+    bool rests;                /* see evb_rest() */
+    bool large;
     bool was_used;
     unsigned users;
     _Atomic uint64_t generation;

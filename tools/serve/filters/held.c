@@ -100,7 +100,7 @@ int filter_peek(const char *name, evb_info **info)
         code = missing_if_bad_name(
             evb_open(settings.store, name, EVB_OPEN_READ_ONLY | EVB_OPEN_BY_NAME, &own));
     if (!code)
-        code = evb_describe(handle ? handle->filter : own, EVB_NO_REREAD, info);
+        code = evb_describe(handle ? handle->filter : own, EVB_BRIEF, info);
     (void)evb_close(own);
     filter_release(handle);
     return code == EVB_DROPPED ? EVB_NOT_FOUND : code;

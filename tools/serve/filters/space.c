@@ -181,7 +181,7 @@ bool space_allows_growth(void *context, uint64_t bytes, uint64_t grown_bytes)
 static void settle_growth(const struct handle *handle)
 {
     evb_info *info = NULL;
-    uint64_t bytes = evb_describe(handle->filter, EVB_NO_REREAD, &info)
+    uint64_t bytes = evb_describe(handle->filter, EVB_BRIEF, &info)
                          ? growth.booked
                          : smaller(growth.booked, less(info->bytes, growth.from_bytes));
     evb_info_free(info);
