@@ -23,25 +23,54 @@ def for_each(client: Client, count: int, command: str, *words: object) -> list[o
 
 
 def serve_filters(rig: Rig, count: int, *options: object, **variables: str) -> Server:
-    """None of them has had an add."""
-    server = rig.serve("--sync-every", "1h", *options, **variables)
-    client = server.connect()
+    """An earlier server has left them clean, so the first add to each needs a commit."""
+    earlier = rig.serve()
+    client = earlier.connect()
     # In a store of format version 1, locked() passes for release 1.0, which holds up every open.
     assert client("CF.RESERVE", "version 2", 100) == "OK"
     assert for_each(client, count, "BF.RESERVE", 0.0001, 100) == ["OK"] * count
-    return server
+    earlier.stop()
+    return rig.serve("--sync-every", "1h", *options, **variables)
 
 
-def test_a_filter_that_was_let_go_needs_neither_lock_nor_commit(rig: Rig) -> None:
-    client = serve_filters(rig, 100, "--max-open", 40).connect()
+def test_a_new_filter_takes_one_commit(rig: Rig, client: Client) -> None:
+    assert client("BF.ADD", "first", "a") == 1
+    before = commits(rig)
+    assert client("BF.RESERVE", "f", 0.01, 100) == "OK"
+    assert [client("BF.ADD", name, "a") for name in "fg"] == [1, 1]
+    assert commits(rig) - before == 2
+
+
+@pytest.mark.parametrize("max_open", [40, 8], ids=["at rest", "closed"])
+def test_a_filter_that_was_let_go_needs_neither_lock_nor_commit(rig: Rig, max_open: int) -> None:
+    client = serve_filters(rig, 100, "--max-open", max_open).connect()
+    synced = rig.info("f0")["last_sync"]
     assert for_each(client, 100, "BF.ADD", "a") == [1] * 100
     before = commits(rig)
     with locked(rig.store):
         for key in "bc":
             assert for_each(client, 100, "BF.MADD", "a", key) == [[0, 1]] * 100
     assert commits(rig) == before
-    assert client.info("open_filters") == "40"
-    assert not any(rig.info(name)["last_sync"] for name in ("f0", "f99"))
+    assert client.info("open_filters") == str(max_open)
+    assert rig.info("f0")["last_sync"] == synced
+
+
+def test_changes_to_filters_at_rest_show_at_once(rig: Rig) -> None:
+    server = serve_filters(rig, 12, "--max-open", 3)
+    client = server.connect()
+    assert for_each(client, 12, "BF.ADD", "a") == [1] * 12
+    assert client("PEXPIRE", "f5", 300) == 1
+    assert for_each(client, 12, "BF.EXISTS", "b") == [0] * 12
+    with open(f"/proc/{server.process.pid}/maps") as maps:
+        assert sum(line.endswith(".seg\n") for line in maps) == 3
+    rig.tool("drop", "f0")
+    rig.tool("rename", "f1", "moved")
+    rig.tool("clear", "f2")
+    rig.tool("allow", "add", "f3", "--key", "a")
+    rig.tool("add", "f4", keys=range(20000))  # and so it grows
+    time.sleep(0.3)
+    assert for_each(client, 7, "BF.EXISTS", "a") == [0, 0, 0, 0, 1, 0, 1]
+    assert [client("BF.EXISTS", "moved", "a"), client("BF.EXISTS", "f4", 19999)] == [1, 1]
 
 
 @pytest.mark.parametrize("count", [100, 300], ids=["one by one", "all at once"])

@@ -42,6 +42,16 @@ static void make(uint64_t filters)
     printf("%.0f %.0f\n", creating / filters * 1e6, opening / filters * 1e6);
 }
 
+static int connect_to(int port)
+{
+    sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+    int on = 1, fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(fd, (sockaddr *)&address, sizeof address) ||
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on))
+        die("cannot connect");
+    return fd;
+}
+
 // Each client has one command under way: an add or a check, of a new item, in a random filter.
 // Prints commands a second, and the longest wait for any reply in milliseconds.
 static void clients(int port, uint64_t filters, double duration)
@@ -63,14 +73,11 @@ static void clients(int port, uint64_t filters, double duration)
             die("cannot send");
     };
     int poller = epoll_create1(0);
-    for (int client = 0, on = 1; client < CLIENTS; client++) {
-        sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+    for (int client = 0; client < CLIENTS; client++) {
         epoll_event event = {EPOLLIN, {.fd = client}};
-        sockets[client] = socket(AF_INET, SOCK_STREAM, 0);
-        if (connect(sockets[client], (sockaddr *)&address, sizeof address) ||
-            setsockopt(sockets[client], IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) ||
-            epoll_ctl(poller, EPOLL_CTL_ADD, sockets[client], &event))
-            die("cannot connect");
+        sockets[client] = connect_to(port);
+        if (epoll_ctl(poller, EPOLL_CTL_ADD, sockets[client], &event))
+            die("cannot poll");
         ask(client);
     }
     std::chrono::duration<double> longest{}, passed{};

@@ -74,7 +74,7 @@ const struct option_spec option_specs[OPTION_IDS] = {
     [OPT_ALLOW_FLUSH] = {.name = "allow-flush", .help = "let FLUSHDB drop every filter of the store"},
     [OPT_MAX_CLIENTS] = {.name = "max-clients", .value = "N", .help = "connections at once (10,000)",
                          .expected = "a whole number from 1"},
-    [OPT_MAX_OPEN] = {.name = "max-open", .value = "N", .help = "filters to keep open, at 5K of memory each (48,000)",
+    [OPT_MAX_OPEN] = {.name = "max-open", .value = "N", .help = "filters that stay mapped (48,000)",
                       .expected = "a whole number from 1"},
     [OPT_MAX_REQUEST] = {.name = "max-request", .value = "SIZE", .help = "one command or transaction (64M)",
                          .expected = "a size of 1K or more, such as 64M"},

@@ -10,6 +10,7 @@
 enum {
     DEFAULT_PORT = 6380,
     DEFAULT_MAX_OPEN = 48000,
+    RESTING_FOR_EACH_OPEN = 5, /* each takes a seventh of the memory */
     USUAL_MAP_LIMIT = 65530,
     WRITERS_DESCRIPTORS =
         34, /* the most that the library's handles take, and never over one each */
@@ -64,6 +65,8 @@ static enum status share_descriptors(bool clients_given)
     lower_to(&settings.options.max_clients, descriptors / 2);
     if (descriptors / 4 < WRITERS_DESCRIPTORS)
         lower_to(&settings.options.max_open, descriptors / 4);
+    else
+        settings.max_resting = settings.options.max_open * RESTING_FOR_EACH_OPEN;
     uint64_t taken = settings.options.max_clients + WRITERS_DESCRIPTORS + STANDING_DESCRIPTORS;
     uint64_t threads = descriptors > taken ? (descriptors - taken) / THREAD_DESCRIPTORS : 0;
     lower_to(&settings.max_threads, threads > LEAST_THREADS ? threads : LEAST_THREADS);

@@ -11,6 +11,7 @@ struct settings {
     bool read_only;
     evb_store *store;
     uint64_t max_maps;    /* of open filters */
+    uint64_t max_resting; /* filters that are open but not mapped */
     uint64_t max_threads; /* that run commands */
     uint64_t started_ms;  /* by now_ms() */
 };

@@ -9,8 +9,7 @@
 #include "settings.h"
 
 enum {
-    LARGE_BYTES = 2 << 20,     /* a file this large is mapped in up to three parts */
-    RESTING_FOR_EACH_OPEN = 5, /* they take a seventh of the memory */
+    LARGE_BYTES = 2 << 20, /* a file this large is mapped in up to three parts */
     MOST_WARNINGS = 100
 };
 
@@ -48,7 +47,7 @@ int64_t calendar_ms(void)
 enum status handles_start(void)
 {
     bucket_count = 1;
-    while (bucket_count < settings.options.max_open * RESTING_FOR_EACH_OPEN)
+    while (bucket_count < settings.options.max_open + settings.max_resting)
         bucket_count *= 2;
     buckets = (struct handle **)calloc(bucket_count, sizeof(struct handle *));
     return buckets ? STATUS_OK : fail("out of memory");
@@ -129,7 +128,7 @@ static struct handle *next_to_close(size_t most_open)
         leave_list(oldest);
         enter_list(oldest, true);
     }
-    return resting_count > most_open * RESTING_FOR_EACH_OPEN ? list_first(&resting) : NULL;
+    return resting_count > (most_open ? settings.max_resting : 0) ? list_first(&resting) : NULL;
 }
 
 static void close_while_above(size_t most_open)
