@@ -60,18 +60,19 @@ def test_bad_options(client: Client) -> None:
     top = 10**13
     client.talk(f"""
         CF.RESERVE f x -> -Bad capacity
-        CF.RESERVE f 3 -> -Capacity must be in the range [2 * BUCKETSIZE, {top}]
+        CF.RESERVE f 0 -> -Bad capacity
         CF.RESERVE f 7 BUCKETSIZE 4 -> -Capacity must be in the range [2 * BUCKETSIZE, {top}]
-        CF.RESERVE f {top + 1} -> -Capacity must be in the range [2 * BUCKETSIZE, {top}]
+        CF.RESERVE f {top + 1} -> -Bad capacity
         CF.RESERVE f 999 BUCKETSIZE x -> -Couldn't parse BUCKETSIZE
         CF.RESERVE f 999 BUCKETSIZE 256 -> -BUCKETSIZE: value must be in the range [1, 255]
         CF.RESERVE f 9 MAXITERATIONS 0 -> -MAXITERATIONS: value must be in the range [1, 65535]
         CF.RESERVE f 9 EXPANSION -1 -> -EXPANSION: value must be in the range [0, 32768]
         CF.RESERVE f 9 EXPANSON 0 -> -ERR syntax error
         CF.INSERT f CAPACITY x ITEMS a -> -Bad capacity
-        CF.INSERT f CAPACITY 3 ITEMS a -> -Capacity must be in the range [cf-bucket-size * 2, {top}]
+        CF.INSERT f CAPACITY 0 ITEMS a -> -Bad capacity
         DBSIZE -> :0
         CF.RESERVE f 510 BUCKETSIZE 255 MAXITERATIONS 65535 EXPANSION 32768 -> +OK
+        CF.RESERVE least 1 -> +OK
     """)
 
 

@@ -26,7 +26,7 @@ static const struct {
     int most;
     int usual;
 } RESERVE_OPTIONS[OPTIONS] = {
-    {"MAXITERATIONS", 1, 65535, 20}, {"BUCKETSIZE", 1, 255, 2}, {"EXPANSION", 0, 32768, 1}};
+    {"MAXITERATIONS", 1, 65535, 20}, {"BUCKETSIZE", 1, 255, 0}, {"EXPANSION", 0, 32768, 1}};
 
 struct adding {
     bool only_absent;
@@ -46,19 +46,20 @@ static evb_options cuckoo_options(int64_t capacity, bool expands)
 /* This and the next two are false once they have put an error. */
 static bool read_capacity(struct replies *out, evb_key word, int64_t *capacity)
 {
-    bool valid = read_integer(word, capacity);
+    bool valid =
+        read_integer(word, capacity) && *capacity >= 1 && (uint64_t)*capacity <= EVB_MAX_CAPACITY;
     if (!valid)
         put_error(out, "Bad capacity");
     return valid;
 }
 
-static bool check_capacity(struct replies *out, int64_t capacity, int64_t bucket_size,
-                           const char *least)
+/* RedisBloom also asks this of its own bucket size, but release 1.1 takes any capacity from 1. */
+static bool check_capacity(struct replies *out, int64_t capacity, int64_t bucket_size)
 {
-    bool valid = capacity >= 2 * bucket_size && (uint64_t)capacity <= EVB_MAX_CAPACITY;
-    if (!valid)
-        put_error(out, "Capacity must be in the range [%s, %" PRIu64 "]", least, EVB_MAX_CAPACITY);
-    return valid;
+    if (capacity < 2 * bucket_size)
+        put_error(out, "Capacity must be in the range [2 * BUCKETSIZE, %" PRIu64 "]",
+                  EVB_MAX_CAPACITY);
+    return capacity >= 2 * bucket_size;
 }
 
 /* Of one that is given twice the first holds, as in RedisBloom. */
@@ -98,7 +99,7 @@ void cf_reserve(struct session *session, struct words_in words)
         refuse_count(out, "cf.reserve");
     } else if (read_capacity(out, words.at[2], &capacity) &&
                read_reserve_options(out, words, values) &&
-               check_capacity(out, capacity, values[BUCKET_SIZE], "2 * BUCKETSIZE")) {
+               check_capacity(out, capacity, values[BUCKET_SIZE])) {
         evb_options options = cuckoo_options(capacity, values[EXPANSION]);
         reserve_filter(out, words.at[1], &options);
     }
@@ -219,9 +220,7 @@ static void insert(struct session *session, struct words_in words, bool only_abs
         } else if (!is_word(words.at[at], "capacity")) {
             put_error(out, "Unknown argument received");
             return;
-        } else if (!read_capacity(out, words.at[++at], &capacity) ||
-                   !check_capacity(out, capacity, RESERVE_OPTIONS[BUCKET_SIZE].usual,
-                                   "cf-bucket-size * 2")) {
+        } else if (!read_capacity(out, words.at[++at], &capacity)) {
             return;
         }
     }
