@@ -137,6 +137,9 @@ def test_client_list(rig: Rig) -> None:
     assert (two["addr"], two["flags"], two["cmd"]) == (f"{rig.directory}/a??b:0", "U", "client")
     assert [each["id"] for each in listed(second, "ID", 99, two["id"])] == [two["id"]]
     assert (len(listed(second, "TYPE", "normal")), listed(second, "TYPE", "pubsub")) == (2, [])
+    first.send(encode("ECHO", "x" * 100000)[:50000])
+    wait_until(lambda: listed(second)[0]["qbuf"] == "50000")
+    assert int(listed(second)[0]["tot-mem"]) > 50000
     first.close()
     wait_until(lambda: len(listed(second)) == 1)
 

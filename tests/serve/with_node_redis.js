@@ -7,6 +7,9 @@ async function main(port) {
   await client.connect();
   const { bf, cf } = client;
 
+  const { multi, omem, cmd, user } = await client.clientInfo();
+  deepEqual([multi, omem, cmd, user], [-1, 0, "client", "default"]);
+
   deepEqual(await bf.reserve("seen", 0.001, 1000), "OK");
   await rejects(bf.reserve("seen", 0.001, 1000), /item exists/);
   deepEqual(await Promise.all(["a", "b", "a"].map((key) => bf.add("seen", key))), [true, true, false]);

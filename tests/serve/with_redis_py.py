@@ -9,6 +9,7 @@ client = redis.Redis("127.0.0.1", port, password="sesame", client_name="test", *
 bf, cf = client.bf(), client.cf()
 
 assert client.ping() and client.info()["loading"] == 0
+assert client.client_info()["name"] == "test"
 assert bf.create("seen", 0.001, 1000)
 added = bf.add("seen", "a")
 assert added == 1 and isinstance(added, bool) == (protocol == 3)

@@ -67,6 +67,18 @@ static const char *or_empty(const char *label)
     return label ? label : "";
 }
 
+/* redis-py needs each of these, and node-redis reads them by their places. */
+static void add_buffers(struct buffer *text, const struct shown *shown)
+{
+    size_t input = shown->input_bytes;
+    size_t capacity = shown->input_capacity;
+    size_t unread = shown->unread_bytes;
+    buffer_print(text, " qbuf=%zu qbuf-free=%zu argv-mem=0 obl=0 oll=%d omem=%zu tot-mem=%zu",
+                 input, capacity > input ? capacity - input : 0, unread > 0, unread,
+                 sizeof(struct session) + capacity + shown->held_bytes);
+    buffer_print(text, " events=%s", unread ? "rw" : "r");
+}
+
 static void add_line(void *context, const struct session *session)
 {
     struct client_list *list = context;
@@ -84,13 +96,15 @@ static void add_line(void *context, const struct session *session)
     add_address(&list->text, "laddr", shown->own_address);
     buffer_print(&list->text,
                  " fd=%d name=%s age=%" PRIu64 " idle=%" PRIu64 " flags=%s%s db=0 sub=0 psub=0"
-                 " multi=%" PRId64 " omem=%zu cmd=%s user=default resp=%d lib-name=%s lib-ver=%s\n",
+                 " multi=%" PRId64,
                  shown->fd, or_empty(session->name), (now - shown->opened_ms) / 1000,
                  (now - active_ms) / 1000,
                  queued >= 0 ? "x"
                  : local     ? ""
                              : "N",
-                 local ? "U" : "", queued, (size_t)shown->unread_bytes,
+                 local ? "U" : "", queued);
+    add_buffers(&list->text, shown);
+    buffer_print(&list->text, " cmd=%s user=default redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
                  command ? command->name : "NULL", shown->resp3 ? 3 : 2, or_empty(session->library),
                  or_empty(session->library_version));
 }

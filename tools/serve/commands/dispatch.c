@@ -1,4 +1,6 @@
 /* From a client's bytes to its commands, which are refused, queued in a transaction or run. */
+#include <stdatomic.h>
+
 #include "commands/isolation.h"
 #include "commands/pausing.h"
 #include "commands/stats.h"
@@ -94,4 +96,6 @@ void dispatch_requests(struct session *session, struct buffer *input)
     }
     buffer_empty(&session->parser.words);
     buffer_use(input, used);
+    atomic_store_explicit(&session->shown.input_bytes, buffer_size(input), memory_order_relaxed);
+    atomic_store_explicit(&session->shown.input_capacity, input->capacity, memory_order_relaxed);
 }

@@ -85,6 +85,9 @@ void session_show(struct session *session)
     atomic_store_explicit(&shown->queued, queued, memory_order_relaxed);
     atomic_store_explicit(&shown->unread_bytes, buffer_size(&session->out.buffer),
                           memory_order_relaxed);
+    atomic_store_explicit(&shown->held_bytes,
+                          session->out.buffer.capacity + transaction->requests.buffer.capacity,
+                          memory_order_relaxed);
     atomic_store_explicit(&shown->resp3, session->out.resp3, memory_order_relaxed);
 }
 

@@ -49,6 +49,9 @@ struct shown {
     _Atomic(const struct command *) command; /* the last to run, if any */
     _Atomic int64_t queued;                  /* -1 outside a transaction */
     _Atomic size_t unread_bytes;
+    _Atomic size_t held_bytes;  /* by the replies and the transaction */
+    _Atomic size_t input_bytes; /* these two are as of the end of its last turn */
+    _Atomic size_t input_capacity;
     _Atomic bool resp3;
 };
 
