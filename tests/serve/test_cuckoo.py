@@ -103,6 +103,7 @@ def test_a_stuck_item_leaves_the_count_alone(rig: Rig, client: Client, expansion
     assert client("CF.RESERVE", "c", 100, "EXPANSION", expansion) == "OK"
     assert client("CF.INSERT", "c", "ITEMS", *["hot"] * 1000, *range(50)) == [1] * 1050
     count = rig.info("c")["count"]
+    assert client("BF.MADD", "c", *["hot"] * 1000) == [0] * 1000
     assert all(client("CF.DEL", "c", "hot") for _ in range(100))
     assert (client("CF.COUNT", "c", "hot"), rig.info("c")["count"]) == (STUCK, count)
 

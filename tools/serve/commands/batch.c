@@ -118,8 +118,7 @@ static void add_to_counting(struct replies *out, struct handle *handle, struct p
 {
     int code = 0;
     size_t done = 0;
-    while (done < part.count && !(code = evb_add(handle->filter, part.keys[done].data,
-                                                 part.keys[done].size, &part.answers[done])))
+    while (done < part.count && !(code = add_copy(handle, part.keys[done], &part.answers[done])))
         done++;
     code = space_after_add(handle, code); /* a filter that grows may have been swapped in */
     code ? put_cut_part(out, part, done, code) : put_part(out, part);

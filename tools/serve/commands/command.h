@@ -6,6 +6,8 @@
 
 #include "commands/session.h"
 
+struct handle;
+
 /* Clients choose their commands by it. This is the first with all the options that we take. */
 #define REDIS_VERSION "7.0.0"
 
@@ -24,6 +26,8 @@ command_fn bf_reserve, bf_add, bf_madd, bf_insert, bf_exists, bf_mexists, bf_car
 /* cuckoo.c */
 command_fn cf_reserve, cf_add, cf_addnx, cf_insert, cf_insertnx, cf_del, cf_count, cf_info,
     cf_debug;
+/* evb_add(), but a key that is stuck takes no more room. */
+int add_copy(const struct handle *handle, evb_key key, bool *is_new);
 
 /* dump.c */
 command_fn run_scandump, run_loadchunk;

@@ -116,6 +116,14 @@ static bool is_stuck(const struct handle *handle, evb_key key)
            times == EVB_STUCK;
 }
 
+int add_copy(const struct handle *handle, evb_key key, bool *is_new)
+{
+    int code = evb_add(handle->filter, key.data, key.size, is_new);
+    if (!code && !*is_new && is_stuck(handle, key))
+        code = evb_remove(handle->filter, key.data, key.size, NULL);
+    return code;
+}
+
 /* Racers that both find a key absent may both count it, which errs towards "present". One wins. */
 static int add_key(const struct handle *handle, evb_key key, bool only_absent, bool *added)
 {
@@ -126,9 +134,7 @@ static int add_key(const struct handle *handle, evb_key key, bool only_absent, b
     int code = only_absent ? evb_check(filter, key.data, key.size, &present) : 0;
     *added = false;
     if (!code && !present)
-        code = evb_add(filter, key.data, key.size, added);
-    if (!code && !present && !*added && is_stuck(handle, key))
-        code = evb_remove(filter, key.data, key.size, NULL);
+        code = add_copy(handle, key, added);
     *added |= !only_absent;
     return code;
 }
