@@ -307,6 +307,8 @@ void handles_forget_gone(void)
 {
     for (size_t bucket = 0, place = 0; bucket < bucket_count;) {
         pthread_mutex_lock(&mutex);
+        for (; !buckets[bucket] && bucket + 1 < bucket_count; place = 0)
+            bucket++;
         struct handle *handle = buckets[bucket];
         for (size_t i = 0; handle && (handle->rests || i++ < place);)
             handle = handle->next;
