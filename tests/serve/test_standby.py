@@ -123,6 +123,18 @@ def test_it_follows_the_passes(rig: Rig, client: Client) -> None:
     assert standby("HELLO", 3)[b"role"] == b"replica" and "is a mirror" not in server.log
 
 
+def test_a_master_on_a_mirror_takes_passes_until_it_writes(rig: Rig, client: Client) -> None:
+    copy = rig.directory / "copy"
+    assert client("BF.ADD", "f", "a") == 1
+    rig.tool("mirror", copy)
+    master = rig.serve("--store", copy).connect()
+    assert (master("BF.EXISTS", "f", "b"), master("SAVE")) == (0, "OK")
+    assert client("BF.ADD", "f", "b") == 1
+    rig.tool("mirror", copy)
+    assert master("BF.MADD", "f", "b", "c") == [0, 1]
+    assert "will not mirror" in rig.run("mirror", copy).stderr
+
+
 def test_promotion(rig: Rig, client: Client) -> None:
     copy = rig.directory / "copy"
     rig.tool("add", "idle", "--create", keys=["a"])

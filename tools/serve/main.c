@@ -16,8 +16,8 @@ static void warn_of_mirror(void)
 {
     bool is_mirror = false;
     if (!settings.read_only && !evb_store_is_mirror(settings.store, &is_mirror) && is_mirror)
-        say("warning: %s is a mirror: passes fail while a filter is open here, and the first "
-            "write ends the mirroring for good; to serve a standby, use --read-only",
+        say("warning: %s is a mirror, and the first write ends the mirroring for good; to serve a "
+            "standby, use --read-only",
             evb_store_location(settings.store));
 }
 
