@@ -98,6 +98,15 @@ def test_only_a_proper_stop_leaves_them_clean(rig: Rig, how: signal.Signals) -> 
     assert for_each(rig.serve().connect(), 300, "BF.EXISTS", "a") == [1] * 300
 
 
+def test_the_first_sync_covers_the_adds_of_a_server_that_was_killed(rig: Rig) -> None:
+    killed = rig.serve("--sync-every", "1h")
+    assert killed.connect()("BF.ADD", "f", "a") == 1
+    killed.stop(signal.SIGKILL)
+    before = time.time() - 0.002
+    assert rig.serve("--sync-every", "1h").connect()("SAVE") == "OK"
+    assert (rig.info("f")["last_sync"] or 0) >= before
+
+
 @pytest.mark.parametrize("in_transaction", [False, True])
 def test_a_pipeline_of_first_adds_shares_commits(rig: Rig, in_transaction: bool) -> None:
     client = serve_filters(rig, 200).connect()

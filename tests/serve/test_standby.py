@@ -90,6 +90,12 @@ def test_it_needs_no_write_permission(rig: Rig) -> None:
     assert (client("BF.EXISTS", "f", "a"), client("DBSIZE"), client("SAVE")) == (1, 1, "OK")
     server.stop()
     assert all("serving" in line for line in server.log.splitlines())
+
+    # An add that was refused leaves nothing to sync.
+    server = rig.serve(under=as_reader if os.geteuid() == 0 else [])
+    client = server.connect()
+    assert "read-only" in client("BF.ADD", "f", "b") and client("SAVE") == "OK"
+    server.stop()
     rig.store.chmod(0o700)
 
 

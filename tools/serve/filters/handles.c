@@ -250,6 +250,7 @@ static int open_filter(struct handle *handle)
         handle->shares_commit =
             writable && info->first_add_waits && !(info->unclean && handle->large);
         handle->generation = generation;
+        handle->writable = writable;
         ever_writable |= writable;
         if (info->unclean)
             warn_of_unclean(name);

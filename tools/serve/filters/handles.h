@@ -43,6 +43,7 @@ struct handle {
     uint64_t hash;
     evb_filter *filter;
     uint64_t id;
+    bool writable;
     bool counting;
     bool dynamic;
     bool only_rotates;         /* it never grows past the size that it was made for */

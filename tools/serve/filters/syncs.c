@@ -37,7 +37,7 @@ static void note_locked(const char *name, uint64_t id)
 /* If the period is still the same after the change, its sync has yet to begin. */
 void note_change(struct handle *handle)
 {
-    if (handle->noted_in == period)
+    if (handle->noted_in == period || !handle->writable)
         return;
     pthread_mutex_lock(&mutex);
     note_locked(handle->name, handle->id);
@@ -66,6 +66,13 @@ static enum status sync_one(const char *name, uint64_t id, bool *whole_store)
     return status;
 }
 
+/* A server that may not write the store has nothing of its own to sync. */
+static enum status sync_store(void)
+{
+    int code = settings.read_only ? 0 : evb_store_sync(settings.store);
+    return status_of_sync(code == EVB_READ_ONLY && !handles_ever_writable() ? 0 : code);
+}
+
 /* The first takes in the whole store, for the adds of an earlier server that was killed. */
 static enum status sync_noted(void)
 {
@@ -82,9 +89,7 @@ static enum status sync_noted(void)
         status =
             worse(status, sync_one(taken.filters[i].name.text, taken.filters[i].id, &store_is_due));
     store_is_due |= taken.whole_store;
-    if (!store_is_due || !handles_ever_writable())
-        return status;
-    enum status of_store = status_of_sync(evb_store_sync(settings.store));
+    enum status of_store = store_is_due ? sync_store() : STATUS_OK;
     store_is_due = of_store != STATUS_OK;
     return worse(status, of_store);
 }
@@ -145,6 +150,5 @@ enum status sync_and_close(void)
     take_expected_adds();
     forget_taken_adds();
     handles_close_all();
-    return handles_ever_writable() ? worse(status, status_of_sync(evb_store_sync(settings.store)))
-                                   : status;
+    return worse(status, sync_store());
 }
