@@ -45,7 +45,7 @@ static size_t expect_adds_in(struct session *session, struct ahead ahead)
         const struct command *command =
             request.words.count ? find_command(request.words.at[0]) : NULL;
         struct handle *handle = find_unready(session, command, request.words, &ahead.ready);
-        has_room = !handle || expect_add(handle);
+        has_room = !handle || expect_add(handle, session);
     }
     free(parser.words.bytes);
     return at;

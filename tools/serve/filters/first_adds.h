@@ -5,11 +5,10 @@
 #include "filters/handles.h"
 
 /* Takes over the caller's use of the handle. False if the next commit has no room for more. */
-bool expect_add(struct handle *handle);
+bool expect_add(struct handle *handle, const void *client);
 
-/* Those that are expected from now on wait for the next commit. One of the two below must follow.
- */
-void take_expected_adds(void);
+/* Puts a client's, or with NULL all, into the next commit. One of the two below must follow. */
+void take_expected_adds(const void *client);
 
 /* Gives the library's code. After a failure each add tries for itself. */
 int commit_taken_adds(void);

@@ -147,7 +147,7 @@ enum status sync_changes(void)
 enum status sync_and_close(void)
 {
     enum status status = sync_changes();
-    take_expected_adds();
+    take_expected_adds(NULL);
     forget_taken_adds();
     handles_close_all();
     return worse(status, sync_store());

@@ -118,6 +118,8 @@ struct wishes connection_serve(struct connection *connection)
     if (session->out.timed_out)
         follow_timeout(connection, bytes_read);
     if (session->out.buffer.failed || session_overflows(session)) {
+        if (session->pause.waiting) /* or its expected adds would never be taken */
+            return (struct wishes){.commit = true};
         say("closing a connection with %s of replies that it has not read; see --max-output",
             readable_bytes(buffer_size(&session->out.buffer)).text);
         return (struct wishes){0};

@@ -188,7 +188,10 @@ static void *commit(void *unused)
 static void start_commit(void)
 {
     move_clients(&paused, &in_commit);
-    take_expected_adds(); /* here, so that they are those of the clients who hear the result */
+    /* Not those of a client that an earlier leader still has, which would miss the result. */
+    for (struct client *client = list_first(&in_commit); client;
+         client = list_next(&client->in_list))
+        take_expected_adds(&client->connection.session);
     if (!start_thread(commit, NULL)) {
         forget_taken_adds();
         move_clients(&in_commit, &ready);
