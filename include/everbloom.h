@@ -32,7 +32,7 @@
  *   and expiring filters. A failover can lose the adds since the last sync.
  *   Allow-lists, builds, deadlines, removes, merges, mirrors, evb_grow(),
  *   evb_guard_growth(), evb_list_names(), evb_store_totals(), evb_store_sync(),
- *   evb_verify() and evb_repair() give EVB_UNSUPPORTED there.
+ *   evb_verify(), evb_repair() and EVB_OPEN_BY_NAME give EVB_UNSUPPORTED there.
  * - Environment. The library reads the variables that everbloom(1) lists, apart
  *   from the server's. Timeouts are whole seconds, from 1 to 86400.
  */
@@ -268,11 +268,13 @@ EVB_API int evb_parse(evb_quantity quantity, const char *text, double *value);
 /* This handle's adds stop at the first new key past capacity. Racing ones may pass it a little. */
 #define EVB_OPEN_FAIL_WHEN_FULL 0x80U
 #define EVB_KEEP_DEADLINE 0x100U /* evb_rename(): the deadline goes with it, in the same step */
-/* A rename gives EVB_DROPPED, as a drop does. That spares a search of the whole catalog for both.
+/*
+ * After a rename this handle gets EVB_DROPPED, as after a drop, and closing it does not sync. In
+ * return it never searches the whole catalog for its filter.
  */
 #define EVB_OPEN_BY_NAME 0x200U
-#define EVB_BEGIN_ADDS                                                                             \
-    0x400U /* evb_create(): if it makes the filter, evb_begin_adds() in the same step */
+/* evb_create(): if it makes the filter, do the work of evb_begin_adds() in the same commit. */
+#define EVB_BEGIN_ADDS 0x400U
 
 /**
  * Open a store. A directory need not exist: the first filter makes it.
@@ -345,10 +347,11 @@ EVB_API int evb_open(evb_store *store, const char *name, unsigned flags, evb_fil
 EVB_API int evb_close(evb_filter *filter);
 
 /**
- * Unmap a handle's files until its next call, and keep under 1 KiB of memory in place of 5.
- * Each file takes one of the process's vm.max_map_count maps, so this is how to hold more
- * filters than that. The next call costs far less than an open, and may fail as one can.
- * Like evb_close(), this must wait for the other calls on the handle. It does not sync.
+ * Unmap a handle's files until its next call, and free most of its memory. Each
+ * file takes one of the process's vm.max_map_count maps, so this is how to hold
+ * more filters than that. The next call costs far less than an open, and may fail
+ * as one can. Like evb_close(), this must wait for the other calls on the handle.
+ * It does not sync. A handle on Redis has no maps, and stays as it is.
  */
 EVB_API int evb_rest(evb_filter *filter);
 
@@ -558,10 +561,9 @@ EVB_API int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity);
  */
 EVB_API int evb_generation(evb_filter *filter, uint64_t *generation);
 
-/* Flags for evb_describe(). */
+/* Flags for evb_describe(). They exclude each other. */
 #define EVB_READ_BITS 0x1U /* read the whole filter to measure it */
-/* Far faster. It makes no estimates, and `mark`, `last_sync_ms` and `unclean` may be out of date.
- */
+/* Far faster, but do not rely on the estimates, `mark`, `last_sync_ms` or `unclean`. */
 #define EVB_BRIEF 0x2U
 
 /** Describe an open filter. Free the result with evb_info_free(). */

@@ -48,6 +48,8 @@ int evb_describe(evb_filter *filter, unsigned flags, evb_info **info)
     if (code || (code = require_filter(filter, describe, "describe", READING)) ||
         (code = require_flags(flags, EVB_READ_BITS | EVB_BRIEF)))
         return code;
+    if (flags == (EVB_READ_BITS | EVB_BRIEF))
+        return fail(EVB_INVALID, "EVB_BRIEF and EVB_READ_BITS exclude each other");
     return filter->backend->describe(filter, flags, info);
 }
 

@@ -144,6 +144,8 @@ int evb_create(evb_store *store, const char *name, const evb_options *options, u
     if (code || (code = require_open_flags(store, flags, EVB_IF_MISSING | EVB_BEGIN_ADDS)) ||
         (code = in_filter(read_options(options, &params), name)))
         return code;
+    if (flags & EVB_BEGIN_ADDS && flags & EVB_OPEN_READ_ONLY)
+        return fail(EVB_INVALID, "EVB_BEGIN_ADDS and EVB_OPEN_READ_ONLY exclude each other");
     if (kind_of(&params)->built)
         return in_filter(fail(EVB_INVALID, "a static filter is made from its list, with build"),
                          name);

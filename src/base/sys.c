@@ -163,6 +163,11 @@ int sys_sync_file_system(const struct file *file)
     return syncfs(file->fd) ? fail_errno("cannot sync the file system of %s", file->path.text) : 0;
 }
 
+bool sys_write_failed(const struct file *file)
+{
+    return sync_file_range(file->fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) != 0;
+}
+
 void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size)
 {
     (void)posix_fadvise(file->fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);

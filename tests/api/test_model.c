@@ -326,6 +326,8 @@ static void take_step(void)
     size_t count = pick(2) ? 1 : pick(LONGEST_RUN);
     size_t first = pick(count == 1 ? 10 : UNIVERSE - count);
     struct operands on = {handles[pick(HANDLES)], universe + first, fates + first, count};
+    if (pick(4) == 0)
+        OK(evb_rest(handles[pick(HANDLES)]));
     uint64_t choice = pick(100);
     if (choice < 75)
         common[pick(LENGTH(common))](on);

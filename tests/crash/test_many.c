@@ -95,6 +95,70 @@ START_TEST(beginning_adds_takes_dropped_swapped_and_repeated_handles_of_several_
 }
 END_TEST
 
+START_TEST(a_filter_made_for_adds_needs_no_second_commit)
+{
+    evb_options options = sized(EVB_FIXED, 100, 1e-6);
+    FAILS(evb_create(the_store, "seen", &options, EVB_BEGIN_ADDS | EVB_OPEN_READ_ONLY, NULL),
+          EVB_INVALID, "EVB_BEGIN_ADDS");
+    OK(evb_create(the_store, "seen", &options, EVB_BEGIN_ADDS, NULL));
+    bool cleaned_first = _i;
+    if (cleaned_first)
+        OK(evb_store_sync(the_store));
+    ck_assert_uint_eq(unclean_after_a_power_cut(the_store), !cleaned_first);
+    evb_filter *filter = NULL;
+    OK(evb_open(the_store, "seen", 0, &filter));
+    begin_counting();
+    add_number(filter, 0);
+    ck_assert_uint_eq(syncs.commits, cleaned_first);
+    OK(evb_store_sync(the_store));
+    ck_assert_uint_eq(unclean_after_a_power_cut(the_store), 1);
+    OK(evb_close(filter));
+    ck_assert_uint_eq(unclean_after_a_power_cut(the_store), 0);
+}
+END_TEST
+
+START_TEST(a_writer_at_rest_keeps_its_record_until_it_closes)
+{
+    create_many(the_store, 1);
+    struct handles lone = _i ? take_lone_places(the_store) : (struct handles){0};
+    evb_filter *filter = open_numbered(the_store, 0, 0);
+    add_number(filter, 0);
+    OK(evb_rest(filter));
+    OK(evb_store_sync(the_store));
+    OK(evb_close(open_numbered(the_store, 0, 0)));
+    plan_fault(CHANGES, 0, EIO);
+    ck_assert(add_number(filter, 1));
+    ck_assert_ptr_null(end_fault());
+    OK(evb_rest(filter));
+    ck_assert_uint_eq(unclean_after_a_power_cut(the_store), 1);
+    begin_counting();
+    OK(evb_close(filter));
+    ck_assert_uint_gt(syncs.of_maps, 0);
+    ck_assert_uint_eq(unclean_after_a_power_cut(the_store), 0);
+    close_many(lone);
+}
+END_TEST
+
+START_TEST(a_handle_that_fails_to_wake_wakes_later)
+{
+    bool changed = _i;
+    create_the_filter(EVB_GROWING, 10, 1e-6);
+    add_range(the_filter, 0, 5000);
+    const char *failed = "";
+    for (unsigned skipped = 0; failed; skipped++) {
+        bool present = false;
+        OK(evb_rest(the_filter));
+        if (changed)
+            OK(evb_set_deadline(the_store, "seen", 0, (UINT64_C(1) << 42) + skipped, 0, NULL));
+        plan_fault(ANY_CALL, skipped, EIO);
+        int code = evb_check(the_filter, "0", 1, &present);
+        failed = end_fault();
+        REQUIRE(present && (!code || strstr(evb_last_error(), "seen")), "after %s", failed);
+        ck_assert(has_number(the_filter, 4999));
+    }
+}
+END_TEST
+
 START_TEST(neither_call_hides_an_earlier_power_cut)
 {
     create_many(the_store, sizes[_i] + FEW);
@@ -295,6 +359,19 @@ START_TEST(a_failure_that_the_file_system_has_told_to_another_is_found)
 }
 END_TEST
 
+START_TEST(an_earlier_failure_is_told_however_many_filters_come_before_it)
+{
+    create_many(the_store, ONE_BY_ONE + FEW);
+    write_and_leave_unsynced(ONE_BY_ONE + FEW);
+    create_the_filter(EVB_FIXED, 100, 1e-6);
+    add_number(the_filter, 0);
+    plan_fault(SYNCS, 0, EIO);
+    FAILS(evb_sync(the_filter), EVB_IO, "now unclean");
+    ck_assert_ptr_nonnull(end_fault());
+    FAILS(evb_store_sync(the_store), EVB_IO, "an earlier sync");
+}
+END_TEST
+
 START_TEST(a_damaged_filter_does_not_keep_the_rest_from_being_clean)
 {
     create_many(the_store, sizes[_i]);
@@ -320,6 +397,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, one_commit_serves_the_first_adds_of_many);
     tcase_add_test(tests,
                    beginning_adds_takes_dropped_swapped_and_repeated_handles_of_several_stores);
+    tcase_add_loop_test(tests, a_filter_made_for_adds_needs_no_second_commit, 0, 2);
+    tcase_add_loop_test(tests, a_writer_at_rest_keeps_its_record_until_it_closes, 0, 2);
+    tcase_add_loop_test(tests, a_handle_that_fails_to_wake_wakes_later, 0, 2);
     tcase_add_loop_test(tests, neither_call_hides_an_earlier_power_cut, 0, 2);
     tcase_add_test(tests, adds_are_recorded_however_their_beginning_fails);
     tcase_add_loop_test(tests, a_sync_of_the_store_cleans_the_filters_that_have_no_writer, 0,
@@ -332,6 +412,7 @@ Suite *test_suite(void)
                         0, 4);
     tcase_add_loop_test(tests, one_filters_failure_does_not_keep_the_rest_from_the_disk, 0, 2);
     tcase_add_loop_test(tests, a_failure_that_the_file_system_has_told_to_another_is_found, 0, 2);
+    tcase_add_test(tests, an_earlier_failure_is_told_however_many_filters_come_before_it);
     tcase_add_loop_test(tests, a_damaged_filter_does_not_keep_the_rest_from_being_clean, 0, 2);
     return suite;
 }

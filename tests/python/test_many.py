@@ -4,6 +4,7 @@ import os
 import pickle
 import shutil
 import tempfile
+import threading
 import time
 from datetime import timedelta
 
@@ -50,6 +51,54 @@ def test_thousands_stay_open_on_few_descriptors_and_exit_leaves_them_clean(in_me
     for number in 0, 31, 32, MANY - 1:
         assert number in in_memory.open(str(number), read_only=True)
         assert is_clean(in_memory, str(number))
+
+
+def is_mapped(store):
+    with open("/proc/self/maps") as maps:
+        return any(store.location in line and ".seg" in line for line in maps)
+
+
+def test_a_filter_rests_until_its_next_call(in_memory):
+    with in_memory.create("seen", 100, 1e-6) as seen:
+        seen.add("key")
+        seen.rest()
+        assert not is_mapped(in_memory)
+        assert "key" in seen and is_mapped(in_memory)
+    with pytest.raises(ValueError, match="closed"):
+        seen.rest()
+
+
+def test_a_rest_is_put_off_until_the_running_calls_end(in_memory):
+    def export():
+        seen._export(writing)
+        os.close(writing)
+
+    reading, writing = os.pipe()
+    with in_memory.create("seen", 1_000_000) as seen, open(reading, "rb") as pipe:
+        seen.add_many(list(range(500_000)))
+        thread = threading.Thread(target=export)
+        thread.start()
+        pipe.read(1)  # the export has begun, and the pipe cannot hold the rest
+        seen.rest()
+        pipe.read()
+        thread.join()
+        assert not is_mapped(in_memory) and 0 in seen
+
+
+def test_resting_is_safe_beside_other_threads_calls(in_memory):
+    def check():
+        answers.extend(all(seen.check_many(["key"] * 4000)) for _ in range(50))
+
+    answers = []
+    with in_memory.create("seen", 100, 1e-6) as seen:
+        seen.add("key")
+        threads = [threading.Thread(target=check) for _ in range(2)]
+        for thread in threads:
+            thread.start()
+        while any(thread.is_alive() for thread in threads):
+            seen.rest()
+            time.sleep(0)
+    assert answers == [True] * 100
 
 
 def test_one_commit_begins_the_adds_and_one_sync_cleans_what_is_closed(in_memory):

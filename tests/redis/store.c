@@ -154,6 +154,16 @@ START_TEST(what_is_not_supported_is_refused_by_name)
     FAILS(evb_store_totals(store, &(evb_totals)EVB_TOTALS_INIT), EVB_UNSUPPORTED, "add up");
     FAILS(evb_list_names(store, NULL, NULL), EVB_UNSUPPORTED, "names");
     FAILS(evb_guard_growth(filter, NULL, NULL), EVB_UNSUPPORTED, "growth");
+    FAILS(evb_open(store, "seen", EVB_OPEN_BY_NAME, &(evb_filter *){NULL}), EVB_UNSUPPORTED,
+          "its name");
+    options = sized(EVB_FIXED, 1000, 1e-4);
+    FAILS(evb_create(store, "x", &options, EVB_OPEN_BY_NAME, NULL), EVB_UNSUPPORTED, "its name");
+    /* These ask for less work, which Redis has none of. */
+    OK(evb_create(store, "x", &options, EVB_BEGIN_ADDS, NULL));
+    OK(evb_rest(filter));
+    ck_assert(add_text(filter, "one"));
+    evb_info brief = info_of(filter, EVB_BRIEF);
+    ck_assert(brief.count == 1 && !brief.first_add_waits);
     OK(evb_close(filter));
 }
 END_TEST

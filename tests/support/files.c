@@ -40,6 +40,17 @@ void overwrite(const char *path, uint64_t offset, const void *bytes, size_t size
     close(fd);
 }
 
+size_t count_maps(const char *text)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    REQUIRE(maps, "cannot read the list of maps: %m");
+    size_t count = 0;
+    for (char line[2 * PATH_MAX]; fgets(line, sizeof line, maps);)
+        count += strstr(line, text) != NULL;
+    (void)fclose(maps);
+    return count;
+}
+
 void write_whole_file(const char *path, const void *bytes, size_t size)
 {
     overwrite(path, 0, bytes, size);

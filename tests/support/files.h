@@ -17,6 +17,9 @@ bool exists(const char *path);
 /* Whether its file system keeps the extended attributes of users. */
 bool has_attributes(const char *path);
 
+/* How many of this process's maps have this text in their file's path. */
+size_t count_maps(const char *text);
+
 void write_whole_file(const char *path, const void *bytes, size_t size);
 void copy_file(const char *from, const char *to);
 /* As `cp -r` would copy a store. */

@@ -26,8 +26,7 @@ int find_failed_write(const char *directory, struct segment_range files, bool *f
             sys_open(&file, segment_path(directory, files.id, ordinal, SEGMENT_SUFFIX), O_RDONLY);
         if (!code)
             code = sys_read_at(&file, &noted, sizeof noted, NOTE_AT);
-        /* Unlike fsync(2), this flushes no disk's cache. */
-        *found = !code && (noted || sync_file_range(file.fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE));
+        *found = !code && (noted || sys_write_failed(&file));
         sys_close(&file.fd);
     }
     if (*found)

@@ -91,6 +91,7 @@ int filter_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     atomic_init(&made->view, view);
     atomic_init(&made->was_simple, view->simple);
     atomic_init(&made->was_dynamic, kind_is_dynamic(view->kind));
+    atomic_init(&made->may_have_added, view->writing);
     catalog_map_count_handle(made->directory);
     *filter = &made->base;
     return 0;
@@ -149,6 +150,8 @@ static void install(struct filter *filter, struct view *old, struct view *fresh)
     uint64_t id = fresh->entry.files.id;
     filter->was_simple = fresh->simple;
     filter->was_dynamic = kind_is_dynamic(fresh->kind);
+    if (fresh->writing)
+        filter->may_have_added = true;
     struct view *expected = old;
     if (!atomic_compare_exchange_strong(&filter->view, &expected, fresh)) {
         view_release(fresh);
@@ -180,15 +183,20 @@ int filter_rest(evb_filter *handle)
     return 0;
 }
 
+/* A handle that has added nothing has lost nothing, so it takes the files that an open would. */
 static int wake(struct filter *filter)
 {
-    struct view *fresh = NULL;
-    int code = view_from_rest(filter->rest, filter->directory, filter->flags, &fresh);
-    if (!code && !fresh) {
+    struct view *fresh = view_from_rest(filter->rest, filter->directory, filter->flags);
+    int code = 0;
+    if (!fresh) {
         struct entry entry = entry_from_rest(filter->rest);
         code = view_follow(filter->directory, &entry, filter->flags, &fresh);
         if (code == EVB_DROPPED)
             (void)view_new(&entry, &fresh);
+        if (!code && filter->may_have_added && files_replaced_since(filter->rest, fresh)) {
+            view_release(fresh);
+            return fail_files_replaced();
+        }
     }
     if (fresh)
         install(filter, &no_view, fresh);

@@ -19,6 +19,7 @@ struct filter {
     /* Of the view, for choices that need no pin. */
     atomic_bool was_simple;
     atomic_bool was_dynamic;
+    atomic_bool may_have_added; /* one of its views was for writing */
     struct gate reloading;
     struct gate changing; /* for a next segment, or taking keys off the allow-list */
     struct rest *rest;    /* from the last time that it rested, if it has */

@@ -10,11 +10,11 @@
 
 struct rest {
     uint64_t revision;
-    uint64_t identities; /* of its files, summed */
     uint64_t deadline_ms;
     bool writing;
     char entry[offsetof(struct entry, mark)];
-    char name[];
+    const char *name;
+    uint64_t identities[]; /* of its files; the name follows them */
 };
 
 /* What every such handle has for a view. It is never current, and never freed. */
@@ -24,8 +24,10 @@ extern struct view no_view;
 struct rest *rest_from_view(const struct view *view);
 struct entry entry_from_rest(const struct rest *rest);
 
-/* Leaves `*view` NULL, and succeeds, if only the catalog can tell what the filter is now. */
-int view_from_rest(const struct rest *rest, const char *directory, unsigned flags,
-                   struct view **view);
+/* NULL if only the catalog can tell what the filter is now. */
+struct view *view_from_rest(const struct rest *rest, const char *directory, unsigned flags);
+
+/* Whether the view is of other files than any change could have led to, as from a backup. */
+bool files_replaced_since(const struct rest *rest, const struct view *view);
 
 #endif

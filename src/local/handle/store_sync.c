@@ -48,9 +48,9 @@ static int note_if_wanted(void *context, const struct entry *entry)
     struct store_sync *sync = context;
     if (!is_written(sync, entry) || !entry_known(entry))
         return 0;
-    if (sync->count == sync->most)
-        return ENOUGH;
     sync->failed_before |= entry->sync_failed;
+    if (sync->count == sync->most) /* evb_store_sync() must tell of a failure in any of the rest */
+        return sync->wanted == ALL && !sync->failed_before ? 0 : ENOUGH;
     bool passed_over = sync->wanted != ALL && entry->sync_failed;
     int code = passed_over || sync->wanted != NOT_FAILED_NOR_OPEN
                    ? 0

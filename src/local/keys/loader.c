@@ -70,6 +70,7 @@ void local_loader_free(struct loader *loader)
 {
     if (loader->buckets.blocks)
         sys_unmap(loader->map, loader->map_bytes);
+    segment_release(loader->segment);
     view_release(loader->view);
     free(loader);
 }
@@ -84,6 +85,7 @@ int local_loader_open(evb_filter *handle, uint64_t buffer_bytes, struct loader *
     bool gathers = !code && kind_max_segments(made->view->kind) == 1;
     if (gathers) {
         made->segment = made->view->newest;
+        atomic_fetch_add(&made->segment->holders, 1); /* a handle that rests maps it anew */
         code = allocate(made, buffer_bytes ? buffer_bytes : machine_memory_bytes() / 4);
     }
     if (gathers && !code)
@@ -102,7 +104,7 @@ static int refresh(struct loader *loader)
     int code = filter_hold(loader->filter, true, &view);
     if (!code && view->entry.files.id != loader->view->entry.files.id)
         code = fail_swapped_during_load();
-    if (!code && view->segments[0] != loader->segment)
+    if (!code && view->segments[0]->identity != loader->segment->identity)
         code = fail_files_replaced();
     view_release(code ? view : loader->view);
     if (!code)

@@ -81,7 +81,7 @@ static int open_image(struct catalog *catalog, struct file_state *state)
     if (code && errno == ENOENT)
         return sys_list_directory(catalog->directory, refuse_segment, catalog);
     if (!code && !(code = sys_file_state(&file, state)) && state->size)
-        code = catalog_map_open(catalog->directory, &file, state->size, &catalog->map);
+        code = catalog_map_open(catalog->directory, &file, state, &catalog->map);
     sys_close(&file.fd);
     if (code)
         return code;

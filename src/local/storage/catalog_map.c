@@ -33,14 +33,14 @@ static void let_go_if_few(void)
         catalog_map_release(atomic_exchange(&kept, NULL));
 }
 
-static int map_anew(const struct file *file, const struct stat *status, uint64_t size,
+static int map_anew(const struct file *file, const struct file_state *state, dev_t device,
                     struct catalog_map **map)
 {
     struct catalog_map *made = malloc(sizeof *made);
     if (!made)
         return fail_memory();
-    *made = (struct catalog_map){NULL, size, status->st_dev, status->st_ino, 1};
-    int code = sys_map(file, size, false, &made->bytes);
+    *made = (struct catalog_map){NULL, state->size, device, file_identity(state), 1};
+    int code = sys_map(file, state->size, false, &made->bytes);
     if (code)
         free(made);
     else
@@ -49,23 +49,23 @@ static int map_anew(const struct file *file, const struct stat *status, uint64_t
 }
 
 /* The kept one is taken out for an instant, so that no lock is needed. */
-int catalog_map_open(const char *directory, const struct file *file, uint64_t size,
+int catalog_map_open(const char *directory, const struct file *file, const struct file_state *state,
                      struct catalog_map **map)
 {
-    struct stat status = {0};
+    struct stat status;
     *map = NULL;
     if (handles <= MANY_HANDLES || wanted != sum_of(directory))
-        return map_anew(file, &status, size, map);
+        return map_anew(file, state, 0, map);
     int code = sys_stat_file(file, &status);
     if (code)
         return code;
     struct catalog_map *found = atomic_exchange(&kept, NULL);
-    if (found && found->device == status.st_dev && found->inode == status.st_ino &&
-        found->size == size) {
+    if (found && found->device == status.st_dev && found->identity == file_identity(state) &&
+        found->size == state->size) {
         *map = found;
     } else {
         catalog_map_release(found);
-        if ((code = map_anew(file, &status, size, map)))
+        if ((code = map_anew(file, state, status.st_dev, map)))
             return code;
     }
     atomic_fetch_add(&(*map)->holders, 1);

@@ -13,13 +13,13 @@
 struct catalog_map {
     void *bytes;
     uint64_t size;
-    dev_t device; /* the map keeps other files from getting these two */
-    ino_t inode;
+    dev_t device;
+    uint64_t identity; /* overlayfs gives the inode number alone to the copy that it writes */
     atomic_uint holders;
 };
 
-/* `size` is not 0. */
-int catalog_map_open(const char *directory, const struct file *file, uint64_t size,
+/* The file is not empty. */
+int catalog_map_open(const char *directory, const struct file *file, const struct file_state *state,
                      struct catalog_map **map);
 void catalog_map_release(struct catalog_map *map); /* NULL is ignored */
 

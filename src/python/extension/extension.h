@@ -30,6 +30,7 @@ struct handle {
     evb_filter *filter;
     size_t calls; /* running without the GIL; the last one finishes a close() made meanwhile */
     bool open;
+    bool wants_rest;     /* which the last of those calls gives it */
     bool remote;         /* even one key waits for a server */
     bool counts_repeats; /* a counting filter */
     bool dynamic;        /* as of the last description, since a swap can change the kind */

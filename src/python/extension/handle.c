@@ -32,8 +32,13 @@ static void close_unattended(struct handle *handle)
 
 static void release(struct handle *handle)
 {
-    if (--handle->calls == 0 && !handle->open)
+    if (--handle->calls)
+        return;
+    if (!handle->open)
         close_unattended(handle);
+    else if (handle->wants_rest)
+        (void)evb_rest(handle->filter); /* if memory is short, it stays awake */
+    handle->wants_rest = false;
 }
 
 PyThreadState *begin_call(struct handle *handle)
@@ -115,6 +120,16 @@ static PyObject *handle_close(PyObject *self, PyObject *Py_UNUSED(arguments))
     bool idle = handle->open && handle->calls == 0;
     handle->open = false;
     return none_if(!idle || close_now(handle));
+}
+
+/* It keeps the GIL, so that no call begins meanwhile. */
+static PyObject *handle_rest(PyObject *self, PyObject *Py_UNUSED(arguments))
+{
+    struct handle *handle = (struct handle *)self;
+    if (!require_open(handle))
+        return NULL;
+    handle->wants_rest = handle->calls > 0;
+    return none_if(handle->wants_rest || succeeded(evb_rest(handle->filter)));
 }
 
 static PyObject *handle_closed(PyObject *self, void *Py_UNUSED(context))
@@ -288,6 +303,8 @@ static PyObject *handle_allow_list(PyObject *self, PyObject *Py_UNUSED(arguments
 static PyMethodDef methods[] = {
     {"close", handle_close, METH_NOARGS,
      "close($self, /)\n--\n\nFree the handle. The last writer of a filter to close syncs it."},
+    {"rest", handle_rest, METH_NOARGS,
+     "rest($self, /)\n--\n\nUnmap the filter's files until the next call. It does not sync."},
     {"merge", handle_merge, METH_VARARGS,
      "merge($self, source, /)\n--\n\nAdd every key of a fixed filter of the same size and seed."},
     {"allow_list", handle_allow_list, METH_NOARGS,
