@@ -1,4 +1,4 @@
-/* Planning takes up to milliseconds, and most programs repeat a few plans, so they are remembered. */
+/* Planning takes up to milliseconds, and most programs repeat a few plans, so these are kept. */
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
