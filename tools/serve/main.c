@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "commands/table.h"
 #include "filters/lifetime.h"
 #include "filters/space.h"
 #include "filters/syncs.h"
@@ -42,6 +43,7 @@ static enum status serve(void)
 
 int main(int argc, char **argv)
 {
+    commands = command_table;
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
 #ifdef M_ARENA_MAX /* or each thread that leads would keep the memory of all open filters */

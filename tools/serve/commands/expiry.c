@@ -80,7 +80,7 @@ void run_expire(struct session *session, struct words_in words)
     bool set = false;
     struct booking booking = {0};
     if (at_ms <= now)
-        space_expect_end(&booking, name.text);
+        space_expect_end(&booking, name.text, filter_bytes);
     int code = read_deadline(name.text, &old_ms);
     if (!code && !(conditions & (old_ms ? EVB_IF_NO_DEADLINE : EVB_IF_DEADLINE | EVB_IF_LATER)))
         code = evb_set_deadline(settings.store, name.text, held_id(name.text),

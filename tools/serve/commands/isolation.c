@@ -1,9 +1,5 @@
 #include "commands/isolation.h"
 
-#include <stdatomic.h>
-
-#include "commands/stats.h"
-
 void claim_add_command(struct claim *claim, const struct command *command, struct words_in words)
 {
     enum use use = command->flags & WRITES ? WRITTEN : READ;
@@ -43,28 +39,4 @@ void isolation_end(struct session *session, struct claim *claim)
         return;
     claim_give_back(claim);
     session->claim = NULL;
-}
-
-void run_isolated(struct session *session, const struct command *command, struct words_in words)
-{
-    if (!(command->flags & GATHERS))
-        batch_finish(session);
-    atomic_store_explicit(&session->shown.command, command, memory_order_relaxed);
-    stats_begin(command, words.count);
-    if (command->flags & GATHERS) {
-        command->run(session, words);
-        return;
-    }
-    struct claim claim = {0};
-    claim_add_command(&claim, command, words);
-    const char *refusal = isolation_begin(session, &claim);
-    if (refusal) {
-        put_error(&session->out, "ERR %s", refusal);
-    } else {
-        command->run(session, words);
-        isolation_end(session, &claim);
-    }
-    claim_free(&claim);
-    stats_note_failure(&session->out, command);
-    stats_end(command);
 }

@@ -13,7 +13,7 @@ void claim_add_command(struct claim *claim, const struct command *command, struc
 const char *isolation_begin(struct session *session, struct claim *claim);
 void isolation_end(struct session *session, struct claim *claim);
 
-/* One that gathers is isolated later, with its batch. */
+/* In run.c. One that gathers is isolated later, with its batch. */
 void run_isolated(struct session *session, const struct command *command, struct words_in words);
 
 #endif

@@ -5,7 +5,7 @@ static command_fn run_command;
 #define NAMED(name) name, sizeof(name) - 1
 
 /* The busiest come first, as they are searched in order. */
-const struct command commands[] = {
+const struct command command_table[] = {
     {NAMED("bf.exists"), 3, 3, KEYED | GATHERS, bf_exists},
     {NAMED("bf.add"), 3, 3, KEYED | GATHERS | WRITES | CHANGES_KEYS, bf_add},
     {NAMED("bf.mexists"), 3, 0, KEYED | GATHERS, bf_mexists},
@@ -77,18 +77,10 @@ const struct command commands[] = {
 };
 
 enum {
-    COMMANDS = sizeof commands / sizeof *commands - 1
+    COMMANDS = sizeof command_table / sizeof *command_table - 1
 };
 
 _Static_assert((int)COMMANDS <= (int)MAX_COMMANDS, "the statistics have no room for them all");
-
-const struct command *find_command(evb_key word)
-{
-    for (const struct command *command = commands; command < commands + COMMANDS; command++)
-        if (command->name_size == word.size && !strncasecmp(command->name, word.data, word.size))
-            return command;
-    return NULL;
-}
 
 static void describe(struct replies *out, const struct command *command)
 {

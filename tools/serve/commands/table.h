@@ -31,7 +31,10 @@ struct command {
 };
 
 /* It ends with one that has no name. */
-extern const struct command commands[];
+extern const struct command command_table[];
+
+/* The same, for the commands that are in it and use it. main() sets it. */
+extern const struct command *commands;
 
 /* NULL if there is none. */
 const struct command *find_command(evb_key word);

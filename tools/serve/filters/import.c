@@ -54,7 +54,7 @@ int import_redisbloom(const char *name, int fd, uint64_t size, evb_import_option
     const uint64_t max_filter = settings.options.max_filter;
     struct booking booking = {0};
     if (flags & EVB_REPLACE)
-        space_expect_end(&booking, name);
+        space_expect_end(&booking, name, filter_bytes);
     options.from = "redisbloom";
     uint64_t wanted = size + size / BITS_A_SUM + BESIDE_BITS + PAGE;
     int code = 0;

@@ -18,7 +18,7 @@ int drop_filter(const char *name)
     transfer_cancel_load(name);
     bool was_held = held_id(name);
     struct booking booking = {0};
-    space_expect_end(&booking, name);
+    space_expect_end(&booking, name, filter_bytes);
     int code = missing_if_bad_name(evb_drop(settings.store, name));
     code ? space_cancel(&booking) : space_settle(&booking, 0);
     if (code && code != EVB_NOT_FOUND)
@@ -56,7 +56,7 @@ int rename_filter(const char *old_name, const char *new_name, unsigned flags)
 {
     struct booking booking = {0};
     if (flags & EVB_REPLACE && strcmp(old_name, new_name) != 0)
-        space_expect_end(&booking, new_name);
+        space_expect_end(&booking, new_name, filter_bytes);
     int code = evb_rename(settings.store, old_name, new_name, flags | EVB_KEEP_DEADLINE);
     code ? space_cancel(&booking) : space_settle(&booking, 0);
     if (!code) {

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "filters/held.h"
 #include "settings.h"
 
 enum {
@@ -96,7 +95,8 @@ void space_refresh(void)
         (void)space_totals(&totals);
 }
 
-void space_expect_end(struct booking *booking, const char *name)
+void space_expect_end(struct booking *booking, const char *name,
+                      uint64_t (*measure)(const char *name))
 {
     if (!settings.options.max_size)
         return;
@@ -104,7 +104,7 @@ void space_expect_end(struct booking *booking, const char *name)
     booking->ending = name;
     list_append(&endings, &booking->link, booking);
     pthread_mutex_unlock(&mutex);
-    uint64_t bytes = filter_bytes(name);
+    uint64_t bytes = measure(name);
     pthread_mutex_lock(&mutex);
     booking->freed = booking->ending ? bytes : 0;
     pthread_mutex_unlock(&mutex);

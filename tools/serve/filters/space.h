@@ -35,7 +35,8 @@ struct booking {
 };
 
 /* Before the filter of that name is dropped or replaced. The name must outlast the booking. */
-void space_expect_end(struct booking *booking, const char *name);
+void space_expect_end(struct booking *booking, const char *name,
+                      uint64_t (*measure)(const char *name));
 
 /* Grants as much as there is, up to `most`. A further call takes the place of the last. */
 int space_book(struct booking *booking, uint64_t least, uint64_t most);
