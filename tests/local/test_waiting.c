@@ -263,17 +263,11 @@ END_TEST
 
 static size_t most_mapped;
 
-static void count_maps(void)
+static void note_most_mapped(void)
 {
     if (loads % 50)
         return;
-    FILE *maps = fopen("/proc/self/maps", "re");
-    REQUIRE(maps, "/proc/self/maps: %m");
-    char line[PATH_MAX + 128];
-    size_t count = 0;
-    while (fgets(line, sizeof line, maps))
-        count += strstr(line, ".seg") != NULL;
-    SYS(fclose(maps));
+    size_t count = count_maps(".seg");
     most_mapped = count > most_mapped ? count : most_mapped;
 }
 
@@ -284,7 +278,7 @@ START_TEST(a_mirror_does_not_map_a_large_store_at_once)
         (void)snprintf(name, sizeof name, "%d", i);
         make_filter(name, EVB_FIXED);
     }
-    before_load = count_maps;
+    before_load = note_most_mapped;
     OK(evb_mirror(the_store, scratch_path("copy").text, NULL));
     before_load = NULL;
     ck_assert(loads >= 600 && most_mapped <= 256);
