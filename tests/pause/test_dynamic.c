@@ -34,7 +34,8 @@ static const struct filter_type {
 enum {
     TIMED = 1,
     REFRESHING,
-    DYNAMIC_TYPES
+    DYNAMIC_TYPES,
+    GROWING = DYNAMIC_TYPES
 };
 
 /* With twins, these choose among the widths of slots. The first gives no false positives. */
@@ -305,10 +306,9 @@ static void put_keys(evb_filter *filter, unsigned set)
     OK(evb_add_many(filter, keys, list_keys(set, keys), NULL));
 }
 
-static void swap_for(const struct filter_type *wanted)
+static void swap_in(const struct filter_type *wanted, unsigned keys)
 {
     unsigned old_keys = run(&other, CHECK_MANY, ALL_KEYS);
-    unsigned keys = pick(2) ? pick(ALL_KEYS + 1) : 0;
     evb_filter *next = make_filter("next", wanted);
     put_keys(next, keys);
     for (int i = 0; i < CALLERS; i++)
@@ -318,6 +318,11 @@ static void swap_for(const struct filter_type *wanted)
     OK(evb_rename(store, "next", "seen", EVB_REPLACE));
     note("it is swapped in, with keys %#x", keys);
     model_swapped(&options, count_limit(), keys, old_keys);
+}
+
+static void swap_for(const struct filter_type *wanted)
+{
+    swap_in(wanted, pick(2) ? pick(ALL_KEYS + 1) : 0);
 }
 
 static void swap(void)
@@ -652,6 +657,33 @@ static bool change_found_slot(const struct function *function, unsigned point, b
     return reached;
 }
 
+/* The handle expects a Bloom filter, finds a dynamic one, and ends in a Bloom filter again. */
+static bool change_kind_twice(const struct function *function, unsigned point, unsigned keys)
+{
+    start_scene(function, point);
+    swap_in(&types[GROWING], 0);
+    look(&held[0]);
+    swap_in(type, 0);
+    begin(&held[0], function, ALL_KEYS);
+    advance(&held[0], point);
+    bool reached = held[0].point.access;
+    swap_in(&types[GROWING], keys);
+    finish(&held[0]);
+    tear_down();
+    return reached;
+}
+
+START_TEST(a_batch_goes_on_where_it_was_through_two_swaps)
+{
+    type = &types[_i / 4];
+    prepare();
+    const struct function *function = &functions[_i % 2 ? ADD_MANY : ADD_ABSENT];
+    for (unsigned point = 0; change_kind_twice(function, point, _i / 2 % 2 ? 2 : 0);)
+        point++;
+    evb_store_close(store);
+}
+END_TEST
+
 START_TEST(a_call_notices_that_its_slot_has_changed)
 {
     type = &types[_i / 2];
@@ -698,6 +730,8 @@ Suite *test_suite(void)
                         (int)setting("PAUSE_SEEDS", 1) * RUNS_A_SEED);
     TCase *tests = add_case(suite, "scenes");
     tcase_add_loop_test(tests, a_call_notices_that_its_slot_has_changed, 0, 2 * DYNAMIC_TYPES);
+    tcase_add_loop_test(tests, a_batch_goes_on_where_it_was_through_two_swaps, 0,
+                        4 * DYNAMIC_TYPES);
     tcase_add_test(tests, a_check_finds_a_key_that_changes_slots);
     tcase_add_loop_test(tests, an_add_outlasts_the_segment_that_it_began_in, TIMED, DYNAMIC_TYPES);
     return suite;

@@ -321,6 +321,7 @@ OUT_OF_LINE int change_filter(struct adding *add, struct view *view, enum need n
 OUT_OF_LINE int hand_over(struct adding *add, const struct view *view)
 {
     bool dynamic = kind_is_dynamic(view->kind);
+    add->id = view->entry.files.id; /* after a further swap, the keys are no longer all alike */
     filter_leave();
     if (!dynamic)
         return fail(EVB_UNSUPPORTED, "every add counts in a counting filter, so it cannot add only "
