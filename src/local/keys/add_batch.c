@@ -82,20 +82,24 @@ static void track_keys(struct adding *add)
     memset(add->next, 0, add->batch.count * sizeof *add->next);
 }
 
-static void start_over(struct adding *add)
-{
-    add->batch.hashed = false;
-    for (size_t i = 0; add->tracked && i < add->batch.count; i++) {
-        add->state[i] = add->state[i] == DONE ? DONE : NEW_SO_FAR;
-        add->next[i] = 0;
-    }
-}
-
 static void close_key(struct adding *add, size_t place, bool is_new)
 {
     add->is_new[place] = is_new;
     add->state[place] = DONE;
     add->open--;
+}
+
+/* For other files. After a failure only keys that had begun went on, and here none has. */
+static void start_over(struct adding *add)
+{
+    add->batch.hashed = false;
+    add->requests = (struct requests){0};
+    for (size_t i = 0; add->tracked && i < add->batch.count; i++) {
+        if (add->failure && add->state[i] != DONE)
+            close_key(add, i, false);
+        add->state[i] = add->state[i] == DONE ? DONE : NEW_SO_FAR;
+        add->next[i] = 0;
+    }
 }
 
 /* Those yet to go through this segment: that may be new or, for writing, all that need bits. */

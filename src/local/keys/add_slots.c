@@ -35,6 +35,7 @@ struct adding {
         bool won;
     } pending;
 
+    uint64_t id;              /* of the files that the next two are about */
     struct requests requests; /* since the last key was added */
     bool tidied;
 
@@ -73,6 +74,13 @@ OUT_OF_LINE void look_in_later_segments(struct adding *add, const struct view *v
     close_key(add, add->pending.won);
 }
 
+static void forget_requests(struct adding *add, const struct view *view)
+{
+    add->id = view->entry.files.id;
+    add->requests = (struct requests){0};
+    add->tidied = false;
+}
+
 /* Returns false if it had to stop. */
 static bool write_run(struct adding *add, const struct view *view, struct slot_call *call,
                       struct key_batch *batch)
@@ -80,10 +88,8 @@ static bool write_run(struct adding *add, const struct view *view, struct slot_c
     bool unwanted[CHUNK];
     bool *is_new = add->given.is_new ? add->given.is_new + add->done : unwanted;
     size_t added = view->newest->probe->rules->add(call, batch, is_new);
-    if (added) {
-        add->requests = (struct requests){0};
-        add->tidied = false;
-    }
+    if (added)
+        forget_requests(add, view);
     if (call->outdated) {
         added--;
         add->pending.id = view->entry.files.id;
@@ -135,6 +141,8 @@ static enum need write_chunk(struct adding *add, const struct view *view, uint64
 {
     struct slot_call call;
     bool timed = kind_has_ttl(view->kind);
+    if (add->id != view->entry.files.id)
+        forget_requests(add, view);
     if (needs_next_step(&view->list, add->requests, now_ms))
         return NEXT_SEGMENT;
     begin_slot_call(&call, view, now_ms);

@@ -24,7 +24,25 @@ static void count_in_counters(const struct view *view, struct key_batch *batch, 
                        : counters_count(&view->newest->table, batch->hashes[i]);
 }
 
-static int count_chunk(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times)
+/* With a TTL a key counts once. A check settles that, and must have seen the same files. */
+static int count_live(evb_filter *handle, uint64_t id, struct key_batch *batch, unsigned *times)
+{
+    bool present[CHUNK];
+    struct view *view = NULL;
+    int code = local_check_many(handle, batch->keys, batch->count, present);
+    if (code)
+        return code;
+    for (size_t i = 0; i < batch->count; i++)
+        times[i] = present[i];
+    code = filter_enter(local(handle), false, &view, &(uint64_t){0});
+    if (code)
+        return filter_failure(local(handle), code);
+    code = view->entry.files.id == id ? 0 : SWAPPED;
+    filter_leave();
+    return code;
+}
+
+static int try_chunk(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times)
 {
     struct hash hashes[CHUNK];
     struct view *view = NULL;
@@ -32,6 +50,7 @@ static int count_chunk(evb_filter *handle, const evb_key *keys, size_t count, un
     if (code)
         return filter_failure(local(handle), code);
     const struct kind *kind = view->kind;
+    uint64_t id = view->entry.files.id;
     struct key_batch batch = {keys, hashes, .count = count};
     if (kind->layout->tags == COUNTS)
         count_present(view, &batch, times);
@@ -44,11 +63,14 @@ static int count_chunk(evb_filter *handle, const evb_key *keys, size_t count, un
             fail(EVB_UNSUPPORTED,
                  "its kind is %s, and only a dynamic or counting filter counts each key",
                  kind->name));
-    bool present[CHUNK];
-    if (kind_has_ttl(kind))
-        code = local_check_many(handle, keys, count, present);
-    for (size_t i = 0; kind_has_ttl(kind) && !code && i < count; i++)
-        times[i] = present[i];
+    return kind_has_ttl(kind) ? count_live(handle, id, &batch, times) : 0;
+}
+
+static int count_chunk(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times)
+{
+    int code = SWAPPED;
+    while (code == SWAPPED)
+        code = try_chunk(handle, keys, count, times);
     return code;
 }
 

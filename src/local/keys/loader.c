@@ -123,7 +123,8 @@ static int add_from(struct loader *loader, uint64_t next, struct hash *hashes, s
 /* Counts keys that won in the segment. If the filter has grown, they must win in the rest too. */
 static int count_winners(struct loader *loader, struct hash *hashes, size_t count)
 {
-    int code = refresh(loader);
+    /* A counting filter cannot grow, and after a failure here its keys would be added again. */
+    int code = loader->view->kind->counts_repeats ? 0 : refresh(loader);
     if (code || !count)
         return code;
     if (loader->view->list.count > 1)
