@@ -155,6 +155,44 @@ START_TEST(a_call_held_until_its_segment_is_deleted_goes_on)
 }
 END_TEST
 
+enum {
+    LONG_BATCH = 4000
+};
+
+static uint64_t added_before_swap;
+
+static void swap_once_it_has_grown_twice(void)
+{
+    if (stored_filter(server, "seen").count < 3) {
+        when_at(BEFORE_WRITE, swap_once_it_has_grown_twice);
+        return;
+    }
+    added_before_swap = find_range(other, 0, LONG_BATCH);
+    OK(evb_rename(store, "next", "seen", EVB_REPLACE));
+}
+
+START_TEST(a_batch_that_grew_one_filter_starts_a_time_step_in_the_next)
+{
+    evb_options options = sized(EVB_EXPIRING, 500, 1e-9);
+    options.flags = EVB_AUTO_CAPACITY;
+    evb_filter *next = create_filter(store, "next", options);
+    for (uint64_t step = 0; step < 5; step++) {
+        move_server_clock(DAY_MS / 4);
+        add_number(next, NEVER_ADDED - 1 - step);
+    }
+    for (; stored_filter(server, "next").count < 8; fillers += 1000)
+        add_range(next, FILLER + fillers, 1000);
+    OK(evb_close(next));
+    move_server_clock(3 * (int64_t)DAY_MS);
+    create_with(sized(EVB_GROWING, 16, 1e-9));
+    when_at(BEFORE_WRITE, swap_once_it_has_grown_twice);
+    add_range(filter, 0, LONG_BATCH);
+    uint64_t left = LONG_BATCH - added_before_swap;
+    ck_assert_uint_gt(left, 0);
+    ck_assert_uint_eq(find_range(other, added_before_swap, left), left);
+}
+END_TEST
+
 static void take_over(void)
 {
     end_lease(server, "seen");
@@ -437,6 +475,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_check_goes_on_in_a_segment_that_came_meanwhile, 0, AUTOMATIC);
     tcase_add_loop_test(tests, a_call_held_until_its_segment_is_deleted_goes_on, EXPIRING,
                         REFRESHING);
+    tcase_add_test(tests, a_batch_that_grew_one_filter_starts_a_time_step_in_the_next);
     tcase_add_test(tests, a_writer_that_stalls_while_it_makes_a_segment_gives_way);
     tcase_add_test(tests, a_writer_that_is_always_ousted_gives_up);
     tcase_add_loop_test(tests, keys_last_for_their_ttl_and_their_shards_are_deleted, EXPIRING,

@@ -52,6 +52,7 @@ static void start_over_if_replaced(struct work *work)
     if (placement_continues(&work->head, &work->view->entry.head))
         return;
     work->head = work->view->entry.head;
+    work->requests = (struct requests){0};
     for (size_t i = 0; i < work->open; i++)
         work->open_keys[i] = (struct open_key){work->open_keys[i].place, 0, NEW_SO_FAR};
 }
