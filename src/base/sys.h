@@ -44,8 +44,7 @@ int sys_allocate(const struct file *file, uint64_t from, uint64_t size);
 int sys_fill_holes(const struct file *file, uint64_t size); /* safe beside other writers */
 int sys_sync(const struct file *file);
 int sys_sync_file_system(const struct file *file);
-/* Whether the kernel has a failed write of it to tell. Unlike a sync, it flushes no disk's cache.
- */
+/* Whether the kernel knows of a failed write to it. Unlike a sync, it flushes no disk's cache. */
 bool sys_write_failed(const struct file *file);
 void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size);
 void sys_write_soon(const struct file *file, uint64_t offset, uint64_t size);

@@ -99,8 +99,7 @@ static int add_once(const struct handle *handle, const evb_key *keys, size_t cou
     return space_after_add(handle, code);
 }
 
-/* Lack of room stops a batch at the first new key, but repeats are still taken, and may be renewed.
- */
+/* Lack of room stops a batch at the first new key, but repeats are taken, and may be renewed. */
 static size_t settled_keys(const struct handle *handle, struct part part, int *code)
 {
     size_t done = 0;

@@ -34,7 +34,7 @@ static int create_planned(const char *name, const evb_options *options, const ev
     int code = space_book(&booking, plan->peak_bytes, plan->peak_bytes);
     if (!code)
         code = evb_create(settings.store, name, options, EVB_BEGIN_ADDS, NULL);
-    code ? space_cancel(&booking) : space_settle(&booking, plan->bytes);
+    space_settle(&booking, !code, plan->bytes);
     return code == OVER_MAX_SIZE && !probe_filter(name) ? EVB_EXISTS : code;
 }
 

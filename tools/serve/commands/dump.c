@@ -159,7 +159,7 @@ static bool has_room_now(struct replies *out, uint64_t size)
 {
     struct booking booking = {0};
     int code = space_book(&booking, size, size);
-    space_cancel(&booking);
+    space_settle(&booking, false, 0);
     if (code)
         put_failure(out, code);
     return !code;

@@ -88,7 +88,7 @@ void run_expire(struct session *session, struct words_in words)
     put_changed(out, code, set);
     /* It is gone for clients even if the drop fails. */
     bool dropped = set && at_ms <= now && !drop_due(name.text, NULL);
-    dropped ? space_settle(&booking, 0) : space_cancel(&booking);
+    space_settle(&booking, dropped, 0);
 }
 
 void run_persist(struct session *session, struct words_in words)

@@ -10,8 +10,7 @@
 #include "settings.h"
 
 enum {
-    USUAL_COUNT = 10,
-    STOPPED = -1 /* not a code of the library's */
+    USUAL_COUNT = 10
 };
 
 static void add_name(struct listing *listing, const char *name)

@@ -11,11 +11,6 @@ enum {
     MANY_NAMES = 1000
 };
 
-/* Not the library's. */
-enum {
-    STOPPED = -1
-};
-
 int probe_filter(const char *name)
 {
     struct handle *handle = NULL;

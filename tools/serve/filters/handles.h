@@ -24,6 +24,11 @@ static inline uint64_t hash_of_name(const char *name, size_t size)
     return hash ^ hash >> 32;
 }
 
+/* Not a code of the library's: the server is stopping, so long work was cut short. */
+enum {
+    STOPPED = -1
+};
+
 /* The library's last result, with its refusal of a name turned into EVB_NOT_FOUND. */
 int missing_if_bad_name(int code);
 

@@ -16,13 +16,9 @@ enum {
 
 static int end_import(struct booking *booking, const char *name, int code)
 {
-    if (code || !settings.options.max_size) {
-        space_cancel(booking);
-        return code;
-    }
-    uint64_t bytes = filter_bytes(name); /* 0 if it is due already */
-    space_settle(booking, bytes ? bytes : booking->granted);
-    return 0;
+    uint64_t bytes = !code && settings.options.max_size ? filter_bytes(name) : 0;
+    space_settle(booking, !code, bytes ? bytes : booking->granted); /* it may be due already */
+    return code;
 }
 
 /* An export lacks the header page of each segment. */

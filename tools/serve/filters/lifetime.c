@@ -6,10 +6,6 @@
 #include "filters/transfers.h"
 #include "settings.h"
 
-enum {
-    STOPPED = -1
-};
-
 static _Atomic uint64_t expired;
 
 /* One that was due is not found, but its files go too. */
@@ -20,7 +16,7 @@ int drop_filter(const char *name)
     struct booking booking = {0};
     space_expect_end(&booking, name, filter_bytes);
     int code = missing_if_bad_name(evb_drop(settings.store, name));
-    code ? space_cancel(&booking) : space_settle(&booking, 0);
+    space_settle(&booking, !code, 0);
     if (code && code != EVB_NOT_FOUND)
         return code;
     code = was_held ? 0 : code;
@@ -58,7 +54,7 @@ int rename_filter(const char *old_name, const char *new_name, unsigned flags)
     if (flags & EVB_REPLACE && strcmp(old_name, new_name) != 0)
         space_expect_end(&booking, new_name, filter_bytes);
     int code = evb_rename(settings.store, old_name, new_name, flags | EVB_KEEP_DEADLINE);
-    code ? space_cancel(&booking) : space_settle(&booking, 0);
+    space_settle(&booking, !code, 0);
     if (!code) {
         held_forget(new_name);
         held_forget(old_name);

@@ -133,7 +133,7 @@ int space_book(struct booking *booking, uint64_t least, uint64_t most)
 }
 
 /* Those who race to end one name may have measured the same filter, so only the first frees it. */
-static void end_booking(struct booking *booking, bool done, uint64_t bytes)
+void space_settle(struct booking *booking, bool done, uint64_t bytes)
 {
     if (!settings.options.max_size)
         return;
@@ -147,22 +147,13 @@ static void end_booking(struct booking *booking, bool done, uint64_t bytes)
             other->freed = 0;
         }
     }
-    uint64_t freed = done ? booking->freed : 0;
     held -= booking->held;
-    used = less(used + bytes, freed);
-    ever_made += bytes;
-    ever_freed += freed;
+    if (done) {
+        used = less(used + bytes, booking->freed);
+        ever_made += bytes;
+        ever_freed += booking->freed;
+    }
     pthread_mutex_unlock(&mutex);
-}
-
-void space_settle(struct booking *booking, uint64_t bytes)
-{
-    end_booking(booking, true, bytes);
-}
-
-void space_cancel(struct booking *booking)
-{
-    end_booking(booking, false, 0);
 }
 
 bool space_allows_growth(void *context, uint64_t bytes, uint64_t grown_bytes)
@@ -185,7 +176,7 @@ static void settle_growth(const struct handle *handle)
                          ? growth.booked
                          : smaller(growth.booked, less(info->bytes, growth.from_bytes));
     evb_info_free(info);
-    space_settle(&(struct booking){.held = growth.booked}, bytes);
+    space_settle(&(struct booking){.held = growth.booked}, true, bytes);
 }
 
 int space_after_add(const struct handle *handle, int code)

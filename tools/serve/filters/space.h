@@ -41,9 +41,8 @@ void space_expect_end(struct booking *booking, const char *name,
 /* Grants as much as there is, up to `most`. A further call takes the place of the last. */
 int space_book(struct booking *booking, uint64_t least, uint64_t most);
 
-/* One of these must follow either of those. `bytes` is 0 if no filter was made. */
-void space_settle(struct booking *booking, uint64_t bytes);
-void space_cancel(struct booking *booking);
+/* Must follow either of those. `bytes` is the new filter's, and counts only if it was `done`. */
+void space_settle(struct booking *booking, bool done, uint64_t bytes);
 
 /* For evb_guard_growth(), with the handle as its context. */
 evb_growth_fn space_allows_growth;

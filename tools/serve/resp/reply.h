@@ -11,8 +11,7 @@ struct error_count {
     _Atomic uint64_t count;
 };
 
-/* Of all that were put. An error with no code of its own counts as ERR. It ends with a NULL code.
- */
+/* Of all that were put. An error with no code of its own counts as ERR. A NULL code ends it. */
 extern struct error_count error_counts[];
 
 struct replies {
