@@ -6,6 +6,7 @@
 
 #include "calls.h"
 #include "disk.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -331,11 +332,6 @@ START_TEST(a_crowd_that_has_not_written_keeps_no_record)
     close_many(lone);
 }
 END_TEST
-
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

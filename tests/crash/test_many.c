@@ -4,6 +4,7 @@
 #include "calls.h"
 #include "disk.h"
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -384,11 +385,6 @@ START_TEST(a_damaged_filter_does_not_keep_the_rest_from_being_clean)
     ck_assert_uint_eq(unclean_after_a_power_cut(the_store), 0);
 }
 END_TEST
-
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

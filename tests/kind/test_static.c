@@ -2,6 +2,7 @@
 #include <math.h>
 #include <signal.h>
 
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -433,12 +434,6 @@ START_TEST(damage_is_never_copied_and_a_mirror_heals_its_copy)
     evb_store_close(copy);
 }
 END_TEST
-
-/* There are thousands of builds, and none needs a disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -3,6 +3,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -129,11 +130,6 @@ START_TEST(it_and_a_resting_reader_follow_a_store_out_of_a_containers_image)
     SYS(umount2(top.text, MNT_DETACH));
 }
 END_TEST
-
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -3,6 +3,7 @@
  * add, remove, and start and delete segments. KILL_SEEDS=N runs N seeds.
  */
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -171,12 +172,6 @@ START_TEST(a_whole_life_grows_and_shrinks_the_filter)
     free(keys[0]);
 }
 END_TEST
-
-/* There are many commits, and each would wait for the disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -2,6 +2,7 @@
 #include "local/storage/allow_list.h"
 #include "local/storage/change.h"
 #include "recovery/harm.h"
+#include "support/in_memory.h"
 #include <glob.h>
 
 enum {
@@ -465,12 +466,6 @@ START_TEST(a_long_list_of_records_stays_version_1_until_it_is_added_to)
     require_list_in("store", "seen");
 }
 END_TEST
-
-/* There are many commits, and each would wait for the disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -1,4 +1,5 @@
 /* A crowd of writing handles, beside threads, forks and mirrors. */
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -151,11 +152,6 @@ START_TEST(a_fork_amid_other_threads_calls_holds_up_nothing)
     close_many(lone);
 }
 END_TEST
-
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

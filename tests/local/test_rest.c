@@ -1,5 +1,6 @@
 /* Handles at rest, and handles that keep to their name. */
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -249,11 +250,6 @@ START_TEST(a_brief_description_has_the_same_facts_and_no_estimates)
           "EVB_BRIEF");
 }
 END_TEST
-
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -123,11 +124,6 @@ START_TEST(a_writer_checks_every_page_that_it_reaches_and_not_all)
     ck_assert(outcomes[MET] && outcomes[PASSED_BY]);
 }
 END_TEST
-
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -387,12 +388,6 @@ START_TEST(the_store_agrees_with_the_model)
     free(all_keys);
 }
 END_TEST
-
-/* There are many commits, and each would wait for the disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

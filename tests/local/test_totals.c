@@ -1,6 +1,7 @@
 /* A store's names and totals agree with its list, and cost little while it stays as it is. */
 #include "local/handle/view.h"
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -269,11 +270,6 @@ START_TEST(each_thread_sees_its_own_changes)
     ck_assert_uint_eq(totals_of(the_store).bytes, 0);
 }
 END_TEST
-
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -7,6 +7,7 @@
 
 #include "local/handle/view.h"
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -352,12 +353,6 @@ static bool may_trace(void)
         _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0);
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
-}
-
-/* There are many commits, and each would wait for the disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
 }
 
 Suite *test_suite(void)

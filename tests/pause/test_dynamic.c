@@ -6,6 +6,7 @@
 #include "dynamic_model.h"
 #include "history.h"
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 #include "twins.h"
 
@@ -716,12 +717,6 @@ START_TEST(an_add_outlasts_the_segment_that_it_began_in)
     evb_store_close(store);
 }
 END_TEST
-
-/* There are tens of thousands of commits, and none needs a disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

@@ -8,6 +8,7 @@
 #include "history.h"
 #include "model.h"
 #include "support/clock.h"
+#include "support/in_memory.h"
 #include "support/support.h"
 
 enum {
@@ -602,12 +603,6 @@ START_TEST(a_call_that_growth_overtakes_competes_again)
     evb_store_close(store);
 }
 END_TEST
-
-/* There are tens of thousands of commits, and none needs a disk. */
-__attribute__((constructor)) static void keep_stores_in_memory(void)
-{
-    setenv("TMPDIR", "/dev/shm", 1);
-}
 
 Suite *test_suite(void)
 {

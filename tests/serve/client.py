@@ -1,6 +1,6 @@
 """A client that shows the server's exact bytes."""
 import socket
-from typing import Any, Union
+from typing import Any, Sequence, Union
 
 Word = Union[bytes, str, int, float]
 
@@ -66,6 +66,10 @@ class Client:
     def __call__(self, *words: Word) -> Any:
         self.send(encode(*words))
         return self.read()
+
+    def pipeline(self, commands: Sequence[Sequence[Word]]) -> list[Any]:
+        self.send(b"".join(encode(*command) for command in commands))
+        return [self.read() for _ in commands]
 
     def info(self, field: str) -> str:
         lines = self("INFO", "all").decode().split("\r\n")

@@ -18,8 +18,7 @@ def commits(rig: Rig) -> int:
 
 
 def for_each(client: Client, count: int, command: str, *words: object) -> list[object]:
-    client.send(b"".join(encode(command, f"f{i}", *map(str, words)) for i in range(count)))
-    return [client.read() for _ in range(count)]
+    return client.pipeline([[command, f"f{i}", *map(str, words)] for i in range(count)])
 
 
 def serve_filters(rig: Rig, count: int, *options: object, **variables: str) -> Server:

@@ -69,9 +69,7 @@ def test_calls_and_errors_are_counted(client: Client) -> None:
         *["BF.ADD \x01 a"] * 3, "BF.MADD \x01 a", "BF.INSERT g NOCREATE ITEMS a", "BF.ADD f", "GET",
         "MULTI", "BF.ADD f d", "BF.ADD \x01 a", "EXEC",
     ]
-    client.send(b"".join(encode(*command.split()) for command in pipeline))
-    for _ in pipeline:
-        client.read()
+    client.pipeline([command.split() for command in pipeline])
     assert client.info("total_commands_processed") == "18"
     wanted = {"bf.add": (10, 1, 4), "bf.madd": (2, 0, 1), "bf.exists": (1, 0, 0),
               "cf.exists": (1, 0, 0), "cf.add": (1, 0, 1), "bf.insert": (1, 0, 1),

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from client import Client, Error, Word, encode
+from client import Client, Error, Word
 from redisbloom import Filter
 from rig import Rig, wait_until
 
@@ -19,11 +19,6 @@ def is_oom(reply: Any) -> bool:
 
 def on_disk(rig: Rig) -> int:
     return sum(path.stat().st_size for path in rig.store.glob("*.seg"))
-
-
-def pipeline(client: Client, commands: list[list[Word]]) -> list[Any]:
-    client.send(b"".join(encode(*command) for command in commands))
-    return [client.read() for _ in commands]
 
 
 def test_a_full_store_makes_nothing_and_does_the_rest(rig: Rig) -> None:
@@ -88,7 +83,7 @@ def test_growth_stops_and_replies_tell_what_was_added(rig: Rig, making: str, lim
     ]
     before = client("BF.CARD", "f")
     told = {}
-    for command, replies in zip(commands, pipeline(client, commands)):
+    for command, replies in zip(commands, client.pipeline(commands)):
         assert replies[0] == 0 and (len(replies) == 3 or replies[-1].startswith(start))
         told |= dict(zip(command[2:], [*replies, Error("not reached")]))
     made = [int(not isinstance(reply, Error)) for reply in told.values()]
@@ -104,7 +99,7 @@ def test_cuckoo_commands_in_a_filter_that_may_not_grow(rig: Rig) -> None:
     assert refused and replies[-1] == 1 and client("CF.COUNT", "c", 0) == 2
     assert client("CF.MEXISTS", "c", *range(1500)) == [reply == 1 for reply in replies[:-1]]
     assert is_oom(client("CF.ADD", "c", refused[0]))
-    pipeline(client, [["CF.DEL", "c", key] for key in range(refused[0])])
+    client.pipeline([["CF.DEL", "c", key] for key in range(refused[0])])
     assert client("CF.ADD", "c", refused[0]) == 1
 
 
@@ -158,7 +153,7 @@ def test_racing_clients_fill_it_and_no_more(rig: Rig, standing: int) -> None:
     most = (standing + 40) * SMALLEST
     server = rig.serve("--max-size", most)
     client = server.connect()
-    pipeline(client, [["BF.RESERVE", f"s{number}", 0.01, 10] for number in range(standing)])
+    client.pipeline([["BF.RESERVE", f"s{number}", 0.01, 10] for number in range(standing)])
 
     def race(racer: Client) -> None:
         for turn in range(30):
