@@ -46,6 +46,9 @@ include docs/man/library.am
 # ones. The installed archive is therefore one object, in which only evb_ symbols are global.
 install-exec-hook:
 	archive='$(DESTDIR)$(libdir)/libeverbloom.a'; test ! -f "$$archive" || { \
-	    $(CC) $(CFLAGS) -r -nostdlib -o whole-library.o -Wl,--whole-archive "$$archive" && \
+	    $(AR) d "$$archive" libcore_la-late.o \
+	        $$($(AR) t src/.libs/liblinked.a | sed s/liblinked/libcore/) && \
+	    $(CC) $(CFLAGS) -r -nostdlib -o whole-library.o \
+	        -Wl,--whole-archive "$$archive" src/.libs/liblinked.a && \
 	    $(OBJCOPY) --wildcard --keep-global-symbol='evb_*' whole-library.o && \
 	    rm "$$archive" && $(AR) crs "$$archive" whole-library.o && rm whole-library.o; }

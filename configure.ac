@@ -11,6 +11,7 @@ AC_PROG_CXX
 AM_PROG_AR
 LT_INIT
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AM_CONDITIONAL([WITH_ARCHIVE], [test "$enable_static" = yes])
 
 PKG_INSTALLDIR
 dnl Later releases of LMDB have other file formats.
@@ -41,6 +42,33 @@ AS_IF([test "$with_server" != no],
     [PKG_CHECK_MODULES([SERVER], [libevent_core >= 2.1 libevent_pthreads openssl >= 1.1.1], [with_server=yes],
         [AS_IF([test "$with_server" = yes], [AC_MSG_ERROR([libevent or OpenSSL is missing])])])])
 AM_CONDITIONAL([WITH_SERVER], [test "$with_server" = yes])
+
+dnl EVB_FIND_SONAME(VARIABLE, LIBRARY, FUNCTION, FLAGS): the file that linking would ask for.
+AC_DEFUN([EVB_FIND_SONAME], [
+    AC_MSG_CHECKING([for the soname of $2])
+    saved_libs=$LIBS LIBS="$4 $LIBS" $1=
+    AC_LINK_IFELSE([AC_LANG_CALL([], [$3])],
+        [$1=$($OBJDUMP -p conftest$EXEEXT | sed -n 's/^ *NEEDED  *\($2[[.-]].*\)/\1/p')])
+    LIBS=$saved_libs
+    AC_MSG_RESULT([${$1:-none}])
+    AS_IF([test -z "$$1"], [load_late=no])
+    AC_SUBST([$1])
+    LATE_CPPFLAGS="$LATE_CPPFLAGS -D$1=\\\"$$1\\\""])
+
+dnl OpenSSL and hiredis are loaded on first use (src/base/late.h), unless the build or one of them
+dnl is static.
+load_late=$enable_shared
+AS_IF([test "$with_redis" = yes], [
+    EVB_FIND_SONAME([SONAME_HIREDIS], [libhiredis], [redisReaderCreate], [$HIREDIS_LIBS])
+    EVB_FIND_SONAME([SONAME_SSL], [libssl], [SSL_new], [$HIREDIS_LIBS])])
+LATE_LIBS=-ldl
+for flag in $HIREDIS_LIBS; do
+    dnl The other flags stay, as they may give a path to search at run time.
+    AS_CASE([$load_late$flag], [yes-l*], [], [LATE_LIBS="$LATE_LIBS $flag"])
+done
+AS_IF([test "$load_late" = yes], [LATE_CPPFLAGS="-DEVB_LOAD_LATE$LATE_CPPFLAGS"], [LATE_CPPFLAGS=])
+AC_SUBST([LATE_CPPFLAGS])
+AC_SUBST([LATE_LIBS])
 
 AC_CONFIG_FILES([Makefile src/everbloom.pc])
 AC_OUTPUT

@@ -39,7 +39,8 @@ def _pkg_config(*arguments: str) -> list[str]:
 
 
 def _extension() -> Extension:
-    sources = [path for path in _files(["src/**/*.c"]) if not path.startswith("src/redis/")]
+    apart = ("src/redis/", "src/base/late.c")  # this build links its libraries
+    sources = [path for path in _files(["src/**/*.c"]) if not path.startswith(apart)]
     libraries = ["lmdb", "libutf8proc", "libcrypto"]
     flags = ["-std=c11", "-pthread", "-fvisibility=hidden", "-D_GNU_SOURCE", "-DEVB_API="]
     for_redis = ["hiredis", "openssl >= 1.1.1"]

@@ -152,7 +152,7 @@ static bool learn_map(struct client *client, struct node *node)
         client->nodes[i]->replicas = 0;
     for (size_t i = 0; i < ranges->elements; i++)
         learn_range(client, node, ranges->element[i]);
-    freeReplyObject(ranges);
+    hiredis.freeReplyObject(ranges);
     return true;
 }
 

@@ -64,7 +64,7 @@ void node_close(struct node *node)
     if (node_is_open(node)) {
         tls_free(node->tls);
         (void)close(node->fd);
-        redisReaderFree(node->reader);
+        hiredis.redisReaderFree(node->reader);
     }
     node->reader = NULL;
     node->tls = NULL;
@@ -108,7 +108,7 @@ int node_receive(struct node *node, redisReply **reply)
 {
     redisReader *reader = node->reader;
     *reply = NULL;
-    while (redisReaderGetReply(reader, (void **)reply) == REDIS_OK) {
+    while (hiredis.redisReaderGetReply(reader, (void **)reply) == REDIS_OK) {
         if (*reply)
             return 0;
         char bytes[READ_BYTES];
@@ -118,7 +118,7 @@ int node_receive(struct node *node, redisReply **reply)
             return unless_blocked(node, "receive");
         if (got == 0)
             return fail_at(node, EVB_UNAVAILABLE, "the server closed the connection");
-        redisReaderFeed(reader, bytes, (size_t)got);
+        hiredis.redisReaderFeed(reader, bytes, (size_t)got);
     }
     if (reader->err == REDIS_ERR_OOM)
         return fail_memory();
@@ -159,7 +159,7 @@ int node_call(struct node *node, int wait_ms, redisReply **reply)
     int code = exchange(node, steady_ms() + wait_ms, reply);
     if (!code && (*reply)->type == REDIS_REPLY_ERROR) {
         code = node_refused(node, *reply);
-        freeReplyObject(*reply);
+        hiredis.freeReplyObject(*reply);
         *reply = NULL;
     }
     return code;
@@ -231,7 +231,7 @@ static int log_in(struct node *node, const struct url *url, int64_t deadline)
         code = tls_explain(node->tls, code);
     else if (!is_socket_path(&node->address) && steady_ms() < deadline)
         code = fail(code, "%s; a TLS port needs rediss://", last_error());
-    freeReplyObject(hello);
+    hiredis.freeReplyObject(hello);
     return code;
 }
 
@@ -246,7 +246,7 @@ static int select_database(struct node *node, int database, int64_t deadline)
         code = fail_at(node, EVB_UNSUPPORTED, "cannot use database %d: %s", database, reply->str);
     else if (!code && reply->type == REDIS_REPLY_ERROR)
         code = node_refused(node, reply);
-    freeReplyObject(reply);
+    hiredis.freeReplyObject(reply);
     return code;
 }
 
@@ -260,7 +260,7 @@ static int greet(void *context, int fd, int64_t deadline)
     struct node *node = ((struct opening *)context)->node;
     const struct url *url = ((struct opening *)context)->url;
     node->fd = fd;
-    node->reader = redisReaderCreate();
+    node->reader = hiredis.redisReaderCreate();
     if (!node->reader) {
         (void)close(fd);
         return fail_memory();

@@ -7,10 +7,9 @@
 #ifndef EVB_REDIS_NODE_H
 #define EVB_REDIS_NODE_H
 
-#include <hiredis.h>
-
 #include "base/error.h"
 #include "redis/net/dial.h"
+#include "redis/net/parser.h"
 #include "redis/net/url.h"
 #include "redis/net/wire.h"
 

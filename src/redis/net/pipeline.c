@@ -100,7 +100,7 @@ static void pump(struct run *run, struct node *node)
             demoted = is_refusal(reply, "READONLY");
             note(run, take_reply(run, node, job, reply));
         }
-        freeReplyObject(reply);
+        hiredis.freeReplyObject(reply);
     }
     if (code || send_code)
         give_up_on(run, node, code ? code : send_code);

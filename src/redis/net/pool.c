@@ -37,6 +37,8 @@ int pool_open(const char *location, struct pool **pool)
     made->users = 1;
     int code = url_parse(location, &made->url);
     if (!code)
+        code = parser_load();
+    if (!code)
         code = first_contact(made);
     if (code)
         pool_close(made);

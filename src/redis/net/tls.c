@@ -1,9 +1,6 @@
 #include "redis/net/tls.h"
 
 #include <arpa/inet.h>
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,7 +8,14 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "base/late.h"
 #include "redis/net/dial.h"
+#include "redis/net/openssl_calls.h"
+
+/* Loaded by trust_load(), which comes before any other use. */
+static struct {
+    OPENSSL_CALLS(LATE_POINTER)
+} openssl = LATE_TABLE(OPENSSL_CALLS);
 
 struct trust {
     SSL_CTX *context;
@@ -76,36 +80,36 @@ static void leave_openssl(void)
 /* Empties the thread's queue of errors, where the host program's own TLS would find them. */
 static const char *take_reason(void)
 {
-    unsigned long error = ERR_peek_error();
+    unsigned long error = openssl.ERR_peek_error();
     const char *reason = ERR_GET_LIB(error) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(error))
-                                                           : ERR_reason_error_string(error);
-    ERR_clear_error();
+                                                           : openssl.ERR_reason_error_string(error);
+    openssl.ERR_clear_error();
     return reason ? reason : "unknown error";
 }
 
 /* OpenSSL's own socket calls use write(), which raises SIGPIPE. */
 static int socket_write(BIO *bio, const char *bytes, int size)
 {
-    struct tls *tls = BIO_get_data(bio);
+    struct tls *tls = openssl.BIO_get_data(bio);
     ssize_t put = send(tls->fd, bytes, (size_t)size, MSG_NOSIGNAL);
     /* A server that refuses our certificate hangs up at once. Go on, to read its reason. */
     if (put < 0 && (errno == EPIPE || errno == ECONNRESET) && tls->asked && !tls->answered)
         put = size;
     tls->socket_errno = put < 0 ? errno : 0;
-    BIO_clear_retry_flags(bio);
+    openssl.BIO_clear_retry_flags(bio);
     if (tls->socket_errno == EAGAIN)
-        BIO_set_retry_write(bio);
+        openssl.BIO_set_retry_write(bio);
     return (int)put;
 }
 
 static int socket_read(BIO *bio, char *bytes, int size)
 {
-    struct tls *tls = BIO_get_data(bio);
+    struct tls *tls = openssl.BIO_get_data(bio);
     ssize_t got = recv(tls->fd, bytes, (size_t)size, 0);
     tls->socket_errno = got < 0 ? errno : 0;
-    BIO_clear_retry_flags(bio);
+    openssl.BIO_clear_retry_flags(bio);
     if (tls->socket_errno == EAGAIN)
-        BIO_set_retry_read(bio);
+        openssl.BIO_set_retry_read(bio);
     return (int)got;
 }
 
@@ -127,20 +131,22 @@ static struct address bare_host(struct address address)
 static int note_request(SSL *ssl, void *unused)
 {
     (void)unused;
-    ((struct tls *)SSL_get_app_data(ssl))->asked = true;
+    ((struct tls *)openssl.SSL_get_ex_data(ssl, 0))->asked = true;
     return 1;
 }
 
 /* A node that was reached by its IP address was first checked for the URL's host name. */
 static int accept_address(int verified, X509_STORE_CTX *chain)
 {
-    if (verified || X509_STORE_CTX_get_error(chain) != X509_V_ERR_HOSTNAME_MISMATCH)
+    if (verified || openssl.X509_STORE_CTX_get_error(chain) != X509_V_ERR_HOSTNAME_MISMATCH)
         return verified;
-    const SSL *ssl = X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx());
-    const struct tls *tls = SSL_get_app_data(ssl);
-    if (X509_check_ip_asc(X509_STORE_CTX_get0_cert(chain), bare_host(tls->peer).host, 0) != 1)
+    const SSL *ssl =
+        openssl.X509_STORE_CTX_get_ex_data(chain, openssl.SSL_get_ex_data_X509_STORE_CTX_idx());
+    const struct tls *tls = openssl.SSL_get_ex_data(ssl, 0);
+    if (openssl.X509_check_ip_asc(openssl.X509_STORE_CTX_get0_cert(chain),
+                                  bare_host(tls->peer).host, 0) != 1)
         return 0;
-    X509_STORE_CTX_set_error(chain, X509_V_OK);
+    openssl.X509_STORE_CTX_set_error(chain, X509_V_OK);
     return 1;
 }
 
@@ -166,52 +172,54 @@ static int load_own_certificate(SSL_CTX *context)
         return key ? fail(EVB_INVALID, "EVERBLOOM_REDIS_KEY needs EVERBLOOM_REDIS_CERT too") : 0;
     key = key ? key : certificate;
     bool encrypted = false;
-    SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
-    SSL_CTX_set_default_passwd_cb_userdata(context, &encrypted);
+    openssl.SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
+    openssl.SSL_CTX_set_default_passwd_cb_userdata(context, &encrypted);
     int code = 0;
-    if (!SSL_CTX_use_certificate_chain_file(context, certificate)) {
+    if (!openssl.SSL_CTX_use_certificate_chain_file(context, certificate)) {
         code = fail(EVB_INVALID, "EVERBLOOM_REDIS_CERT must name a PEM certificate; %s: %s",
                     certificate, take_reason());
-    } else if (!SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) ||
-               !SSL_CTX_check_private_key(context)) {
+    } else if (!openssl.SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) ||
+               !openssl.SSL_CTX_check_private_key(context)) {
         const char *reason = take_reason();
         code = fail(EVB_INVALID, "EVERBLOOM_REDIS_KEY must name the certificate's PEM key; %s: %s",
                     key, encrypted ? "it has a passphrase, and must have none" : reason);
     }
-    SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
+    openssl.SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
     return code;
 }
 
 static int fill_trust(struct trust *trust)
 {
     /* A program may close its filters, and so sync them, in an exit handler. */
-    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
-    ERR_clear_error();
-    SSL_CTX *context = trust->context = SSL_CTX_new(TLS_client_method());
-    BIO_METHOD *calls = trust->socket_calls = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "everbloom");
+    openssl.OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
+    openssl.ERR_clear_error();
+    SSL_CTX *context = trust->context = openssl.SSL_CTX_new(openssl.TLS_client_method());
+    BIO_METHOD *calls = trust->socket_calls =
+        openssl.BIO_meth_new(BIO_TYPE_SOURCE_SINK, "everbloom");
     if (!context || !calls)
         return fail(EVB_IO, "cannot start OpenSSL: %s", take_reason());
-    BIO_meth_set_write(calls, socket_write);
-    BIO_meth_set_read(calls, socket_read);
-    BIO_meth_set_ctrl(calls, socket_control);
+    openssl.BIO_meth_set_write(calls, socket_write);
+    openssl.BIO_meth_set_read(calls, socket_read);
+    openssl.BIO_meth_set_ctrl(calls, socket_control);
 
-    if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
-        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
-    SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    SSL_CTX_set_read_ahead(context, 1);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, accept_address);
-    SSL_CTX_set_cert_cb(context, note_request, NULL);
+    if (openssl.SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
+        openssl.SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    openssl.SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    openssl.SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    openssl.SSL_CTX_set_read_ahead(context, 1);
+    openssl.SSL_CTX_set_verify(context, SSL_VERIFY_PEER, accept_address);
+    openssl.SSL_CTX_set_cert_cb(context, note_request, NULL);
     /* A trusted certificate need not be a root. */
-    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
+    openssl.X509_VERIFY_PARAM_set_flags(openssl.SSL_CTX_get0_param(context),
+                                        X509_V_FLAG_PARTIAL_CHAIN);
 
     int code = load_own_certificate(context);
     if (code)
         return code;
     const char *file = setting("EVERBLOOM_REDIS_CA");
     if (!file)
-        return SSL_CTX_set_default_verify_paths(context) ? 0 : fail_memory();
-    if (SSL_CTX_load_verify_locations(context, file, NULL))
+        return openssl.SSL_CTX_set_default_verify_paths(context) ? 0 : fail_memory();
+    if (openssl.SSL_CTX_load_verify_locations(context, file, NULL))
         return 0;
     return fail(EVB_INVALID, "EVERBLOOM_REDIS_CA must name a file of PEM certificates; %s: %s",
                 file, take_reason());
@@ -220,12 +228,15 @@ static int fill_trust(struct trust *trust)
 int trust_load(struct trust **trust)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int code = LATE_LOAD(openssl, OPENSSL_CALLS, SONAME_SSL, "TLS");
+    if (code)
+        return code;
     pthread_once(&once, watch_forks);
     struct trust *made = ready ? calloc(1, sizeof *made) : NULL;
     if (!made)
         return fail_memory();
     enter_openssl();
-    int code = fill_trust(made);
+    code = fill_trust(made);
     leave_openssl();
     if (code)
         trust_free(made);
@@ -239,8 +250,8 @@ void trust_free(struct trust *trust)
     if (!trust)
         return;
     enter_openssl();
-    SSL_CTX_free(trust->context);
-    BIO_meth_free(trust->socket_calls);
+    openssl.SSL_CTX_free(trust->context);
+    openssl.BIO_meth_free(trust->socket_calls);
     leave_openssl();
     free(trust);
 }
@@ -256,28 +267,28 @@ static bool expect_host(SSL *ssl, struct address node, struct address first)
 {
     const char *host =
         is_ip_address(node.host) && !is_ip_address(first.host) ? first.host : node.host;
-    X509_VERIFY_PARAM *checks = SSL_get0_param(ssl);
-    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    X509_VERIFY_PARAM *checks = openssl.SSL_get0_param(ssl);
+    openssl.X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     if (is_ip_address(host)) /* which SNI does not take */
-        return X509_VERIFY_PARAM_set1_ip_asc(checks, host);
-    return host[0] && X509_VERIFY_PARAM_set1_host(checks, host, 0) &&
-           SSL_set_tlsext_host_name(ssl, host);
+        return openssl.X509_VERIFY_PARAM_set1_ip_asc(checks, host);
+    return host[0] && openssl.X509_VERIFY_PARAM_set1_host(checks, host, 0) &&
+           openssl.SSL_set_tlsext_host_name(ssl, host);
 }
 
 static bool set_up(struct tls *tls, const struct url *url)
 {
     const struct trust *trust = url->trust;
     enter_openssl();
-    tls->ssl = SSL_new(trust->context);
-    BIO *bio = tls->ssl ? BIO_new(trust->socket_calls) : NULL;
+    tls->ssl = openssl.SSL_new(trust->context);
+    BIO *bio = tls->ssl ? openssl.BIO_new(trust->socket_calls) : NULL;
     if (bio) {
-        BIO_set_data(bio, tls);
-        BIO_set_init(bio, 1);
-        SSL_set_bio(tls->ssl, bio, bio);
+        openssl.BIO_set_data(bio, tls);
+        openssl.BIO_set_init(bio, 1);
+        openssl.SSL_set_bio(tls->ssl, bio, bio);
     }
-    bool done = bio && SSL_set_app_data(tls->ssl, tls) &&
+    bool done = bio && openssl.SSL_set_ex_data(tls->ssl, 0, tls) &&
                 expect_host(tls->ssl, bare_host(tls->peer), bare_host(url->address));
-    ERR_clear_error();
+    openssl.ERR_clear_error();
     leave_openssl();
     return done;
 }
@@ -285,7 +296,7 @@ static bool set_up(struct tls *tls, const struct url *url)
 static void begin_call(struct tls *tls)
 {
     enter_openssl();
-    ERR_clear_error(); /* as SSL_get_error() requires */
+    openssl.ERR_clear_error(); /* as SSL_get_error() requires */
     tls->socket_errno = 0;
 }
 
@@ -294,12 +305,13 @@ static int end_call(struct tls *tls, int result)
 {
     int cause = 0;
     if (result <= 0) {
-        int kind = SSL_get_error(tls->ssl, result);
+        int kind = openssl.SSL_get_error(tls->ssl, result);
         if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE) {
             cause = EAGAIN;
         } else {
-            tls->alerted = kind == SSL_ERROR_SSL && ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_SSL &&
-                           ERR_GET_REASON(ERR_peek_error()) > SSL_AD_REASON_OFFSET;
+            tls->alerted = kind == SSL_ERROR_SSL &&
+                           ERR_GET_LIB(openssl.ERR_peek_error()) == ERR_LIB_SSL &&
+                           ERR_GET_REASON(openssl.ERR_peek_error()) > SSL_AD_REASON_OFFSET;
             const char *reason = take_reason();
             cause = EPROTO;
             if (kind == SSL_ERROR_SSL)
@@ -320,7 +332,7 @@ int tls_explain(const struct tls *tls, int code)
 {
     if (!tls->asked || tls->answered || !tls->problem)
         return code;
-    if (!SSL_get_certificate(tls->ssl))
+    if (!openssl.SSL_get_certificate(tls->ssl))
         return fail_at_address(&tls->peer, tls->alerted ? EVB_IO : code,
                                "the server wants a client certificate (%s); name one in "
                                "EVERBLOOM_REDIS_CERT, and its key in EVERBLOOM_REDIS_KEY",
@@ -337,21 +349,23 @@ static int shake_hands(struct tls *tls, int64_t deadline)
     const struct address *address = &tls->peer;
     do {
         begin_call(tls);
-        if (end_call(tls, SSL_connect(tls->ssl)) > 0) /* an anonymous cipher verifies nothing */
-            return SSL_get_peer_cert_chain(tls->ssl)
+        if (end_call(tls, openssl.SSL_connect(tls->ssl)) >
+            0) /* an anonymous cipher verifies nothing */
+            return openssl.SSL_get_peer_cert_chain(tls->ssl)
                        ? 0
                        : fail_at_address(address, EVB_IO, "the server showed no certificate");
     } while (errno == EAGAIN &&
-             await_socket(tls->fd, SSL_want_write(tls->ssl) ? POLLOUT : POLLIN, deadline));
+             await_socket(tls->fd, openssl.SSL_want(tls->ssl) == SSL_WRITING ? POLLOUT : POLLIN,
+                          deadline));
 
-    long verdict = SSL_get_verify_result(tls->ssl);
+    long verdict = openssl.SSL_get_verify_result(tls->ssl);
     if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
         return fail_at_address(address, EVB_IO, "the server's certificate is for another host");
     if (verdict != X509_V_OK)
         return fail_at_address(address, EVB_IO,
                                "the server's certificate is not trusted: %s; EVERBLOOM_REDIS_CA "
                                "names a file of certificates to trust",
-                               X509_verify_cert_error_string(verdict));
+                               openssl.X509_verify_cert_error_string(verdict));
     return tls_explain(
         tls, fail_at_address(address, EVB_UNAVAILABLE,
                              "the TLS handshake failed: %s; a port without TLS needs redis://",
@@ -379,7 +393,7 @@ void tls_free(struct tls *tls)
     if (!tls)
         return;
     enter_openssl();
-    SSL_free(tls->ssl);
+    openssl.SSL_free(tls->ssl);
     leave_openssl();
     free(tls);
 }
@@ -390,7 +404,7 @@ ssize_t tls_send(struct tls *tls, const void *bytes, size_t size)
     if (!tls->unfinished)
         tls->unfinished = size < SSL3_RT_MAX_PLAIN_LENGTH ? size : SSL3_RT_MAX_PLAIN_LENGTH;
     begin_call(tls);
-    int put = end_call(tls, SSL_write(tls->ssl, bytes, (int)tls->unfinished));
+    int put = end_call(tls, openssl.SSL_write(tls->ssl, bytes, (int)tls->unfinished));
     if (put > 0)
         tls->unfinished = 0;
     return put;
@@ -399,7 +413,7 @@ ssize_t tls_send(struct tls *tls, const void *bytes, size_t size)
 ssize_t tls_receive(struct tls *tls, void *bytes, size_t size)
 {
     begin_call(tls);
-    int got = end_call(tls, SSL_read(tls->ssl, bytes, (int)size));
+    int got = end_call(tls, openssl.SSL_read(tls->ssl, bytes, (int)size));
     tls->answered |= got > 0;
     return got;
 }

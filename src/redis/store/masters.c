@@ -38,7 +38,7 @@ static bool has_keys_that_expire(struct client *client, struct node *node)
     if (!ask_info(client, node, "keyspace", &info))
         for (const char *at = info->str; !found && at && (at = strstr(at, ",expires=")); at++)
             found = at[strlen(",expires=")] != '0';
-    freeReplyObject(info);
+    hiredis.freeReplyObject(info);
     return found;
 }
 
@@ -55,7 +55,7 @@ static int master_has_room(struct client *client, struct node *node, uint64_t ne
     bool makes_room = needed < limit && has_policy(info, "\nmaxmemory_policy:volatile-");
     if (!limit)
         limit = info_number(info, "\ntotal_system_memory:");
-    freeReplyObject(info);
+    hiredis.freeReplyObject(info);
     /* Nothing tells how much the keys that it may evict hold. */
     if (!limit || used + needed <= limit || (makes_room && has_keys_that_expire(client, node)))
         return 0;
@@ -101,7 +101,7 @@ static bool any_master(struct client *client, memory_test_fn *test)
         found = serves_a_slot(client, i) &&
                 !node_open(node, client->url, client_patience_ms(client)) &&
                 !ask_info(client, node, "memory", &info) && test(client, node, info);
-        freeReplyObject(info);
+        hiredis.freeReplyObject(info);
     }
     return found;
 }
@@ -155,7 +155,7 @@ static int count_replicas(struct client *client, struct node *node, uint64_t *re
     uint64_t online = online_replicas(info);
     *replicas = online > node->replicas ? online : node->replicas;
     bool master = info->str && strstr(info->str, "\nrole:master");
-    freeReplyObject(info);
+    hiredis.freeReplyObject(info);
     if (master)
         return 0;
     node_close(node);
@@ -190,7 +190,7 @@ static int wait_once(struct client *client, struct node *node)
                        reply->integer, replicas);
     else if ((code == EVB_IO || code == EVB_UNSUPPORTED) && node_is_open(node))
         code = explain_refusal(client, node);
-    freeReplyObject(reply);
+    hiredis.freeReplyObject(reply);
     return code && !node_is_open(node) ? EVB_UNAVAILABLE : code;
 }
 
