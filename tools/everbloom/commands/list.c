@@ -20,9 +20,21 @@ struct listing {
     size_t count;
     size_t room;
     size_t unreadable;
-    json_t *json; /* filled too, if not NULL */
+    FILE *json; /* gets the items of an array too, if not NULL */
     bool json_failed;
 };
+
+/* As text, since a tree of every filter would take 5 KB for each. Takes the reference. */
+static bool write_item(FILE *json, json_t *item, bool first)
+{
+    json_t *alone = json_pack("[o]", item); /* so that it is indented */
+    char *text = json_dumps(alone, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    json_decref(alone);
+    bool written = text && fprintf(json, "%s%.*s", first ? "" : ",",
+                                   (int)(strlen(text) - strlen("[\n]")), text + 1) > 0;
+    free(text);
+    return written;
+}
 
 static int collect(void *context, const char *name, const evb_info *info, const char *problem)
 {
@@ -48,7 +60,7 @@ static int collect(void *context, const char *name, const evb_info *info, const 
     if (listing->json) {
         json_t *item =
             info ? info_json(info, LISTED) : json_pack("{ss ss}", "name", name, "error", problem);
-        listing->json_failed |= json_array_append_new(listing->json, item) != 0;
+        listing->json_failed |= !write_item(listing->json, item, listing->count == 1);
     }
     return 0;
 }
@@ -133,17 +145,37 @@ static void print_table(const struct listing *listing)
 #undef COLUMNS
 }
 
-enum status run_list(const struct request *request)
+static enum status list_as_json(const struct request *request, struct listing *listing)
 {
-    struct listing listing = {.json = given(request, OPT_JSON) ? json_array() : NULL};
-    enum status status = take_listing(request, &listing);
-    if (!status && given(request, OPT_JSON))
-        status = print_json(listing.json_failed ? NULL : json_incref(listing.json));
-    else if (!status && listing.count)
-        print_table(&listing);
+    char *items = NULL;
+    size_t size = 0;
+    if (!(listing->json = open_memstream(&items, &size)))
+        return fail("out of memory");
+    enum status status = take_listing(request, listing);
+    listing->json_failed |= fclose(listing->json) != 0 || !items;
+    if (!status && listing->json_failed)
+        status = print_json(NULL);
+    else if (!status)
+        printf("[%s%s]\n", items, size ? "\n" : "");
+    free(items);
+    return status;
+}
+
+static enum status list_as_table(const struct request *request, struct listing *listing)
+{
+    enum status status = take_listing(request, listing);
+    if (!status && listing->count)
+        print_table(listing);
     else if (!status)
         say("no filters in %s", evb_store_location(request->store));
-    json_decref(listing.json);
+    return status;
+}
+
+enum status run_list(const struct request *request)
+{
+    struct listing listing = {0};
+    enum status status =
+        (given(request, OPT_JSON) ? list_as_json : list_as_table)(request, &listing);
     free(listing.entries);
     return listing.unreadable ? STATUS_ERROR : status;
 }
