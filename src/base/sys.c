@@ -173,6 +173,12 @@ void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size)
     (void)posix_fadvise(file->fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
 }
 
+uint64_t sys_blocks_read(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) ? 0 : (uint64_t)usage.ru_inblock;
+}
+
 void sys_write_soon(const struct file *file, uint64_t offset, uint64_t size)
 {
     (void)sync_file_range(file->fd, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);

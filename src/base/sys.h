@@ -47,6 +47,8 @@ int sys_sync_file_system(const struct file *file);
 /* Whether the kernel knows of a failed write to it. Unlike a sync, it flushes no disk's cache. */
 bool sys_write_failed(const struct file *file);
 void sys_read_soon(const struct file *file, uint64_t offset, uint64_t size);
+/* What this thread has asked disks for, ahead or not. 0 if the kernel does not count it. */
+uint64_t sys_blocks_read(void);
 void sys_write_soon(const struct file *file, uint64_t offset, uint64_t size);
 void sys_uncache(const struct file *file);
 bool sys_disk_full(const struct file *file);

@@ -2,9 +2,12 @@
 #include "bench.hpp"
 
 #include <barrier>
+#include <fcntl.h>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <thread>
+#include <unistd.h>
 
 namespace
 {
@@ -114,6 +117,37 @@ void allow_list(table &costs, uint64_t size)
     must(evb_drop(store(), "other"));
 }
 
+void evict_segments()
+{
+    sync();
+    for (const auto &file : std::filesystem::directory_iterator(getenv("EVERBLOOM_STORE"))) {
+        if (file.path().extension() != ".seg")
+            continue;
+        int fd = open(file.path().c_str(), O_RDONLY);
+        if (posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
+            die("cannot evict " + file.path().string());
+        close(fd);
+    }
+}
+
+// A large store takes so long to make that the kernel may have dropped some of it meanwhile. So
+// both sizes are listed with no header in the page cache, and then with all.
+void list_filters(table &costs, uint64_t size)
+{
+    auto list = [] {
+        auto ignore = [](void *, const char *, const evb_info *, const char *) { return 0; };
+        must(evb_list(store(), ignore, nullptr));
+    };
+    samples cold, cached;
+    for (int run = 0; run < 3; run++) {
+        evict_segments();
+        cold.push_back(seconds(list));
+        cached.push_back(seconds(list));
+    }
+    costs.note("`list` from the disk, a filter", median(cold) / size);
+    costs.note("`list` from the page cache, a filter", median(cached) / size);
+}
+
 void many_filters(table &costs, uint64_t size)
 {
     static uint64_t made;
@@ -123,12 +157,10 @@ void many_filters(table &costs, uint64_t size)
     costs.repeat("opening one", [] { open_and_check("0"); });
     costs.repeat("creating one", make);
     costs.repeat("dropping one", [] { must(evb_drop(store(), std::to_string(--made).c_str())); });
-    auto ignore = [](void *, const char *, const evb_info *, const char *) { return 0; };
-    costs.note("`list`, a filter",
-               seconds([&] { must(evb_list(store(), ignore, nullptr)); }) / size);
     std::string copy = getenv("EVERBLOOM_STORE") + std::to_string(size);
     for (const char *job : {"a first `mirror`, a filter", "the next `mirror`, a filter"})
         costs.note(job, seconds([&] { must(evb_mirror(store(), copy.c_str(), nullptr)); }) / size);
+    list_filters(costs, size);
 }
 
 void many_threads(table &costs, uint64_t size)

@@ -5,6 +5,7 @@
 #include "backend/info.h"
 #include "local/admin/admin.h"
 #include "local/handle/due.h"
+#include "local/storage/read_ahead.h"
 
 struct listed {
     evb_info *info;
@@ -41,8 +42,11 @@ int local_list(evb_store *store, evb_list_fn *visit, void *context)
     struct listed *all = code ? NULL : calloc(count + 1, sizeof *all);
     if (!code && !all)
         code = fail_memory();
-    for (size_t i = 0; !code && i < count; i++)
+    struct read_ahead ahead = {.directory = store->location, .entries = entries, .count = count};
+    for (size_t i = 0; !code && i < count; i++) {
+        read_ahead_at(&ahead, i);
         code = describe_entry(&catalog, &entries[i], began_ms, &all[i]);
+    }
     for (size_t i = 0; !code && i < count; i++)
         if (all[i].code != EVB_NOT_FOUND)
             code = visit(context, entries[i].name, all[i].info, all[i].problem);
