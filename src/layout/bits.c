@@ -10,10 +10,10 @@ static inline uint64_t bits_set(uint64_t word)
     return word;
 }
 
-INLINE bool line_holds(const struct table *table, struct key_line at)
+INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct targets targets;
-    find_targets(table, 1, &at, bits_set, &targets);
+    find_targets(table, lines, at, bits_set, &targets);
     return !targets.lacking;
 }
 
@@ -60,8 +60,9 @@ static void locate(const struct table *table, struct hash hash, struct cells *ce
         size_t line = line_offset(table, choice, part);
         for (unsigned half = 0; half < HALVES; half++)
             for (unsigned cell = 0; cell < cells_in_lane(table, half); cell++)
-                cells->bit[cells->count++] = (uint16_t)(64 * (line + word_of_half(choice, half)) +
-                                                        bit_of_cell(table, choice, half, cell));
+                cells->bit[cells->count++] =
+                    (uint16_t)(64 * (line + HALF_WORDS * half + word_in_half(choice, half)) +
+                               bit_of_cell(table, choice, half, cell));
     }
 }
 

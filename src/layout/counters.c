@@ -35,10 +35,10 @@ static void decrement(shared_word *word, uint64_t mask)
         continue;
 }
 
-INLINE bool line_holds(const struct table *table, struct key_line at)
+INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
     struct targets targets;
-    find_targets(table, 1, &at, above_zero, &targets);
+    find_targets(table, lines, at, above_zero, &targets);
     return !targets.lacking;
 }
 
@@ -74,8 +74,8 @@ static check_fn check_first_lines;
 
 ENTRY size_t check_first_lines(const struct table *table, struct key_batch *batch, bool *present)
 {
-    return run_pipeline(table, (struct steps){1, find_line, lines_hold}, batch,
-                        (unsigned char *)present);
+    run_pipeline(table, (struct steps){1, find_line, lines_hold}, batch, (unsigned char *)present);
+    return count_trues(present, batch->count);
 }
 
 INLINE void find_counters(const struct table *table, struct hash hash, struct targets *targets)

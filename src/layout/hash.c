@@ -52,6 +52,11 @@ static struct hash hash_long_folded(const struct hasher *hasher, const unsigned 
                         : from_64(XXH3_64bits_digest(&state));
 }
 
+uint64_t hash_long_key(const void *key, size_t size)
+{
+    return XXH3_64bits(key, size);
+}
+
 struct hash hash_key(const struct hasher *hasher, const void *key, size_t size)
 {
     if (!hasher->fold_case || size == 0)

@@ -27,7 +27,7 @@ void table_init(struct table *table, const struct geometry *geometry, void *word
                             .layout = layout,
                             .cell_bits = layout->cell_bits,
                             .lanes = layout->lanes};
-    table->home_pages = geometry->pages;
+    table->home_lines = geometry->pages * PAGE_LINES;
     if (layout->prepare)
         layout->prepare(table);
 }

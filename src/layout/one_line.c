@@ -47,10 +47,11 @@ INLINE void find_targets(const struct table *table, struct key_line at, struct t
     }
 }
 
-INLINE bool line_holds(const struct table *table, struct key_line at)
+INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
+    (void)lines;
     struct targets targets;
-    find_targets(table, at, &targets);
+    find_targets(table, *at, &targets);
     return !targets.lacking;
 }
 

@@ -25,13 +25,13 @@ static inline unsigned place_in_vector(unsigned lane)
     return lane >> 1 | (lane & 1) << 1;
 }
 
-static inline struct key_line find_line(const struct table *table, unsigned lines, struct hash hash,
-                                        unsigned part)
+static inline void find_line(const struct table *table, unsigned lines, struct hash hash,
+                             unsigned part, struct key_line *at)
 {
     (void)lines;
     (void)part;
-    uint64_t line = high_product(hash.page, table->geometry.pages * PAGE_LINES);
-    return (struct key_line){table->words + line * LINE_WORDS, hash.cells};
+    uint64_t line = high_product(hash.page, table->home_lines);
+    *at = (struct key_line){table->words + line * LINE_WORDS, hash.cells};
 }
 
 const struct probe *one_line_avx2_probe(void);

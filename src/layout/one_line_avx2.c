@@ -36,9 +36,10 @@ INLINE struct picks load_picks(const struct table *table, struct key_line at)
                           (__m256i)words};
 }
 
-INLINE bool line_holds(const struct table *table, struct key_line at)
+INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
-    struct picks picks = load_picks(table, at);
+    (void)lines;
+    struct picks picks = load_picks(table, *at);
     return _mm256_testc_si256(picks.words, picks.mask);
 }
 

@@ -19,28 +19,44 @@ enum {
 
 void page_lines_prepare(struct table *table);
 
+/* The line's number within its part. */
+static inline uint64_t line_in_part(uint64_t choice, uint64_t part_lines)
+{
+    return high_product(choice & UINT64_MAX << (64 - LINE_CHOICE_BITS), part_lines);
+}
+
 /* The index, within its page, of the line's first word. */
 static inline size_t line_offset(const struct table *table, uint64_t choice, unsigned part)
 {
-    size_t within = (choice >> (64 - LINE_CHOICE_BITS)) * table->part_lines[part];
-    return (table->part_first[part] + (within >> LINE_CHOICE_BITS)) * LINE_WORDS;
+    return (table->part_first[part] + line_in_part(choice, table->part_lines[part])) * LINE_WORDS;
 }
 
-/* Also for the first of several lines alone, which is why one line takes the general way. */
-static inline struct key_line find_line(const struct table *table, unsigned lines, struct hash hash,
-                                        unsigned part)
+/*
+ * Also for the first of several lines alone, which is why one line takes the general way. The
+ * address is summed as a number, which leaves GCC one instruction for each line.
+ */
+static inline void find_line(const struct table *table, unsigned lines, struct hash hash,
+                             unsigned part, struct key_line *at)
 {
-    uint64_t choice = remix(hash.cells, part);
-    size_t offset = lines == 2 ? (part * PAGE_LINES / 2 + (choice >> 59)) * LINE_WORDS
-                               : line_offset(table, choice, part);
-    return (struct key_line){table->words + page_of(table, hash) * PAGE_WORDS + offset, choice};
+    uint64_t page = as_it_is((uintptr_t)(table->words + page_of(table, hash) * PAGE_WORDS));
+    uint64_t choice = at->choice = remix(hash.cells, part);
+    uint64_t line = lines == 2 ? choice >> 59 : line_in_part(choice, table->part_lines[part]);
+    size_t first = !part                      ? 0
+                   : lines == 2 || lines == 3 ? PAGE_LINES * part / lines
+                                              : table->part_first[part];
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    at->words = (shared_word *)(page + as_it_is(line * 64) + first * 64);
 }
 
-/* The index, within its line, of the word picked from this half. */
-static inline size_t word_of_half(uint64_t choice, unsigned half)
+static inline size_t word_in_half(uint64_t choice, unsigned half)
 {
-    unsigned shift = HALF_CHOICE_BITS * half + MAX_WORD_CELLS * CELL_CHOICE_BITS;
-    return (size_t)HALF_WORDS * half + (choice >> shift) % HALF_WORDS;
+    return (choice >> (HALF_CHOICE_BITS * half + MAX_WORD_CELLS * CELL_CHOICE_BITS)) % HALF_WORDS;
+}
+
+static inline shared_word *word_of_half(struct key_line at, unsigned half)
+{
+    shared_word(*halves)[HALF_WORDS] = (void *)at.words;
+    return &halves[half][word_in_half(at.choice, half)];
 }
 
 /* The lowest bit of one of that word's cells. */
@@ -68,7 +84,7 @@ static inline void find_targets(const struct table *table, unsigned lines,
     UNROLLED
     for (unsigned i = 0; i < lines * HALVES; i++) {
         uint64_t choice = at[i / HALVES].choice;
-        targets->word[i] = at[i / HALVES].words + word_of_half(choice, i % HALVES);
+        targets->word[i] = word_of_half(at[i / HALVES], i % HALVES);
         targets->mask[i] = mask_of_half(table, choice, i % HALVES);
         bool lacks = targets->mask[i] & ~set_cells(word_load(targets->word[i]));
         targets->lacking |= (uint32_t)lacks << i;

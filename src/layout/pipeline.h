@@ -1,6 +1,7 @@
 /*
- * The one loop of every batch. Each round hashes a key, probes the one that was hashed AHEAD rounds
- * ago, and starts to fetch the new one's lines. So the hashing hides behind the wait for memory.
+ * The one loop of every batch. Each round probes the key that was hashed AHEAD rounds ago, hashes a
+ * new one and starts to fetch its lines. So the hashing hides behind the wait for memory.
+ * `tools/bench/run instructions` shows what a change here costs.
  */
 #ifndef EVB_PIPELINE_H
 #define EVB_PIPELINE_H
@@ -20,7 +21,8 @@ struct key_line {
 /* What a batch does, fixed at compile time so that the two functions are inlined. */
 struct steps {
     unsigned lines;
-    struct key_line (*find)(const struct table *, unsigned lines, struct hash, unsigned part);
+    void (*find)(const struct table *, unsigned lines, struct hash, unsigned part,
+                 struct key_line *);
     unsigned (*use)(const struct table *, unsigned lines, const struct key_line *);
 };
 
@@ -29,7 +31,7 @@ fetch_lines(const struct table *table, struct steps steps, struct hash hash, str
 {
     _Pragma("GCC unroll 4") for (unsigned part = 0; part < steps.lines; part++)
     {
-        at[part] = steps.find(table, steps.lines, hash, part);
+        steps.find(table, steps.lines, hash, part, at + part);
         /* The second-level cache can have more misses in flight than the first. */
         if (steps.lines > 1)
             __builtin_prefetch((const void *)at[part].words, 0, 2);
@@ -38,41 +40,65 @@ fetch_lines(const struct table *table, struct steps steps, struct hash hash, str
     }
 }
 
+/* Hashes the key, unless that is NULL. `by_default` is a constant, for a key and the usual hasher.
+ */
 static inline __attribute__((always_inline)) struct hash
-next_hash(const struct table *table, const evb_key *keys, struct hash *hashes, size_t index)
+next_hash(const struct table *table, bool by_default, const evb_key *key, struct hash *hash)
 {
-    if (keys)
-        hashes[index] = hash_for(table, keys[index]);
-    return hashes[index];
+    if (!by_default && !key)
+        return *hash;
+    uint64_t usual = by_default ? hash_by_default(key->data, key->size, true) : 0;
+    struct hash made = by_default ? (struct hash){usual, usual} : hash_for(table, *key);
+    /* One word at a time, or GCC takes the hash through a vector and back. */
+    *(volatile uint64_t *)&hash->page = made.page;
+    hash->cells = made.cells;
+    return made;
 }
 
-/* Returns the sum of the results. */
-static inline __attribute__((always_inline)) size_t run_pipeline(const struct table *restrict table,
-                                                                 struct steps steps,
-                                                                 struct key_batch *batch,
-                                                                 unsigned char *restrict results)
+/* The rounds that both probe and fetch, in runs within which only pointers move. */
+static inline __attribute__((always_inline)) void
+run_rounds(const struct table *table, struct steps steps, bool by_default, struct key_batch batch,
+           struct key_line *ring, unsigned char *results)
 {
-    const evb_key *restrict keys = batch->hashed ? NULL : batch->keys;
-    struct hash *restrict hashes = batch->hashes;
-    size_t count = batch->count;
-    batch->hashed = true;
-    struct key_line ring[AHEAD * MAX_LINES];
-    size_t trues = 0;
-    size_t i = 0;
-    for (; i < count && i < AHEAD; i++)
-        fetch_lines(table, steps, next_hash(table, keys, hashes, i), ring + i * steps.lines);
-    for (; i < count; i++) {
+    bool hashes = by_default || !batch.hashed;
+    const evb_key *key = hashes ? batch.keys + AHEAD : NULL;
+    struct hash *hash = batch.hashes + AHEAD;
+    for (size_t i = AHEAD; i < batch.count;) {
+        size_t lead = hashes && i + KEYS_AHEAD < batch.count ? KEYS_AHEAD : 0;
         struct key_line *at = ring + i % AHEAD * steps.lines;
-        if (keys)
-            __builtin_prefetch(keys[i + KEYS_AHEAD < count ? i + KEYS_AHEAD : i].data);
-        struct hash hash = next_hash(table, keys, hashes, i);
-        trues += results[i - AHEAD] = (unsigned char)steps.use(table, steps.lines, at);
-        fetch_lines(table, steps, hash, at);
+        unsigned char *result = results + i - AHEAD;
+        i += AHEAD - i % AHEAD;
+        i = i < batch.count - lead ? i : batch.count - lead;
+        do {
+            if (hashes)
+                __builtin_prefetch(key[lead].data);
+            *result = (unsigned char)steps.use(table, steps.lines, at);
+            fetch_lines(table, steps, next_hash(table, by_default, key, hash), at);
+            key = hashes ? key + 1 : NULL;
+            hash++;
+            at += steps.lines;
+        } while (++result != results + i - AHEAD);
     }
-    for (i = count > AHEAD ? count - AHEAD : 0; i < count; i++)
-        trues += results[i] =
-            (unsigned char)steps.use(table, steps.lines, ring + i % AHEAD * steps.lines);
-    return trues;
+}
+
+static inline __attribute__((always_inline)) void run_pipeline(const struct table *restrict table,
+                                                               struct steps steps,
+                                                               struct key_batch *given,
+                                                               unsigned char *restrict results)
+{
+    const struct key_batch batch = *given; /* or each store would make the compiler read it again */
+    given->hashed = true;
+    struct key_line ring[AHEAD * MAX_LINES];
+    for (size_t i = 0; i < batch.count && i < AHEAD; i++)
+        fetch_lines(table, steps,
+                    next_hash(table, false, batch.hashed ? NULL : batch.keys + i, batch.hashes + i),
+                    ring + i * steps.lines);
+    if (batch.count > AHEAD && !batch.hashed && table->inline_keys)
+        run_rounds(table, steps, true, batch, ring, results);
+    else if (batch.count > AHEAD)
+        run_rounds(table, steps, false, batch, ring, results);
+    for (size_t i = batch.count > AHEAD ? batch.count - AHEAD : 0; i < batch.count; i++)
+        results[i] = (unsigned char)steps.use(table, steps.lines, ring + i % AHEAD * steps.lines);
 }
 
 #endif

@@ -12,6 +12,52 @@ __attribute__((flatten)) void batch_hash(const struct table *table, struct key_b
     batch->hashed = true;
 }
 
+static const uint64_t EACH_BYTE = 0x0101010101010101;
+
+static uint64_t eight_results(const unsigned char *results)
+{
+    uint64_t bytes;
+    memcpy(&bytes, results, sizeof bytes);
+    return bytes;
+}
+
+size_t count_trues(const void *results, size_t count)
+{
+    _Static_assert(CHUNK / 8 < 256, "each byte holds its sum");
+    const unsigned char *bytes = results;
+    uint64_t sums = 0;
+    size_t trues = 0;
+    _Pragma("GCC unroll 4") for (; count >= 8; count -= 8, bytes += 8) sums += eight_results(bytes);
+    while (count)
+        trues += bytes[--count];
+    for (; sums; sums >>= 8)
+        trues += sums & 0xff;
+    return trues;
+}
+
+/* 64 results at a time, since the end of each run of places is a branch that is hard to predict. */
+size_t find_places(const void *results, size_t count, unsigned bit, uint16_t *places)
+{
+    const unsigned char *bytes = results;
+    uint16_t *end = places;
+    size_t first = 0;
+    for (; first + 64 <= count; first += 64) {
+        uint64_t set = 0;
+        _Pragma("GCC unroll 8") for (size_t at = 0; at < 64; at += 8)
+        {
+            uint64_t bits = eight_results(bytes + first + at) >> bit & EACH_BYTE;
+            set |= bits * UINT64_C(0x0102040810204080) >> 56 << at;
+        }
+        for (; set; set &= set - 1)
+            *end++ = (uint16_t)(first + (unsigned)__builtin_ctzll(set));
+    }
+    for (; first < count; first++) {
+        *end = (uint16_t)first;
+        end += bytes[first] >> bit & 1;
+    }
+    return (size_t)(end - places);
+}
+
 enum simd processor_simd(void)
 {
 #ifdef EVB_AVX2

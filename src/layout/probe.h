@@ -31,7 +31,7 @@ struct slot_shape {
 struct table {
     shared_word *words;
     struct geometry geometry;
-    uint64_t home_pages; /* the first ones, among which the hash picks where to start */
+    uint64_t home_lines; /* the first ones, among which the hash picks where to start */
     void *extra;         /* from the layout's open(), for free() */
     size_t inline_keys; /* sizes up to this are hashed inline; 0 unless the hasher is the default */
     struct hasher hasher;
@@ -41,7 +41,8 @@ struct table {
      */
     unsigned lanes;
     uint8_t part_first[MAX_LINES];
-    uint8_t part_lines[MAX_LINES];
+    uint64_t part_lines[MAX_LINES];
+    int32_t has_cell[2 * (MAX_WORD_CELLS + 1)]; /* -1 or 0, for the cells of a line's two words */
     union {
         /* Where each cell's number is among a key's random bits, in the order of the vectors. */
         uint64_t cell_shift[MAX_WORD_CELLS * MAX_LANES];
@@ -54,22 +55,33 @@ static inline uint64_t high_product(uint64_t first, uint64_t second)
     return (uint64_t)((__uint128_t)first * second >> 64);
 }
 
-/* The two halves of the product, XORed. GCC wastes registers and moves on a 128-bit one. */
+/* The two halves of the product, XORed. */
 static inline uint64_t folded_product(uint64_t first, uint64_t second)
 {
-#ifdef __x86_64__
-    __asm__("mulq %1" : "+a"(first), "+d"(second) : : "cc");
-    return first ^ second;
-#else
     return first * second ^ high_product(first, second);
-#endif
+}
+
+/* Keeps GCC from taking a value apart, and putting it together again for each use. */
+static inline uint64_t as_it_is(uint64_t value)
+{
+    __asm__("" : "+r"(value));
+    return value;
 }
 
 /* Fresh bits from a hash, different for each `round`. */
 static inline uint64_t remix(uint64_t hash, unsigned round)
 {
-    uint64_t stepped = hash + UINT64_C(0x9e3779b97f4a7c15) * (round + 1);
-    return folded_product(stepped, stepped ^ UINT64_C(0xd6e8feb86659fd93));
+    uint64_t stepped = UINT64_C(0x9e3779b97f4a7c15) * (round + 1);
+    uint64_t flipped = UINT64_C(0xd6e8feb86659fd93);
+#ifdef __x86_64__ /* GCC would add moves to these */
+    __asm__("addq %2, %0\n\txorq %0, %1\n\tmulq %1\n\txorq %1, %0"
+            : "+&a"(stepped), "+&d"(flipped)
+            : "r"(hash)
+            : "cc");
+    return stepped;
+#else
+    return folded_product(stepped + hash, flipped ^ (stepped + hash));
+#endif
 }
 
 static inline uint64_t page_of(const struct table *table, struct hash hash)
@@ -130,6 +142,11 @@ static inline evb_key batch_key(const struct key_batch *batch, size_t index)
 
 /* Unless that has been done. */
 void batch_hash(const struct table *table, struct key_batch *batch);
+
+/* For a batch's results, a byte each: how many are 1 among 0s, and where those with this bit are.
+ */
+size_t count_trues(const void *results, size_t count);
+size_t find_places(const void *results, size_t count, unsigned bit, uint16_t *places);
 
 /* Of an add to one segment. However many race on a key, it is NEW for one at most. */
 enum outcome {

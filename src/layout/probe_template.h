@@ -3,8 +3,8 @@
  * `table`. It may be included several times. The including file first defines TARGET (attributes
  * for the processor) and these functions:
  *
- *   find_line(table, lines, hash, part)                as in struct steps
- *   line_holds(table, at)                              whether it has all of the key's cells
+ *   find_line(table, lines, hash, part, at)            as in struct steps
+ *   has_cells(table, lines, at)                        whether they have all of the key's cells
  *   add_to_lines(table, lines, at)                     NEW for the winner, else PRESENT
  *   add_privately(table, lines, at)                    the same with plain stores, unless REMOVE
  *
@@ -22,10 +22,7 @@
 /* Never branches on the bits. */
 INLINE unsigned lines_hold(const struct table *table, unsigned lines, const struct key_line *at)
 {
-    bool holds = true;
-    UNROLLED
-    for (unsigned part = 0; part < lines; part++)
-        holds &= line_holds(table, at[part]);
+    bool holds = has_cells(table, lines, at);
     after_vector_loads();
     return holds;
 }
@@ -34,9 +31,9 @@ INLINE bool holds_hash(const struct table *table, unsigned lines, struct hash ha
 {
     UNROLLED
     for (unsigned part = 0; part < lines; part++) {
-        bool holds = line_holds(table, find_line(table, lines, hash, part));
-        after_vector_loads();
-        if (!holds)
+        struct key_line at;
+        find_line(table, lines, hash, part, &at);
+        if (!lines_hold(table, 1, &at))
             return false;
     }
     return true;
@@ -47,7 +44,7 @@ INLINE void find_lines(const struct table *table, unsigned lines, struct hash ha
 {
     UNROLLED
     for (unsigned part = 0; part < lines; part++)
-        at[part] = find_line(table, lines, hash, part);
+        find_line(table, lines, hash, part, at + part);
 }
 #endif
 
@@ -89,15 +86,16 @@ ENTRY enum outcome OWN(add_one)(const struct table *table, const struct query *q
 
 ENTRY size_t OWN(check)(const struct table *table, struct key_batch *batch, bool *present)
 {
-    return run_pipeline(table, (struct steps){LINES, find_line, lines_hold}, batch,
-                        (unsigned char *)present);
+    run_pipeline(table, (struct steps){LINES, find_line, lines_hold}, batch,
+                 (unsigned char *)present);
+    return count_trues(present, batch->count);
 }
 
 ENTRY struct added OWN(add)(const struct table *table, struct key_batch *batch,
                             unsigned char *outcomes)
 {
-    struct steps steps = {LINES, find_line, add_to_lines};
-    return (struct added){.new = run_pipeline(table, steps, batch, outcomes)};
+    run_pipeline(table, (struct steps){LINES, find_line, add_to_lines}, batch, outcomes);
+    return (struct added){.new = count_trues(outcomes, batch->count)};
 }
 
 #ifndef REMOVE

@@ -111,7 +111,7 @@ static int open_table(struct table *table, const char *path)
         own->levels++;
     }
     table->extra = own;
-    table->home_pages = own->pages[0];
+    table->home_lines = own->pages[0] * PAGE_LINES;
     if (!directory_whole(table, &directory) || sealed_pages(pages) != table->geometry.pages)
         return fail(EVB_DAMAGED, "%s has a damaged list of levels", path);
     return 0;

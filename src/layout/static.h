@@ -37,7 +37,7 @@ static inline unsigned row_bits(unsigned planes)
 /* From 1 to 254, so that a threshold is never 0 and a zeroed line shows as damage. */
 static inline unsigned rank_of(uint64_t cells)
 {
-    return 1 + (unsigned)((cells & 0xffff) * (ABOVE_ALL_RANKS - 1) >> 16);
+    return 1 + (unsigned)((cells & 0xffff) * as_it_is(ABOVE_ALL_RANKS - 1) >> 16);
 }
 
 /* Each still has bits above those that count. */

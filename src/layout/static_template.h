@@ -11,16 +11,21 @@
 #define ENTRY static __attribute__((flatten)) TARGET
 
 enum {
-    SENT_ON = 2 /* beside false and true */
+    SENT_ON_BIT = 1 /* of an answer, which then means nothing */
 };
 
-INLINE struct key_line find_line(const struct table *table, unsigned lines, struct hash hash,
-                                 unsigned part)
+INLINE struct key_line line_of(const struct table *table, struct hash hash)
+{
+    uint64_t line = high_product(hash.page, table->home_lines);
+    return (struct key_line){table->words + line * LINE_WORDS, hash.cells};
+}
+
+INLINE void find_line(const struct table *table, unsigned lines, struct hash hash, unsigned part,
+                      struct key_line *at)
 {
     (void)lines;
     (void)part;
-    uint64_t line = high_product(hash.page, table->home_pages * PAGE_LINES);
-    return (struct key_line){table->words + line * LINE_WORDS, hash.cells};
+    *at = line_of(table, hash);
 }
 
 INLINE unsigned threshold_of(struct key_line at)
@@ -39,13 +44,15 @@ INLINE bool line_holds(const struct table *table, struct key_line at)
 INLINE unsigned ask_line(const struct table *table, unsigned lines, const struct key_line *at)
 {
     (void)lines;
-    unsigned stays = rank_of(at->choice) < threshold_of(*at);
-    return (line_holds(table, *at) & stays) + (SENT_ON - SENT_ON * stays);
+    unsigned char holds = line_holds(table, *at);
+    unsigned char sent_on = rank_of(at->choice) >= threshold_of(*at);
+    return (unsigned char)(holds + (sent_on << SENT_ON_BIT));
 }
 
 static inline struct hash next_level_hash(struct hash hash)
 {
-    return (struct hash){for_next_level(hash.page), for_next_level(hash.cells)};
+    uint64_t page = for_next_level(hash.page);
+    return (struct hash){page, hash.cells == hash.page ? page : for_next_level(hash.cells)};
 }
 
 /* Makes a table of one level into that of the next. False if there is none. */
@@ -54,8 +61,8 @@ static inline bool descend(struct table *level, unsigned *number)
     const struct static_table *own = level->extra;
     if (++*number == own->levels)
         return false;
-    level->words += level->home_pages * PAGE_WORDS;
-    level->home_pages = own->pages[*number];
+    level->words += level->home_lines * LINE_WORDS;
+    level->home_lines = own->pages[*number] * PAGE_LINES;
     return true;
 }
 
@@ -110,7 +117,7 @@ ENTRY int check_key(const struct table *table, const void *key, size_t size, boo
     if (!hashes_inline(table, size))
         return check_any_key(table, key, size, present, pinned);
     struct hash hash = hash_inline(key, size);
-    struct key_line at = find_line(table, 1, hash, 0);
+    struct key_line at = line_of(table, hash);
     if (__builtin_expect(rank_of(hash.cells) >= threshold_of(at), 0))
         return check_any_level(table, hash, present, pinned);
     *present = line_holds(table, at);
@@ -128,44 +135,38 @@ __attribute__((noinline)) ENTRY void ask_level(const struct table *level, struct
 ENTRY size_t check(const struct table *table, struct key_batch *batch, bool *present)
 {
     const struct hash *hashes = batch->hashes;
-    size_t count = batch->count;
+    unsigned char *results = (unsigned char *)present;
     struct hash open[CHUNK];
     uint16_t place[CHUNK];
     unsigned char answers[CHUNK];
     struct table level = *table;
-    size_t hits = 0;
-    size_t left = 0;
-    ask_level(&level, batch, answers);
-    for (size_t i = 0; i < count; i++) {
-        place[left] = (uint16_t)i;
-        left += answers[i] / SENT_ON;
-        hits += present[i] = answers[i] & 1;
-    }
+    ask_level(table, batch, results);
+    size_t left = find_places(results, batch->count, SENT_ON_BIT, place);
     for (size_t i = 0; i < left; i++)
         open[i] = hashes[place[i]];
     for (unsigned number = 0; left;) {
         bool whole = true;
         for (size_t i = 0; i < left; i++) {
-            whole &= threshold_of(find_line(&level, 1, open[i], 0)) != 0;
+            whole &= threshold_of(line_of(&level, open[i])) != 0;
             open[i] = next_level_hash(open[i]);
         }
         if (!whole || !descend(&level, &number)) {
             for (size_t i = 0; i < left; i++)
-                hits += present[place[i]] = check_hash(table, hashes[place[i]]);
+                results[place[i]] = check_hash(table, hashes[place[i]]);
             break;
         }
         ask_level(&level, &(struct key_batch){.hashes = open, .count = left, .hashed = true},
                   answers);
         size_t kept = 0;
         for (size_t i = 0; i < left; i++) {
-            hits += present[place[i]] = answers[i] & 1;
+            results[place[i]] = answers[i];
             place[kept] = place[i];
             open[kept] = open[i];
-            kept += answers[i] / SENT_ON;
+            kept += answers[i] >> SENT_ON_BIT;
         }
         left = kept;
     }
-    return hits;
+    return count_trues(results, batch->count);
 }
 
 static const struct probe probe = {.check_key = check_key, .check_one = check_one, .check = check};

@@ -22,33 +22,29 @@ static inline unsigned last_lacking(const struct targets *targets)
     return 31 - (unsigned)__builtin_clz(targets->lacking);
 }
 
-static inline bool completes(shared_word *word, uint64_t mask)
-{
-    return (word_or(word, mask) & mask) != mask;
-}
-
 /*
  * The winner is whoever completes the last word that it saw lacking, having completed all the
  * others first. A second winner would have to change a word that is already complete.
  */
+static inline bool set_bits_up_to(struct targets *targets, unsigned last)
+{
+    _Pragma("GCC unroll 5") for (unsigned i = 0; i < last; i++)
+        word_or(targets->word[i], targets->mask[i]);
+    return (word_or(targets->word[last], targets->mask[last]) & targets->mask[last]) !=
+           targets->mask[last];
+}
+
 static inline bool set_bits(struct targets *targets, unsigned count)
 {
     if (!targets->lacking)
         return false; /* writing nothing keeps the page clean */
     /* Nearly always the very last word decides, and the writes need not wait to be sure of it. */
-    unsigned last = count - 1;
-    if (__builtin_expect(targets->lacking >> last, 1)) {
-        UNROLLED
-        for (unsigned i = 0; i < last; i++)
-            word_or(targets->word[i], targets->mask[i]);
-        return completes(targets->word[last], targets->mask[last]);
-    }
-    last = last_lacking(targets);
+    if (__builtin_expect(targets->lacking >> (count - 1), 1))
+        return set_bits_up_to(targets, count - 1);
+    unsigned last = last_lacking(targets);
     if (last >= count)
         __builtin_unreachable();
-    for (unsigned i = 0; i < last; i++)
-        word_or(targets->word[i], targets->mask[i]);
-    return completes(targets->word[last], targets->mask[last]);
+    return set_bits_up_to(targets, last);
 }
 
 /* For a private copy of the pages. */

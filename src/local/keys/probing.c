@@ -36,7 +36,7 @@ static void *page_for(const struct segment *segment, struct hash hash, unsigned 
     uint64_t page =
         table->layout->tags
             ? (uint64_t)(place_of(table, hash).buckets[side] - table->words) / PAGE_WORDS
-            : high_product(hash.page, table->home_pages);
+            : high_product(hash.page, table->home_lines) / PAGE_LINES;
     return (void *)segment_page(segment, page);
 }
 
@@ -68,10 +68,7 @@ static size_t check_passed(const struct segment *segment, struct key_batch *batc
 {
     struct batch_part passed;
     bool found[CHUNK];
-    size_t left = 0;
-    const bool *end = present + batch->count;
-    for (const bool *at = present; (at = memchr(at, true, (size_t)(end - at))); at++)
-        passed.places[left++] = (uint16_t)(at - present);
+    size_t left = find_places(present, batch->count, 0, passed.places);
     size_t hits = segment->probe->check(&segment->table,
                                         part_of(&segment->table, batch, &passed, left), found);
     for (size_t i = 0; i < left; i++)
