@@ -34,6 +34,30 @@ case_processes() {
     store processes "${KEYS:-50e6}"
 }
 
+# instructions_a_key KEYS LAYOUT WORK
+instructions_a_key() {
+    rm -rf "$EVERBLOOM_STORE"
+    valgrind --quiet --tool=callgrind --toggle-collect='counted*' \
+        --callgrind-out-file="$scratch/counts" instructions "$@"
+    awk -v keys="$1" '/^totals/ { printf " %.0f |", $2 / keys }' "$scratch/counts"
+}
+
+# valgrind has AVX2 and no more. The default filter has three lines at the first size, and then two.
+case_instructions() {
+    local keys
+    need_packages valgrind >&2
+    compile instructions -mno-avx512f
+    printf '\n| keys | default hit | default miss | default add | fast check | static check |\n'
+    echo '| ---: | ---: | ---: | ---: | ---: | ---: |'
+    for keys in ${KEYS:-1e5 2e6}; do
+        printf '| %s |' "$(whole "$keys")"
+        for work in 'default hit' 'default miss' 'default add' 'fast hit' 'static hit'; do
+            instructions_a_key "$keys" "${work% *}" "${work#* }"
+        done
+        echo
+    done
+}
+
 case_memory() {
     local keys=${KEYS:-50e6}
     compile_memory
