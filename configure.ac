@@ -58,11 +58,12 @@ AC_DEFUN([EVB_FIND_SONAME], [
 dnl OpenSSL and hiredis are loaded on first use (src/base/late.h), unless the build or one of them
 dnl is static.
 load_late=$enable_shared
+EVB_FIND_SONAME([SONAME_CRYPTO], [libcrypto], [SHA256_Init], [$CRYPTO_LIBS])
 AS_IF([test "$with_redis" = yes], [
     EVB_FIND_SONAME([SONAME_HIREDIS], [libhiredis], [redisReaderCreate], [$HIREDIS_LIBS])
     EVB_FIND_SONAME([SONAME_SSL], [libssl], [SSL_new], [$HIREDIS_LIBS])])
 LATE_LIBS=-ldl
-for flag in $HIREDIS_LIBS; do
+for flag in $HIREDIS_LIBS $CRYPTO_LIBS; do
     dnl The other flags stay, as they may give a path to search at run time.
     AS_CASE([$load_late$flag], [yes-l*], [], [LATE_LIBS="$LATE_LIBS $flag"])
 done

@@ -8,6 +8,20 @@
 #include <openssl/sha.h>
 
 #include "base/checksum.h"
+#include "base/late.h"
+
+#define STEPS(CALL, name) CALL(name##_Init) CALL(name##_Update) CALL(name##_Final)
+#define CRYPTO_CALLS(CALL)                                                                         \
+    STEPS(CALL, MD5) STEPS(CALL, SHA1) STEPS(CALL, SHA256) STEPS(CALL, SHA384) STEPS(CALL, SHA512)
+
+static struct {
+    CRYPTO_CALLS(LATE_POINTER)
+} crypto = LATE_TABLE(CRYPTO_CALLS);
+
+int digest_load(void)
+{
+    return LATE_LOAD(crypto, CRYPTO_CALLS, SONAME_CRYPTO, "a filter from pybloom");
+}
 
 static XXH128_hash_t xxh3_of(evb_key salt, evb_key key)
 {
@@ -29,10 +43,10 @@ static XXH128_hash_t xxh3_of(evb_key salt, evb_key key)
 #define RUN(name, state_type)                                                                      \
     do {                                                                                           \
         state_type state;                                                                          \
-        name##_Init(&state);                                                                       \
-        name##_Update(&state, salt.data, salt.size);                                               \
-        name##_Update(&state, key.data, key.size);                                                 \
-        name##_Final(result, &state);                                                              \
+        crypto.name##_Init(&state);                                                                \
+        crypto.name##_Update(&state, salt.data, salt.size);                                        \
+        crypto.name##_Update(&state, key.data, key.size);                                          \
+        crypto.name##_Final(result, &state);                                                       \
     } while (0)
 
 void digest_of(enum digest digest, evb_key salt, evb_key key, unsigned char *result)

@@ -25,6 +25,9 @@ static inline size_t digest_bytes(enum digest digest)
     return BYTES[digest];
 }
 
+/* Loads libcrypto. It must have succeeded before any digest but XXH3 is asked for. */
+int digest_load(void);
+
 /* Of `salt`, which is no longer than a digest, followed by `key`. */
 void digest_of(enum digest digest, evb_key salt, evb_key key, unsigned char *result);
 

@@ -77,9 +77,12 @@ static int open_table(struct table *table, const char *path)
                                            .word_bytes = (uint8_t)pybloom_word_bytes(&part)};
         own->two_hashes |= has_two_hashes(own->rule, &part);
     }
-    if (own->rule == RULE_PYBLOOM)
+    if (own->rule != RULE_PYBLOOM)
+        return 0;
+    int code = digest_load();
+    if (!code)
         pybloom_prepare(own);
-    return 0;
+    return code;
 }
 
 static const struct probe *choose(const struct geometry *geometry, enum simd simd)

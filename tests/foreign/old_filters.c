@@ -64,6 +64,7 @@ static uint64_t pybloom_bit(uint64_t bits, unsigned probes, bool xxh3, evb_key k
     uint32_t number = (uint32_t)(probe * width / size);
     unsigned char salt[MAX_DIGEST_BYTES];
     unsigned char hash[MAX_DIGEST_BYTES];
+    OK(digest_load());
     digest_of(digest, (evb_key){&number, 4}, (evb_key){0}, salt);
     digest_of(digest, (evb_key){salt, size}, key, hash);
     uint64_t word = 0;

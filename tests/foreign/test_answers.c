@@ -29,6 +29,7 @@ START_TEST(hashes_are_the_published_ones)
     static const char *const STARTS[DIGESTS] = {"\x06\xb0\x5a\xb6", "\x90\x01\x50\x98",
                                                 "\xa9\x99\x3e\x36", "\xba\x78\x16\xbf",
                                                 "\xcb\x00\x75\x3f", "\xdd\xaf\x35\xa1"};
+    OK(digest_load());
     for (enum digest digest = 0; digest < DIGESTS; digest++) {
         digest_of(digest, text_key("a"), text_key("bc"), key);
         ck_assert_mem_eq(key, STARTS[digest], 4);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "foreign/formats.h"
 #include "local/admin/admin.h"
@@ -159,6 +160,7 @@ static int run(struct import *import, const char *name, int fd, const evb_import
         choose_params(&import->params, 1, options->error_rate != 0 ? options->error_rate : 0.5);
     if (code || (code = require_place(import->directory, name, flags)) ||
         (code = foreign_read(fd, options, &import->sink, &import->old)) ||
+        (import->old.directory.rule == RULE_PYBLOOM && (code = digest_load())) ||
         (code = seal(import, options->error_rate)) ||
         (options->key_count && (code = require_keys_present(import, options))))
         return code;
