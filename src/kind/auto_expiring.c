@@ -14,6 +14,7 @@ enum {
 };
 
 static const double SLACK = 1.2;
+static const double PEAK_BYTES_PER_KEY = 16; /* past SMALL_BYTES, at an error rate of 1e-4 */
 
 /* How much more than the newest segment a whole step would need, if it has filled early. */
 static double shortfall(const struct shape_list *list, uint64_t now_ms)
@@ -26,14 +27,40 @@ static double shortfall(const struct shape_list *list, uint64_t now_ms)
            fmin((double)step_ms(list) / (double)(now_ms - newest->start_ms + 1), most);
 }
 
-static struct shape plan(const struct shape_list *list, uint64_t now_ms)
+/* Half of what the peak leaves, as each later step of a burst's TTL needs a segment too. */
+static double affordable_bytes(const struct shape_list *list, uint64_t now_ms)
 {
-    double keys = list->count ? shortfall(list, now_ms) : (double)list->params.capacity / STEPS;
-    for (unsigned i = 0; i < list->count; i++)
-        keys = fmax(keys, (double)list->loads[i]);
-    double room = fmin(ceil(fmax(SLACK * keys, LEAST_ROOM)), (double)EVB_MAX_CAPACITY);
+    double keys = 0;
+    double bytes = 0;
+    for (unsigned i = 0; i < list->count; i++) {
+        keys += (double)list->loads[i];
+        if (segment_unexpired(list, i, now_ms))
+            bytes += (double)file_bytes(&list->shapes[i].geometry);
+    }
+    double stricter = fmax(1, log(list->params.error_rate) / log(1e-4));
+    return fmax((fmax(SMALL_BYTES, PEAK_BYTES_PER_KEY * stricter * keys) - bytes) / 2, bytes / 64);
+}
+
+static struct shape plan_for(const struct shape_list *list, double keys, uint64_t now_ms)
+{
+    double room = fmin(ceil(fmax(keys, LEAST_ROOM)), (double)EVB_MAX_CAPACITY);
     double rate = list->params.error_rate / MAX_SEGMENTS;
     return (struct shape){plan_geometry(list, room / (1 - rate), rate), (uint64_t)room, now_ms};
+}
+
+static struct shape plan(const struct shape_list *list, uint64_t now_ms)
+{
+    if (!list->count)
+        return plan_for(list, SLACK * ((double)list->params.capacity / STEPS), now_ms);
+    double keys = shortfall(list, now_ms);
+    for (unsigned i = 0; i < list->count; i++)
+        keys = fmax(keys, (double)list->loads[i]);
+    struct shape wanted = plan_for(list, SLACK * keys, now_ms);
+    /* Whatever memory is sunk in older segments, a flow that goes on must not use up all 32. */
+    double least = 2 * (double)list->loads[list->count - 1];
+    double room = fmin(fmax(room_within(&wanted, affordable_bytes(list, now_ms)), least),
+                       room_within(&wanted, (double)list->most_bytes));
+    return room < (double)wanted.room ? plan_for(list, room, now_ms) : wanted;
 }
 
 /* A full list gets no later segment to confirm the time, so there the caller's clock must do. */

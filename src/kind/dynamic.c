@@ -76,6 +76,8 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
     double pages = has_filled(all.keys, all.room, all.pages)
                        ? fmax(all.pages, small_growth(all.pages))
                        : overflow_pages(list, all);
+    /* New keys go on filling the last slots of the segment before, so both must stay dirty. */
+    pages = pages_within(pages, list->most_bytes / 2);
     static const struct layout *const WIDE[] = {&counted_32_layout, &counted_64_layout, NULL};
     unsigned alike = pages < SMALL_FILTER_PAGES / 8.0 ? MAX_SEGMENTS / 4 : 1;
     return dynamic_shape(list, affordable_layout(list, WIDE, alike), pages);

@@ -35,6 +35,13 @@ struct totals {
 
 struct totals totals_of(const struct shape_list *list);
 
+/* Of a file that keeps to `bytes`, unless that is 0. */
+static inline double pages_within(double pages, uint64_t bytes)
+{
+    double most = (double)bytes / PAGE_BYTES - 1;
+    return bytes && pages > most ? most : pages;
+}
+
 /* False if a key found no room only because its own buckets were crowded. */
 bool has_filled(double keys, double room, double pages);
 

@@ -148,7 +148,9 @@ static struct shape plan(const struct shape_list *list, uint64_t now_ms)
 {
     const struct layout *layout = layout_for(list, 1);
     double pages = list->count ? next_pages(list, &layout, now_ms) : steady_pages(list, layout, 0);
-    struct shape shape = dynamic_shape(list, layout, pages);
+    double given = steady_pages(list, layout, 0);
+    struct shape shape = dynamic_shape(
+        list, layout, fmin(pages, fmax(pages_within(pages, list->most_bytes), given)));
     shape.room = (uint64_t)ceil((double)shape.room / LIVE_FOR_EACH);
     shape.start_ms = now_ms;
     return shape;

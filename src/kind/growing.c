@@ -15,21 +15,22 @@ static const double SMALL_BYTES = 250e6;
 /* Segment i gets 0.2 * 0.8^i of the error rate, which sums to less than 1. */
 static const double TIGHTENING = 0.8;
 
-/* Four times the last, until that would leave a large filter with much more memory than it needs.
- */
-static double next_room(const struct shape_list *list, double bytes_per_key)
+/* The last may have been held under the writeback cliff, and be small beside the whole. */
+static double most_room(const struct shape_list *list, double keys)
 {
-    double keys = 0;
+    return fmax((double)(list->shapes[list->count - 1].room * GROWTH), keys);
+}
+
+/* As much as leaves a large filter with not much more memory than it needs. */
+static double affordable_room(const struct shape_list *list, double keys, double bytes_per_key)
+{
     double bytes = 0;
-    for (unsigned i = 0; i < list->count; i++) {
-        keys += (double)list->shapes[i].room;
+    for (unsigned i = 0; i < list->count; i++)
         bytes += (double)file_bytes(&list->shapes[i].geometry);
-    }
     double stricter = fmax(1, log(list->params.error_rate) / log(1e-4));
     double affordable =
         (fmax(SMALL_BYTES, PEAK_BYTES_PER_KEY * stricter * keys) - bytes) / bytes_per_key;
-    return fmin((double)(list->shapes[list->count - 1].room * GROWTH),
-                floor(fmax(affordable, keys * 0.45)));
+    return floor(fmax(affordable, keys * 0.45));
 }
 
 static struct shape plan_for(const struct shape_list *list, double room)
@@ -55,15 +56,24 @@ static struct shape plan_first(const struct shape_list *list)
     return shape;
 }
 
+static struct shape plan_later(const struct shape_list *list)
+{
+    double keys = 0;
+    for (unsigned i = 0; i < list->count; i++)
+        keys += (double)list->shapes[i].room;
+    double most = most_room(list, keys);
+    struct shape shape = plan_for(list, most);
+    double room =
+        affordable_room(list, keys, (double)file_bytes(&shape.geometry) / (double)shape.room);
+    return room < most ? plan_for(list, room) : shape;
+}
+
 static struct shape plan(const struct shape_list *list, uint64_t now_ms)
 {
     (void)now_ms;
-    if (!list->count)
-        return plan_first(list);
-    double fourfold = (double)(list->shapes[list->count - 1].room * GROWTH);
-    struct shape shape = plan_for(list, fourfold);
-    double room = next_room(list, (double)file_bytes(&shape.geometry) / (double)shape.room);
-    return room < fourfold ? plan_for(list, room) : shape;
+    struct shape shape = list->count ? plan_later(list) : plan_first(list);
+    double room = floor(room_within(&shape, (double)list->most_bytes));
+    return room < (double)shape.room ? plan_for(list, room) : shape;
 }
 
 /* It never fills, but a 64-bit hash collides too often among very many keys. */

@@ -51,6 +51,7 @@ struct shape_list {
     uint64_t loads[MAX_SEGMENTS];  /* for plan() and room(): keys in each that still answers */
     uint64_t counts[MAX_SEGMENTS]; /* for room(): those of them that were new, and not renewed */
     const struct step_history *history; /* for the policy of a dynamic filter with a TTL */
+    uint64_t most_bytes; /* for plan(): of a segment whose size the user did not give, or 0 */
 };
 
 struct kind {
@@ -172,6 +173,19 @@ static inline unsigned kind_max_segments(const struct kind *kind)
 static inline uint64_t file_bytes(const struct geometry *geometry)
 {
     return (geometry->pages + 1) * PAGE_BYTES;
+}
+
+/*
+ * A list's `most_bytes` on a disk with this writeback cliff. It is 0 once the segments that are
+ * left are needed for the filter to reach its largest size.
+ */
+uint64_t bytes_under_cliff(const struct shape_list *list, uint64_t cliff_bytes);
+
+/* The room of a segment like this one that keeps to `bytes`, unless that is 0. */
+static inline double room_within(const struct shape *shape, double bytes)
+{
+    double share = bytes / (double)file_bytes(&shape->geometry);
+    return (double)shape->room * (bytes && share < 1 ? 0.995 * share : 1);
 }
 
 /* The rules of time that both expiring kinds follow. */

@@ -16,8 +16,10 @@ enum {
 static struct shape plan_growing(const struct shape_list *list, double first_room,
                                  double error_rate)
 {
-    struct shape_list added = {
-        .kind = &growing_kind, .params = list->params, .count = list->count - 1};
+    struct shape_list added = {.kind = &growing_kind,
+                               .params = list->params,
+                               .count = list->count - 1,
+                               .most_bytes = list->most_bytes};
     memcpy(added.shapes, list->shapes + 1, added.count * sizeof *added.shapes);
     added.params.capacity = (uint64_t)fmax(LEAST_FIRST_ROOM, first_room);
     added.params.error_rate = error_rate;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/info.h"
+#include "base/machine.h"
 #include "local/keys/keys.h"
 #include "local/keys/slot_calls.h"
 #include "local/storage/change.h"
@@ -86,13 +87,14 @@ static int ask_guard(struct growth_guard guard, const struct shape_list *list, u
 }
 
 static int make_segment(const char *directory, const struct view *view, const struct params *params,
-                        struct growth_guard guard, uint64_t now_ms)
+                        struct growth_guard guard, uint64_t now_ms, bool on_disk)
 {
     const struct segment_range *files = &view->entry.files;
     struct step_history history;
     struct shape_list list = list_for_policy(view, now_ms, &history);
     list.params = *params;
     list.kind = kind_of(params);
+    list.most_bytes = on_disk ? bytes_under_cliff(&list, machine_cliff_bytes()) : 0;
     struct shape shape;
     unsigned old = 0;
     int code = plan_next_segment(&list, now_ms, &shape, &old);
@@ -121,7 +123,7 @@ int append_segment(const char *directory, const struct view *view, const struct 
     if (!view_current(view))
         code = 0;
     else if (!code)
-        code = make_segment(directory, view, params, guard, now_ms);
+        code = make_segment(directory, view, params, guard, now_ms, !sys_in_memory(&turn.file));
     if (!code && view_current(view))
         code = fail_files_replaced();
     lock_close(&turn);
