@@ -41,26 +41,33 @@ static double affordable_bytes(const struct shape_list *list, uint64_t now_ms)
     return fmax((fmax(SMALL_BYTES, PEAK_BYTES_PER_KEY * stricter * keys) - bytes) / 2, bytes / 64);
 }
 
-static struct shape plan_for(const struct shape_list *list, double keys, uint64_t now_ms)
+static struct shape plan_for(const struct shape_list *list, double keys)
 {
     double room = fmin(ceil(fmax(keys, LEAST_ROOM)), (double)EVB_MAX_CAPACITY);
     double rate = list->params.error_rate / MAX_SEGMENTS;
-    return (struct shape){plan_geometry(list, room / (1 - rate), rate), (uint64_t)room, now_ms};
+    return (struct shape){plan_geometry(list, room / (1 - rate), rate), (uint64_t)room, 0};
+}
+
+static struct shape plan_later(const struct shape_list *list, uint64_t now_ms)
+{
+    double keys = shortfall(list, now_ms);
+    for (unsigned i = 0; i < list->count; i++)
+        keys = fmax(keys, (double)list->loads[i]);
+    struct shape wanted = plan_for(list, SLACK * keys);
+    double keys_a_byte = (double)wanted.room / (double)file_bytes(&wanted.geometry);
+    /* Whatever memory is sunk in older segments, a flow that goes on must not use up all 32. */
+    double most = fmax(affordable_bytes(list, now_ms) * keys_a_byte,
+                       2 * (double)list->loads[list->count - 1]);
+    return shape_within(list, most < (double)wanted.room ? plan_for(list, most) : wanted, plan_for);
 }
 
 static struct shape plan(const struct shape_list *list, uint64_t now_ms)
 {
-    if (!list->count)
-        return plan_for(list, SLACK * ((double)list->params.capacity / STEPS), now_ms);
-    double keys = shortfall(list, now_ms);
-    for (unsigned i = 0; i < list->count; i++)
-        keys = fmax(keys, (double)list->loads[i]);
-    struct shape wanted = plan_for(list, SLACK * keys, now_ms);
-    /* Whatever memory is sunk in older segments, a flow that goes on must not use up all 32. */
-    double least = 2 * (double)list->loads[list->count - 1];
-    double room = fmin(fmax(room_within(&wanted, affordable_bytes(list, now_ms)), least),
-                       room_within(&wanted, (double)list->most_bytes));
-    return room < (double)wanted.room ? plan_for(list, room, now_ms) : wanted;
+    struct shape shape = list->count
+                             ? plan_later(list, now_ms)
+                             : plan_for(list, SLACK * ((double)list->params.capacity / STEPS));
+    shape.start_ms = now_ms;
+    return shape;
 }
 
 /* A full list gets no later segment to confirm the time, so there the caller's clock must do. */

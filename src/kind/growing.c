@@ -71,9 +71,7 @@ static struct shape plan_later(const struct shape_list *list)
 static struct shape plan(const struct shape_list *list, uint64_t now_ms)
 {
     (void)now_ms;
-    struct shape shape = list->count ? plan_later(list) : plan_first(list);
-    double room = floor(room_within(&shape, (double)list->most_bytes));
-    return room < (double)shape.room ? plan_for(list, room) : shape;
+    return shape_within(list, list->count ? plan_later(list) : plan_first(list), plan_for);
 }
 
 /* It never fills, but a 64-bit hash collides too often among very many keys. */

@@ -181,12 +181,9 @@ static inline uint64_t file_bytes(const struct geometry *geometry)
  */
 uint64_t bytes_under_cliff(const struct shape_list *list, uint64_t cliff_bytes);
 
-/* The room of a segment like this one that keeps to `bytes`, unless that is 0. */
-static inline double room_within(const struct shape *shape, double bytes)
-{
-    double share = bytes / (double)file_bytes(&shape->geometry);
-    return (double)shape->room * (bytes && share < 1 ? 0.995 * share : 1);
-}
+/* This shape or, if it is over the list's `most_bytes`, about the largest that is not. */
+struct shape shape_within(const struct shape_list *list, struct shape shape,
+                          struct shape (*plan_for)(const struct shape_list *, double room));
 
 /* The rules of time that both expiring kinds follow. */
 uint64_t step_ms(const struct shape_list *list);
