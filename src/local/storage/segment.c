@@ -33,9 +33,10 @@ static void advise_body(const struct segment *segment, int advice)
  */
 static void choose_paging(struct segment *segment)
 {
-    bool fits = body_bytes(segment) < machine_memory_bytes() / 8 * 7;
-    segment->page_by_page = segment->past_cliff || (segment->table.layout->sealed && !fits) ||
-                            segment->flags & EVB_OPEN_SMALL_PAGES;
+    bool outgrows_memory = segment->table.layout->sealed && body_bytes(segment) > HUGE_PAGE_BYTES &&
+                           body_bytes(segment) >= machine_memory_bytes() / 8 * 7;
+    segment->page_by_page =
+        segment->past_cliff || outgrows_memory || segment->flags & EVB_OPEN_SMALL_PAGES;
     if (segment->page_by_page) {
         sys_advise(segment->header, PAGE_BYTES + body_bytes(segment), MADV_RANDOM);
     } else if (body_bytes(segment) >= HUGE_PAGE_BYTES) {
@@ -109,7 +110,9 @@ static int open_checked(const struct file *file, unsigned flags, struct segment 
         .fixed = seen->fixed,
         .flags = layout->describe ? flags & ~OPEN_HEADER_ONLY : flags,
         .reserves = layout->sealed || kind_of(&seen->fixed.params)->reserves_room,
-        .past_cliff = !layout->sealed && size > machine_cliff_bytes() && !sys_in_memory(file),
+        /* Reading the machine's limits would take longer than the rest of a small open. */
+        .past_cliff = !layout->sealed && size > HUGE_PAGE_BYTES && size > machine_cliff_bytes() &&
+                      !sys_in_memory(file),
         .identity = file_identity(&state),
         .holders = 1,
     };
