@@ -188,7 +188,8 @@ typedef struct {
     bool unclean;          /* adds after the last sync may be missing */
     bool sync_failed;      /* why it is unclean, if not a power cut or a copy */
     bool over_capacity;
-    /* On disk and so large that scattered adds crawl: use a loader or tmpfs. */
+    /* Its newest file is on disk, and so large that scattered adds crawl. Use
+     * tmpfs or, for a fixed or counting filter, a loader. */
     bool past_cliff;
     /* Static: keys that came after the build. Its `capacity` is the keys in the list. */
     uint64_t added;
@@ -523,6 +524,19 @@ EVB_API int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count
 EVB_API int evb_add_if_absent(evb_filter *filter, const void *key, size_t size, bool *is_new);
 EVB_API int evb_add_many_if_absent(evb_filter *filter, const evb_key *keys, size_t count,
                                    bool *is_new);
+
+/**
+ * Divide a batch among threads. If each then adds the keys of its share, in their
+ * order, the first of equal keys is the one told "new", and in a Bloom filter
+ * every answer is that of one call. All keys get share 0 if the order matters
+ * between any two: in a filter that may soon need a segment, has an allow-list,
+ * is on Redis, or was opened with EVB_OPEN_FAIL_WHEN_FULL. Nothing is changed.
+ *
+ * @param shares    From 1 to 256.
+ * @param share_of  Gets a number below `shares` for each key; 0 on failure.
+ */
+EVB_API int evb_divide_keys(evb_filter *filter, const evb_key *keys, size_t count, unsigned shares,
+                            uint8_t *share_of);
 
 /**
  * Undo one add of a key in a dynamic or counting filter. Removing a key more often

@@ -87,6 +87,21 @@ int evb_add_if_absent(evb_filter *filter, const void *key, size_t size, bool *is
     return evb_add_many_if_absent(filter, &(evb_key){key, size}, 1, is_new);
 }
 
+int evb_divide_keys(evb_filter *filter, const evb_key *keys, size_t count, unsigned shares,
+                    uint8_t *share_of)
+{
+    if (share_of)
+        memset(share_of, 0, count);
+    int code = require_filter(filter, add_many, "divide keys", READING);
+    if (!code && (shares < 1 || shares > UINT8_MAX + 1))
+        code = fail(EVB_INVALID, "keys can be divided into 1 to 256 shares, not %u", shares);
+    if (code || (code = require_keys(keys, count)) || !count || (code = require_result(share_of)))
+        return code;
+    return filter->backend->divide_keys && !filter->fails_when_full
+               ? filter->backend->divide_keys(filter, keys, count, shares, share_of)
+               : 0;
+}
+
 __attribute__((noinline)) static int check_batch(evb_filter *filter, const evb_key *keys,
                                                  size_t count, bool *present)
 {

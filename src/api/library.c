@@ -75,6 +75,6 @@ int evb_plan(const evb_options *options, evb_info **info)
         return code;
     struct shape shape = plan_first_shape(&params, 0);
     info_add_size(*info, &shape);
-    (*info)->past_cliff = (*info)->bytes > machine_cliff_bytes();
+    (*info)->past_cliff = file_bytes(&shape.geometry) > machine_cliff_bytes();
     return 0;
 }

@@ -98,6 +98,9 @@ struct backend {
     keys_fn *add_many;
     keys_fn *add_if_absent; /* may be missing where no kind counts repeats */
     keys_fn *check_many;
+    /* Optional. `share_of` starts all 0. */
+    int (*divide_keys)(evb_filter *filter, const evb_key *keys, size_t count, unsigned shares,
+                       uint8_t *share_of);
     int (*count)(evb_filter *filter, uint64_t *count, int64_t *room); /* as kind_room() */
     int (*room)(evb_filter *filter,
                 int64_t *room); /* optional and faster; INT64_MAX if it has no end */

@@ -89,10 +89,13 @@ static inline __attribute__((always_inline)) void run_pipeline(const struct tabl
     const struct key_batch batch = *given; /* or each store would make the compiler read it again */
     given->hashed = true;
     struct key_line ring[AHEAD * MAX_LINES];
-    for (size_t i = 0; i < batch.count && i < AHEAD; i++)
-        fetch_lines(table, steps,
-                    next_hash(table, false, batch.hashed ? NULL : batch.keys + i, batch.hashes + i),
+    for (size_t i = 0; i < batch.count && i < AHEAD; i++) {
+        const evb_key *key = batch.hashed ? NULL : batch.keys + i;
+        if (key && i + KEYS_AHEAD < batch.count)
+            __builtin_prefetch(key[KEYS_AHEAD].data);
+        fetch_lines(table, steps, next_hash(table, false, key, batch.hashes + i),
                     ring + i * steps.lines);
+    }
     if (batch.count > AHEAD && !batch.hashed && table->inline_keys)
         run_rounds(table, steps, true, batch, ring, results);
     else if (batch.count > AHEAD)

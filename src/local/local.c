@@ -41,6 +41,7 @@ static const struct backend local_backend = {
     .add_if_absent = local_add_if_absent,
     .key_counts = local_key_counts,
     .check_many = local_check_many,
+    .divide_keys = local_divide_keys,
     .remove_many = local_remove_many,
     .count = filter_count,
     .room = filter_room,

@@ -10,6 +10,8 @@ int local_check(evb_filter *handle, const void *key, size_t size, bool *present)
 keys_fn local_add_many, local_add_if_absent, local_check_many, local_remove_many, local_allow_add,
     local_allow_remove;
 int local_key_counts(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times);
+int local_divide_keys(evb_filter *handle, const evb_key *keys, size_t count, unsigned shares,
+                      uint8_t *share_of);
 int local_allow_list(evb_filter *filter, evb_key_fn *visit, void *context);
 
 int local_loader_open(evb_filter *handle, uint64_t buffer_bytes, struct loader **loader);
