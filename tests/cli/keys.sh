@@ -92,6 +92,47 @@ test_bulk_load() {
     printed '400000\n'
 }
 
+test_a_filter_that_is_not_bulk_loaded_says_so() {
+    expect 0 add growing --create --buffer 1M --key a
+    said 'no effect'
+    expect 0 add expiring --create --ttl 1h --buffer 1M --key a
+    said 'no effect'
+    equal "$(wc -l <err)" 1
+    expect 0 check expiring --key a
+}
+
+# The kernel's setting, as this one command sees it.
+with_cliff_of_3_mb() {
+    echo 3000000 >cliff
+    # shellcheck disable=SC2016
+    unshare -m sh -c 'mount --bind cliff /proc/sys/vm/dirty_background_bytes && exec "$@"' - \
+        "$EVERBLOOM" "$@" >out 2>err
+}
+
+test_advice_past_the_cliff_suits_the_kind() {
+    [[ $(stat -f -c %T .) != tmpfs ]] || skip 'tmpfs has no cliff'
+    with_cliff_of_3_mb --version || skip 'no privilege to mount'
+    local kind
+    echo a >keys
+    for kind in fixed counting growing dynamic 'expiring --ttl 1h'; do
+        # shellcheck disable=SC2086
+        with_cliff_of_3_mb create "$kind" --capacity 2M --kind $kind
+        case $kind in
+        fixed | counting)
+            said "'add' bulk-loads"
+            with_cliff_of_3_mb add "$kind" keys
+            said 'bulk load of 1 key'
+            ;;
+        *)
+            said 'cannot be bulk-loaded'
+            with_cliff_of_3_mb add "$kind" keys
+            said 'cannot be bulk-loaded'
+            equal "$(wc -l <err)" 1
+            ;;
+        esac
+    done
+}
+
 test_counting() {
     refused 'every add counts' dedup c --create --kind counting --capacity 100
     [[ ! -e store ]]

@@ -23,7 +23,7 @@ _everbloom() {
     local cur prev words cword split
     _init_completion -s -n : || return
     local tool=("${words[0]/#\~\//$HOME/}") operands=() store='' word i
-    local valued=' --store --mark --every --buffer --capacity --error-rate --kind --ttl --seed '
+    local valued=' --store --mark --every --buffer --threads --capacity --error-rate --kind --ttl --seed '
     valued+='--key --field --column --json-key --format --delimiter --comment --when-full '
     valued+='--port --bind --socket --tls-cert --tls-key --sync-every --max-clients --max-request '
     valued+='--max-open --max-output --max-filter --max-size --at-least --from '

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "common/crew.h"
 #include "common/units.h"
 
 /* clang-format off */
@@ -27,6 +28,8 @@ const struct option_spec option_specs[OPTION_IDS] = {
                        .expected = "'warn' or 'fail'"},
     [OPT_BUFFER] = {.name = "buffer", .value = "SIZE", .help = "bulk-load or build in this much memory: 512M, 4G",
                     .expected = "a size of 1M or more, such as 512M or 4G"},
+    [OPT_THREADS] = {.name = "threads", .value = "N", .help = "work on N cores; by default on all, up to 8",
+                     .expected = "a whole number from 1 to 64"},
     [OPT_NO_SYNC] = {.name = "no-sync", .help = "do not wait for the disk at the end"},
     [OPT_SMALL_PAGES] = {.name = "small-pages", .help = "no huge pages: less disk traffic when adds are rare"},
     [OPT_CAPACITY] = {.name = "capacity", .value = "N", .help = "keys that the error rate holds for: 1e6, 1M; with --ttl, auto",
@@ -181,6 +184,8 @@ static bool take_value(struct request *request, enum option_id id, const char *t
         return request->fails_when_full || strcmp(text, "warn") == 0;
     case OPT_BUFFER:
         return parse_bytes(text, &request->buffer_bytes) && request->buffer_bytes >= 1 << 20;
+    case OPT_THREADS:
+        return parse_count(text, &request->threads) && request->threads <= MAX_THREADS;
     case OPT_CAPACITY:
         sizing->capacity = 0;
         return flag_if_word(sizing, EVB_AUTO_CAPACITY, text, "auto") ||

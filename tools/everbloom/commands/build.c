@@ -1,11 +1,11 @@
 /* build: a static filter from a whole list. Only a list that was read to its end gets the name. */
-#include <sched.h>
 #include <stdio.h>
 
 #include "commands/commands.h"
 #include "commands/distinct.h"
 #include "commands/filter.h"
 #include "commands/progress.h"
+#include "common/crew.h"
 #include "common/stop.h"
 #include "common/units.h"
 #include "input/feed.h"
@@ -80,14 +80,6 @@ static int on_progress(void *context, const evb_build_state *state)
         show_progress(line);
     }
     return stop_signalled() ? STOPPED : 0;
-}
-
-static unsigned usable_cores(void)
-{
-    cpu_set_t sets[8]; /* the kernel refuses a mask that is smaller than its own */
-    if (sched_getaffinity(0, sizeof sets, sets) != 0)
-        return 1;
-    return (unsigned)CPU_COUNT_S(sizeof sets, sets);
 }
 
 /* A pipe whose writer failed ends like any other, so its size is the only sign. */

@@ -3,7 +3,9 @@
 #define ANY SIZE_MAX
 #define READING (INPUT_OPTIONS | ONLY(OPT_SMALL_PAGES))
 #define WRITING (READING | ONLY(OPT_NO_SYNC))
-#define CREATING (WRITING | ONLY(OPT_CREATE) | ONLY(OPT_WHEN_FULL) | SIZING_OPTIONS)
+#define CREATING                                                                                   \
+    (WRITING | ONLY(OPT_CREATE) | ONLY(OPT_WHEN_FULL) | ONLY(OPT_THREADS) | SIZING_OPTIONS)
+#define CHECKING (READING | RANGE(OPT_ABSENT, OPT_DOMAINS) | ONLY(OPT_THREADS))
 #define BUILDING                                                                                   \
     (INPUT_OPTIONS | ONLY(OPT_ERROR_RATE) | ONLY(OPT_IGNORE_CASE) | ONLY(OPT_SEED) |               \
      ONLY(OPT_REPLACE) | ONLY(OPT_AT_LEAST) | ONLY(OPT_BUFFER))
@@ -34,11 +36,11 @@ const struct command commands[] = {
      "  everbloom build blocked --replace --at-least 50k --format blocklist hosts\n"},
     {"add", "NAME [FILE...]", 1, ANY, CREATING | ONLY(OPT_BUFFER), WRITES_STORE, run_add,
      "add keys",
-     "They are on disk when it exits with 0. A very large filter is bulk-loaded.\n"
+     "They are on disk when it exits with 0. A very large fixed filter is bulk-loaded.\n"
      "In a counting filter, or a dynamic one with no TTL, every add counts.\n\n"
      "  everbloom add --create orders --column shop --column order orders.csv.gz\n"},
-    {"check", "NAME [FILE...]", 1, ANY, READING | RANGE(OPT_ABSENT, OPT_DOMAINS), READS_STORE,
-     run_check, "print the records whose key may be present",
+    {"check", "NAME [FILE...]", 1, ANY, CHECKING, READS_STORE, run_check,
+     "print the records whose key may be present",
      "Exits with 1 if nothing matched.\n\n"
      "  everbloom check blocked --key ads.example\n"
      "  everbloom check blocked --domains --field 7 access.log\n"

@@ -89,6 +89,11 @@ enum status close_filter(struct filter *filter, enum status status)
     return status == STATUS_ERROR ? status : worse(status, status_of(code));
 }
 
+bool takes_bulk_loads(const evb_info *info)
+{
+    return (info->kind == EVB_FIXED || info->kind == EVB_COUNTING) && info->file_count;
+}
+
 void note_cliff(const evb_info *info)
 {
     if (info->past_cliff)
@@ -96,8 +101,8 @@ void note_cliff(const evb_info *info)
             "can be a thousand times slower. %s the store on tmpfs and copy it to disk with "
             "'everbloom mirror DIR --every SECONDS'",
             readable_bytes(info->bytes).text, info->name,
-            info->kind == EVB_DYNAMIC ? "Keep"
-                                      : "'add' bulk-loads around that; for steady adds, keep");
+            takes_bulk_loads(info) ? "'add' bulk-loads around that; for steady adds, keep"
+                                   : "Its kind cannot be bulk-loaded, so keep");
 }
 
 static bool takes_removes(const evb_info *info)

@@ -27,6 +27,7 @@ int create_filter(const struct request *request, const char *name, unsigned flag
 void warn_of_eviction(evb_store *store);
 
 void note_cliff(const evb_info *info);
+bool takes_bulk_loads(const evb_info *info);
 
 /* Warns of what the users of `old` lose now that `next` has its name. Either may be NULL. */
 void warn_of_replacement(const char *name, const evb_info *old, const evb_info *next);

@@ -32,11 +32,22 @@ static size_t find_refused(const struct stream *stream, const struct batch *batc
     return next;
 }
 
-typedef int add_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new);
-
-static enum status add_with_answers(struct stream *stream, const struct batch *batch, add_fn *add)
+static int add_all(const struct share *share)
 {
-    int code = add(stream->filter.handle, batch->keys, batch->count, stream->answers);
+    return evb_add_many(share->stream->filter.handle, share->keys, share->count, share->answers);
+}
+
+static int add_absent(const struct share *share)
+{
+    return evb_add_many_if_absent(share->stream->filter.handle, share->keys, share->count,
+                                  share->answers);
+}
+
+static enum status add_with_answers(struct stream *stream, const struct batch *batch, share_fn *add)
+{
+    if (!stream->request->fails_when_full)
+        return spread_adds(stream, batch, 0, add);
+    int code = add(&(struct share){stream, 0, batch->keys, batch->count, stream->answers});
     if (code != EVB_FULL)
         return status_of(code);
     return fail_as_full(&stream->filter, stream->keys - batch->count + find_refused(stream, batch));
@@ -50,9 +61,15 @@ static enum status refuse_buffer(const char *name)
 static enum status begin_add(struct stream *stream)
 {
     const struct request *request = stream->request;
-    if (stream->filter.info->kind == EVB_DYNAMIC) {
+    if (stream->filter.info->kind == EVB_DYNAMIC && request->buffer_bytes)
+        return refuse_buffer(stream->filter.name);
+    if (!takes_bulk_loads(stream->filter.info)) {
         note_cliff(stream->filter.info);
-        return request->buffer_bytes ? refuse_buffer(stream->filter.name) : STATUS_OK;
+        if (request->buffer_bytes) /* earlier releases took it, so it cannot be refused */
+            say("note: --buffer has no effect on filter '%s', as only local fixed and counting "
+                "filters are bulk-loaded",
+                stream->filter.name);
+        return STATUS_OK;
     }
     if (request->fails_when_full) { /* a loader learns too late which keys are new */
         if (request->buffer_bytes || stream->filter.info->past_cliff)
@@ -68,10 +85,10 @@ static enum status begin_add(struct stream *stream)
 static enum status apply_add(struct stream *stream, const struct batch *batch)
 {
     if (stream->request->fails_when_full)
-        return add_with_answers(stream, batch, evb_add_many);
+        return add_with_answers(stream, batch, add_all);
     if (stream->loader)
         return status_of(evb_loader_add(stream->loader, batch->keys, batch->count));
-    return status_of(add_or_gather(stream, batch));
+    return add_or_gather(stream, batch);
 }
 
 enum status run_add(const struct request *request)
@@ -83,15 +100,24 @@ enum status run_add(const struct request *request)
     return run_stream(&(struct stream){.request = request}, &action);
 }
 
+static int check_keys(const struct share *share)
+{
+    return evb_check_many(share->stream->filter.handle, share->keys, share->count, share->answers);
+}
+
+static int check_hosts(const struct share *share)
+{
+    size_t hostless = 0;
+    int code = evb_check_hosts(share->stream->filter.handle, share->keys, share->count,
+                               share->answers, &hostless);
+    *(_Atomic uint64_t *)share->stream->context += hostless;
+    return code;
+}
+
 static enum status apply_check(struct stream *stream, const struct batch *batch)
 {
-    evb_filter *filter = stream->filter.handle;
-    size_t hostless = 0;
-    enum status status = status_of(
-        given(stream->request, OPT_DOMAINS)
-            ? evb_check_hosts(filter, batch->keys, batch->count, stream->answers, &hostless)
-            : evb_check_many(filter, batch->keys, batch->count, stream->answers));
-    *(uint64_t *)stream->context += hostless;
+    enum status status = spread_checks(
+        stream, batch, given(stream->request, OPT_DOMAINS) ? check_hosts : check_keys);
     count_hits(stream, batch);
     if (status || given(stream->request, OPT_COUNT))
         return status;
@@ -101,8 +127,8 @@ static enum status apply_check(struct stream *stream, const struct batch *batch)
 
 enum status run_check(const struct request *request)
 {
-    uint64_t hostless = 0;
-    struct stream stream = {.request = request, .context = &hostless};
+    _Atomic uint64_t hostless = 0;
+    struct stream stream = {.request = request, .context = (void *)&hostless};
     struct action action = {NULL, apply_check, .prints = !given(request, OPT_COUNT), .checks = true,
                             .warms = true};
     if (run_stream(&stream, &action))
@@ -136,7 +162,7 @@ static enum status begin_dedup(struct stream *stream)
 static enum status apply_dedup(struct stream *stream, const struct batch *batch)
 {
     /* A failed call may still have won keys, and no later run would print them. */
-    enum status status = add_with_answers(stream, batch, evb_add_many_if_absent);
+    enum status status = add_with_answers(stream, batch, add_absent);
     if (write_records(batch->records, batch->count, stream->answers, true))
         return fail("up to %s now marked in '%s' did not reach the output",
                     counted(batch->count, "key").text, stream->filter.name);

@@ -11,30 +11,44 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/crew.h"
 #include "common/stop.h"
 
 enum {
-    SLOTS = 8
+    SLOTS = 8,
+    USUAL_THREADS = 8 /* at most, as a batch has no work for more */
 };
 
 struct feed {
     const struct request *request;
     enum feed_use use;
+    bool has_thread; /* or else whoever wants a batch reads it */
     pthread_t thread;
+    size_t slot_count;
+
+    /* Whoever reads has these. */
+    size_t next_key;
+    size_t next_input;
+    struct {
+        struct reader *reader; /* NULL between files */
+        const char *path;
+        int fd;
+        bool is_watched;
+        struct stat at_first;
+    } file;
     struct layout first_layout;
     bool has_keys;
     bool has_bad_records;
     char error[PATH_MAX + sizeof(struct findings)];
 
-    pthread_mutex_t lock; /* guards the fields below */
-    pthread_cond_t changed;
-    uint64_t filled; /* batch N lives in slot N % SLOTS */
+    /* The crew's lock guards these. */
+    uint64_t filled; /* batch N lives in slot N % slot_count */
     uint64_t taken;
     uint64_t released;
     bool ended;
     bool abandoned;
 
-    struct batch slots[SLOTS];
+    struct batch slots[];
 };
 
 /* The operands after the filter's name, or else standard input. */
@@ -80,57 +94,27 @@ enum status check_inputs(const struct request *request, bool prints, uint64_t *b
     return STATUS_OK;
 }
 
-/* The next slot to fill, or NULL if nobody wants it. */
-static struct batch *await_slot(struct feed *feed)
-{
-    pthread_mutex_lock(&feed->lock);
-    while (feed->filled - feed->released == SLOTS && !feed->abandoned)
-        pthread_cond_wait(&feed->changed, &feed->lock);
-    struct batch *batch = feed->abandoned ? NULL : &feed->slots[feed->filled % SLOTS];
-    pthread_mutex_unlock(&feed->lock);
-    return batch;
-}
-
-/* Only the last batch can be borrowed, so long records take the memory of one. */
-static void await_release(struct feed *feed)
-{
-    pthread_mutex_lock(&feed->lock);
-    while (feed->released < feed->filled && !feed->abandoned)
-        pthread_cond_wait(&feed->changed, &feed->lock);
-    pthread_mutex_unlock(&feed->lock);
-}
-
-static void publish(struct feed *feed, bool ended)
-{
-    pthread_mutex_lock(&feed->lock);
-    feed->filled += !ended;
-    feed->ended = ended;
-    pthread_mutex_unlock(&feed->lock);
-    pthread_cond_signal(&feed->changed);
-}
-
-static void feed_arguments(struct feed *feed)
+static bool take_arguments(struct feed *feed, struct batch *batch)
 {
     const struct request *request = feed->request;
-    struct batch *batch;
-    for (size_t next = 0; next < request->key_count && (batch = await_slot(feed));) {
-        char *at = batch->bytes;
-        for (batch->count = 0; next < request->key_count && batch->count < BATCH_KEYS; next++) {
-            size_t size = strlen(request->keys[next]);
-            if (size > MAX_KEY) {
-                (void)snprintf(feed->error, sizeof feed->error, "a --key is longer than 1 MiB");
-                return;
-            }
-            if (size >= (size_t)(batch->bytes + BATCH_BYTES - at))
-                break;
-            memcpy(at, request->keys[next], size);
-            at[size] = request->format.nul_ends ? '\0' : '\n';
-            batch->keys[batch->count] = (evb_key){at, size};
-            batch->records[batch->count++] = (struct iovec){at, size + 1};
-            at += size + 1;
+    char *at = batch->bytes;
+    for (batch->count = 0; feed->next_key < request->key_count && batch->count < BATCH_KEYS;
+         feed->next_key++) {
+        const char *key = request->keys[feed->next_key];
+        size_t size = strlen(key);
+        if (size > MAX_KEY) {
+            (void)snprintf(feed->error, sizeof feed->error, "a --key is longer than 1 MiB");
+            return false;
         }
-        publish(feed, false);
+        if (size >= (size_t)(batch->bytes + BATCH_BYTES - at))
+            break;
+        memcpy(at, key, size);
+        at[size] = request->format.nul_ends ? '\0' : '\n';
+        batch->keys[batch->count] = (evb_key){at, size};
+        batch->records[batch->count++] = (struct iovec){at, size + 1};
+        at += size + 1;
     }
+    return batch->count;
 }
 
 /* The output has one header, the first file's. */
@@ -162,71 +146,149 @@ static void require_unchanged(struct feed *feed, const char *name, int fd,
         (void)snprintf(feed->error, sizeof feed->error, "%s changed while it was read", name);
 }
 
-static void feed_file(struct feed *feed, const char *path)
+static void open_file(struct feed *feed, const char *path)
 {
-    const char *name = input_name(path);
     /* A blocking open of a FIFO would wait for a writer where no stop can reach it. */
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : STDIN_FILENO;
-    struct reader *reader = fd < 0 ? NULL : reader_open(fd, stop_fd(), &feed->request->format);
-    if (reader) {
-        struct stat before;
-        bool watched =
-            feed->use == FEED_WHOLE && fstat(fd, &before) == 0 && S_ISREG(before.st_mode);
-        (void)posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
-        for (struct batch *batch;
-             (batch = await_slot(feed)) && reader_next(reader, batch) == READ_BATCH;) {
-            if (batch->header.iov_len)
-                keep_first_header(feed, name, reader_findings(reader)->layout, batch);
-            publish(feed, false);
-            if (batch->is_borrowed)
-                await_release(feed);
-        }
-        const struct findings *found = reader_findings(reader);
-        report_findings(name, &feed->request->format, found);
-        feed->has_keys |= found->keys != 0;
-        feed->has_bad_records |= found->bad.count != 0;
-        if (found->error[0])
-            (void)snprintf(feed->error, sizeof feed->error, "%s: %s", name, found->error);
-        if (watched)
-            require_unchanged(feed, name, fd, &before);
-        reader_close(reader);
-    } else {
-        (void)snprintf(feed->error, sizeof feed->error, "cannot read %s: %s", name,
+    feed->file.reader = fd < 0 ? NULL : reader_open(fd, stop_fd(), &feed->request->format);
+    if (!feed->file.reader) {
+        (void)snprintf(feed->error, sizeof feed->error, "cannot read %s: %s", input_name(path),
                        strerror(errno));
+        if (path && fd >= 0)
+            (void)close(fd);
+        return;
     }
-    if (path && fd >= 0)
-        (void)close(fd);
+    feed->file.path = path;
+    feed->file.fd = fd;
+    feed->file.is_watched = feed->use == FEED_WHOLE && fstat(fd, &feed->file.at_first) == 0 &&
+                            S_ISREG(feed->file.at_first.st_mode);
+    (void)posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
 }
 
-static void *feed_all(void *context)
+static void close_file(struct feed *feed)
 {
-    struct feed *feed = context;
-    feed_arguments(feed);
-    for (size_t i = 0; i < input_count(feed->request) && !feed->error[0] && !stop_wait(0); i++)
-        feed_file(feed, input_path(feed->request, i));
+    const char *name = input_name(feed->file.path);
+    const struct findings *found = reader_findings(feed->file.reader);
+    report_findings(name, &feed->request->format, found);
+    feed->has_keys |= found->keys != 0;
+    feed->has_bad_records |= found->bad.count != 0;
+    if (found->error[0])
+        (void)snprintf(feed->error, sizeof feed->error, "%s: %s", name, found->error);
+    if (feed->file.is_watched)
+        require_unchanged(feed, name, feed->file.fd, &feed->file.at_first);
+    reader_close(feed->file.reader);
+    feed->file.reader = NULL;
+    if (feed->file.path)
+        (void)close(feed->file.fd);
+}
+
+/* False once the input has ended. */
+static bool fill(struct feed *feed, struct batch *batch)
+{
+    if (feed->request->key_count)
+        return take_arguments(feed, batch);
+    for (;;) {
+        struct reader *reader = feed->file.reader;
+        if (reader && reader_next(reader, batch) == READ_BATCH) {
+            if (batch->header.iov_len)
+                keep_first_header(feed, input_name(feed->file.path),
+                                  reader_findings(reader)->layout, batch);
+            return true;
+        }
+        if (reader)
+            close_file(feed);
+        if (feed->next_input == input_count(feed->request) || feed->error[0] || stop_wait(0))
+            break;
+        open_file(feed, input_path(feed->request, feed->next_input++));
+    }
     if (feed->use == FEED_WHOLE && feed->has_bad_records && !feed->has_keys && !feed->error[0] &&
         !stop_wait(0))
         (void)snprintf(feed->error, sizeof feed->error, "no key is left after the bad records");
-    publish(feed, true);
+    return false;
+}
+
+static struct batch *slot_of(struct feed *feed, uint64_t number)
+{
+    return &feed->slots[number % feed->slot_count];
+}
+
+/* This and the next two are called with the lock. */
+static void fill_next_slot(struct feed *feed)
+{
+    crew_unlock();
+    bool filled = fill(feed, slot_of(feed, feed->filled));
+    crew_lock();
+    feed->filled += filled;
+    feed->ended = !filled;
+    crew_notify();
+}
+
+/* Only the last batch can be borrowed, so long records take the memory of one. */
+static bool has_free_slot(struct feed *feed)
+{
+    uint64_t in_use = feed->filled - feed->released;
+    return !in_use || (in_use < feed->slot_count && !slot_of(feed, feed->filled - 1)->is_borrowed);
+}
+
+static void await_batch(struct feed *feed, uint64_t timeout_ms)
+{
+    uint64_t deadline_ms = now_ms() + timeout_ms;
+    while (feed->taken == feed->filled && !feed->ended)
+        if (!feed->has_thread)
+            fill_next_slot(feed);
+        else if (!crew_help(deadline_ms))
+            break;
+}
+
+static void *read_all(void *context)
+{
+    struct feed *feed = context;
+    crew_lock();
+    crew_join();
+    while (!feed->ended && !feed->abandoned)
+        if (has_free_slot(feed))
+            fill_next_slot(feed);
+        else
+            (void)crew_help(0);
+    crew_leave();
+    crew_unlock();
     return NULL;
 }
 
+static bool may_have_to_wait(const struct request *request)
+{
+    for (size_t i = 0; i < input_count(request); i++) {
+        const char *path = input_path(request, i);
+        struct stat file;
+        if ((path ? stat(path, &file) : fstat(STDIN_FILENO, &file)) != 0 || !S_ISREG(file.st_mode))
+            return true;
+    }
+    return false;
+}
+
+static unsigned count_threads(const struct request *request)
+{
+    if (request->threads || request->key_count)
+        return request->key_count ? 1 : (unsigned)request->threads;
+    unsigned cores = usable_cores();
+    return cores < USUAL_THREADS ? cores : USUAL_THREADS;
+}
+
+/* Where one thread may work, a second still waits for a pipe. With one slot, the two take turns. */
 struct feed *feed_start(const struct request *request, enum feed_use use)
 {
     if (stop_on_signals())
         return NULL;
-    struct feed *feed = calloc(1, sizeof *feed);
+    crew_allow(count_threads(request));
+    size_t slot_count = crew_size() > 1 ? SLOTS : 1;
+    struct feed *feed = calloc(1, sizeof *feed + slot_count * sizeof *feed->slots);
     int cause = ENOMEM;
     if (feed) {
         feed->request = request;
         feed->use = use;
-        pthread_mutex_init(&feed->lock, NULL);
-        pthread_condattr_t monotonic;
-        pthread_condattr_init(&monotonic);
-        pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-        pthread_cond_init(&feed->changed, &monotonic);
-        pthread_condattr_destroy(&monotonic);
-        cause = pthread_create(&feed->thread, NULL, feed_all, feed);
+        feed->slot_count = slot_count;
+        feed->has_thread = crew_size() > 1 || may_have_to_wait(request);
+        cause = feed->has_thread ? pthread_create(&feed->thread, NULL, read_all, feed) : 0;
     }
     if (!cause)
         return feed;
@@ -235,49 +297,41 @@ struct feed *feed_start(const struct request *request, enum feed_use use)
     return NULL;
 }
 
-/* Called with the lock held. */
-static void await_batch(struct feed *feed, uint64_t timeout_ms)
-{
-    struct timespec deadline = timespec_of(now_ms() + timeout_ms);
-    int late = 0;
-    while (feed->taken == feed->filled && !feed->ended && !late)
-        late = pthread_cond_timedwait(&feed->changed, &feed->lock, &deadline);
-}
-
 bool feed_fails_at_once(struct feed *feed, uint64_t timeout_ms)
 {
-    pthread_mutex_lock(&feed->lock);
+    crew_lock();
     await_batch(feed, timeout_ms);
     bool fails = feed->ended && !feed->filled && feed->error[0];
-    pthread_mutex_unlock(&feed->lock);
+    crew_unlock();
     return fails;
 }
 
 bool feed_next(struct feed *feed, uint64_t timeout_ms, const struct batch **batch)
 {
-    pthread_mutex_lock(&feed->lock);
-    feed->released = feed->taken;
+    crew_lock();
     /* Waking the reader costs microseconds, so it is woken for several slots at a time. */
-    if (feed->filled - feed->released <= SLOTS / 2)
-        pthread_cond_signal(&feed->changed);
+    if (feed->released < feed->taken)
+        (feed->filled - feed->taken <= feed->slot_count / 2 ? crew_notify : crew_notify_awake)();
+    feed->released = feed->taken;
     await_batch(feed, timeout_ms);
-    *batch = feed->taken < feed->filled ? &feed->slots[feed->taken++ % SLOTS] : NULL;
+    *batch = feed->taken < feed->filled ? slot_of(feed, feed->taken++) : NULL;
     bool more = *batch || !feed->ended;
-    pthread_mutex_unlock(&feed->lock);
+    crew_unlock();
     return more;
 }
 
 enum status feed_finish(struct feed *feed)
 {
-    pthread_mutex_lock(&feed->lock);
+    crew_lock();
     feed->abandoned = true;
-    pthread_mutex_unlock(&feed->lock);
-    pthread_cond_signal(&feed->changed);
+    crew_notify();
+    crew_unlock();
     stop_ask();
-    pthread_join(feed->thread, NULL);
+    if (feed->has_thread)
+        pthread_join(feed->thread, NULL);
+    if (feed->file.reader)
+        close_file(feed);
     enum status status = feed->error[0] ? fail("%s", feed->error) : STATUS_OK;
-    pthread_cond_destroy(&feed->changed);
-    pthread_mutex_destroy(&feed->lock);
     free(feed);
     return status;
 }

@@ -1,4 +1,4 @@
-/* A command's whole input as batches, read and split ahead by a second thread. */
+/* A command's whole input as batches, which a second thread reads and splits ahead if it may. */
 #ifndef FEED_H
 #define FEED_H
 

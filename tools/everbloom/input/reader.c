@@ -2,6 +2,7 @@
  * Reading: keeps the unfinished record between reads, and refuses what is not text. However many
  * reads a record takes, each of its bytes is moved and searched only a few times.
  */
+#include <stdatomic.h>
 #include <stddef.h>
 
 #include "input/table.h"
@@ -27,9 +28,10 @@ struct reader *reader_open(int fd, int stop_fd, const struct format *format)
 
 void reader_close(struct reader *reader)
 {
+    ahead_end(reader->ahead);
     source_close(&reader->source);
     if (reader->json)
-        reader->formats->json_close(reader->json);
+        end_json(reader);
     if (reader->rows)
         csv_free(&reader->rows->parser);
     free(reader->rows);
@@ -116,6 +118,7 @@ static char *place_rest(struct reader *reader, struct batch *batch)
 {
     const size_t size = reader->rest_size;
     const bool fits = size + READ_ROOM <= BATCH_BYTES;
+    forget_json_notes(reader);
     if (!fits && !grow_large(reader, size + READ_ROOM))
         return NULL;
     char *home = fits ? batch->bytes : reader->large;
@@ -148,6 +151,16 @@ static bool is_worth_splitting(const struct reader *reader, size_t size)
     return strcspn(fresh, "\r\n") < size || (fresh > reader->rest && fresh[-1] == '\r');
 }
 
+static ssize_t read_source(struct reader *reader, char *into)
+{
+    if (reader->ahead)
+        return ahead_read(reader->ahead, into, reader->patience_ms);
+    ssize_t size = source_read(&reader->source, into, reader->patience_ms);
+    if (size > 0 && reader->source.depth)
+        reader->ahead = ahead_start(&reader->source);
+    return size;
+}
+
 /* Reads until it is worth splitting again. False after an error or a stop. */
 static bool read_more(struct reader *reader, struct batch *batch)
 {
@@ -158,9 +171,8 @@ static bool read_more(struct reader *reader, struct batch *batch)
         if (!text)
             return false;
         const bool is_first = !reader->source.is_plain;
-        got = source_read(&reader->source, text + reader->rest_size, reader->patience_ms);
-        batch->bytes_read += reader->source.bytes_read;
-        reader->source.bytes_read = 0;
+        got = read_source(reader, text + reader->rest_size);
+        batch->bytes_read += atomic_exchange(&reader->source.bytes_read, 0);
         if (got == SOURCE_LATE) {
             reader->patience_ms = 0;
             reader->impatient = true;

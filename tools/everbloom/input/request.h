@@ -25,6 +25,7 @@ enum option_id {
     OPT_CREATE,
     OPT_WHEN_FULL,
     OPT_BUFFER,
+    OPT_THREADS,
     OPT_NO_SYNC,
     OPT_SMALL_PAGES,
     OPT_CAPACITY,
@@ -112,6 +113,7 @@ struct request {
     uint64_t every_ms;
     uint64_t buffer_bytes;
     uint64_t at_least;
+    uint64_t threads;
     bool fails_when_full;
     evb_store *store; /* open while a command runs, if it needs one */
 };

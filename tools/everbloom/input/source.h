@@ -25,7 +25,7 @@ struct source {
     bool is_plain;  /* what the layers give is not compressed, or not to be treated so */
     bool is_filter; /* binary, with no records */
 
-    uint64_t bytes_read; /* from the descriptor; the caller may reset it */
+    _Atomic uint64_t bytes_read; /* from the descriptor; the caller may reset it */
     bool stopped;
     bool ended;
     char problem[512];
@@ -45,5 +45,17 @@ ssize_t source_read(struct source *source, char *into, uint64_t deadline_ms);
 bool filter_may_be_packed(int fd);
 
 void source_close(struct source *source);
+
+/* ---- ahead.c ---- */
+
+struct ahead;
+
+/*
+ * For a source that has been read from. Other threads then use it, until ahead_end(). NULL if there
+ * are none, or memory ran out.
+ */
+struct ahead *ahead_start(struct source *source);
+ssize_t ahead_read(struct ahead *ahead, char *into, uint64_t deadline_ms); /* as source_read() */
+void ahead_end(struct ahead *ahead);                                       /* takes NULL */
 
 #endif

@@ -30,6 +30,7 @@ struct passing {
 
 struct reader {
     struct source source;
+    struct ahead *ahead; /* if not NULL, the source is read through it */
     struct format format;
     struct findings findings;
     size_t limit;     /* of a record */
@@ -50,6 +51,7 @@ struct reader {
 
     const struct formats *formats;
     struct json_finder *json;
+    struct json_notes *notes;
     size_t names_taken;     /* bytes of a block list's line whose names filled the batch before */
     struct rule unfinished; /* that line's rule */
     struct list_state list;
@@ -82,6 +84,9 @@ const char *split_table(struct reader *reader, struct batch *batch, const char *
 /* Each may record an error. */
 void start_table(struct reader *reader);
 void start_json(struct reader *reader);
+
+void forget_json_notes(struct reader *reader); /* when the rest moves */
+void end_json(struct reader *reader);          /* if start_json() went well */
 
 /* A line for split_lines() to hand on. */
 struct line {

@@ -56,22 +56,23 @@ enum status write_records(const struct iovec *records, size_t count, const bool 
     struct iovec runs[IOV_MAX]; /* neighbouring records make one run */
     int run_count = 0;
     size_t size = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (answers && answers[i] != wanted)
+    for (size_t i = 0; i < count;) {
+        struct iovec run = records[i++];
+        if (answers && answers[i - 1] != wanted)
             continue;
-        struct iovec record = records[i];
-        if (run_count == IOV_MAX || size + record.iov_len > largest) {
+        if (run_count == IOV_MAX || size + run.iov_len > largest) {
             if (write_all(runs, run_count))
                 return STATUS_ERROR;
             run_count = 0;
             size = 0;
         }
-        struct iovec *run = run_count ? &runs[run_count - 1] : NULL;
-        if (run && (char *)run->iov_base + run->iov_len == record.iov_base)
-            run->iov_len += record.iov_len;
-        else
-            runs[run_count++] = record;
-        size += record.iov_len;
+        for (; i < count && (!answers || answers[i] == wanted) &&
+               records[i].iov_base == (char *)run.iov_base + run.iov_len &&
+               size + run.iov_len + records[i].iov_len <= largest;
+             i++)
+            run.iov_len += records[i].iov_len;
+        runs[run_count++] = run;
+        size += run.iov_len;
     }
     return write_all(runs, run_count);
 }
