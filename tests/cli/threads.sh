@@ -39,6 +39,18 @@ test_the_first_of_equal_keys_is_printed_in_order() {
     awk '!seen[tolower($1)]++' lines | cmp - out
 }
 
+test_odd_lines_are_trimmed_deep_in_a_long_input() {
+    local odd
+    for odd in ' a' 'a\t' '' "${BOM}a" '\xc3\xa9' 'a\r'; do
+        { seq 100000 && printf '%b\n' "$odd" a && seq 100001 100100; } >lines
+        alike 0 dedup f --create --error-rate 1e-10 lines
+        if [[ $odd == *c3* ]]; then cmp out lines; else equal "$(wc -l <out)" 100101; fi
+    done
+    { seq 100000 && letters 2000000 && echo; } >lines
+    alike 2 dedup f --create lines
+    said 'line 100001: the record is longer'
+}
+
 test_even_the_false_positives_are_the_same() {
     repeating 300000 >lines
     alike 0 dedup f --create --error-rate 0.2 --kind growing --capacity 50k lines

@@ -17,6 +17,7 @@ struct job {
     void *context;
     unsigned shares;
     unsigned begun;
+    unsigned helped; /* of those, by other threads than its owner */
     unsigned done;
     struct job *next;
 };
@@ -123,9 +124,11 @@ static bool await_change(uint64_t deadline_ms)
                         : pthread_cond_wait(&changed, &lock)) == 0;
 }
 
-static void do_share(struct job *job)
+/* Helpers start from the far end, so that a share's memory mostly stays in one core's cache. */
+static void do_share(struct job *job, bool is_owner)
 {
-    unsigned share = job->begun++;
+    unsigned share = is_owner ? job->begun - job->helped : job->shares - ++job->helped;
+    job->begun++;
     for (struct job **link = &jobs; job->begun == job->shares && *link; link = &(*link)->next)
         if (*link == job) {
             *link = job->next;
@@ -147,7 +150,7 @@ bool crew_help(uint64_t deadline_ms)
         return eager = true;
     if (!jobs)
         return await_change(deadline_ms);
-    do_share(jobs);
+    do_share(jobs, false);
     return true;
 }
 
@@ -181,7 +184,7 @@ void crew_share(unsigned shares, void (*work)(void *context, unsigned share), vo
     eager = true;
     crew_notify();
     while (job.begun < shares)
-        do_share(&job);
+        do_share(&job, true);
     while (job.done < shares)
         (void)await_change(0);
     crew_unlock();

@@ -1,6 +1,10 @@
 /* Records that are lines: whole, some fields of each, or raw bytes. */
 #include "input/split.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /* The Nth word of trimmed text; with NULL data if there are fewer. */
 static evb_key nth_word(evb_key text, uint64_t field)
 {
@@ -76,6 +80,43 @@ static bool has_remark(evb_key text, char comment)
            memmem(text.data, text.size, (char[]){'\t', comment}, 2);
 }
 
+#ifdef __SSE2__
+static uint64_t line_ends_in_64_bytes(const char *block)
+{
+    uint64_t ends = 0;
+    _Pragma("GCC unroll 4") for (unsigned at = 0; at < 64; at += 16)
+    {
+        __m128i bytes = _mm_loadu_si128((const void *)(block + at));
+        ends |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n'))) << at;
+    }
+    return ends;
+}
+
+/*
+ * Takes lines for as long as each is its own key, with nothing to trim. A memchr() for each line
+ * would have to wait for the one before.
+ */
+static const char *take_bare_lines(struct reader *reader, struct batch *batch, const char *at,
+                                   const char *end)
+{
+    size_t count = batch->count;
+    bool bare = end - at <= MAX_KEY;
+    for (const char *block = at; bare && end - block >= 64 && count <= BATCH_KEYS - 64; block += 64)
+        for (uint64_t ends = line_ends_in_64_bytes(block); ends; ends &= ends - 1) {
+            const char *line_end = block + __builtin_ctzll(ends);
+            /* As signed, the first byte of a byte-order mark is below a space too. */
+            if (!(bare = (signed char)*at > ' ' && (unsigned char)line_end[-1] > ' '))
+                break;
+            batch->keys[count] = between(at, line_end);
+            batch->records[count++] = (struct iovec){(void *)at, (size_t)(line_end + 1 - at)};
+            at = line_end + 1;
+        }
+    reader->line += count - batch->count;
+    batch->count = count;
+    return at;
+}
+#endif
+
 const char *split_lines(struct reader *reader, struct batch *batch, const char *at, const char *end)
 {
     const struct format format = reader->format;
@@ -85,6 +126,10 @@ const char *split_lines(struct reader *reader, struct batch *batch, const char *
         : format.syntax == SYNTAX_BLOCKLIST ? take_blocklist
         : format.parts                      ? take_fields
                                             : NULL;
+#ifdef __SSE2__
+    if (!take && !has_cr && !format.comment && !format.nul_ends && reader->line > WATCHED_LINES)
+        at = take_bare_lines(reader, batch, at, end);
+#endif
     for (; batch_has_room(batch); reader->line++) {
         const char *line_end = memchr(at, format.nul_ends ? '\0' : '\n', (size_t)(end - at));
         if (!line_end)
