@@ -147,12 +147,9 @@ case_formats() {
     keys=$(whole "${KEYS:-1e6}")
     need_packages time jq >&2
     compile store
-    store urls "$keys" | awk '{ printf "{\"ts\":%d,\"type\":\"view\",\"user\":{\"id\":%d,\"tags\":[\"a\",\"b\"]},\"url\":\"%s\",\"id\":\"e-%09d\"}\n",
-        1700000000 + NR, NR % 9973, $0, NR }' >"$events"
+    events "$keys" >"$events"
     store urls "$((keys * 10))" >"$urls"
     sync "$events" "$urls"
-    # shellcheck disable=SC2016
-    local starts='for _ in {1..1000}; do "$0" check lines --key a; done; true'
     for _ in 1 2 3 4 5; do
         rm -rf "$EVERBLOOM_STORE"
         timed 'dedup --json-key id' everbloom dedup --create events --json-key id "$events"
@@ -160,13 +157,11 @@ case_formats() {
         [[ ${OLD_TOOL:-} ]] || continue
         timed 'dedup of lines' everbloom dedup --create lines --capacity "$((keys * 10))" "$urls"
         timed 'old dedup' "$OLD_TOOL" dedup --create old --capacity "$((keys * 10))" "$urls"
-        timed '1,000 starts' bash -c "$starts" everbloom
-        timed 'old starts' bash -c "$starts" "$OLD_TOOL"
     done
     printf '\n| %s events | seconds | against | seconds | times as fast |\n' "$keys"
     echo '| --- | ---: | --- | ---: | ---: |'
     faster 'dedup --json-key id' 'jq -r .id'
-    [[ -z ${OLD_TOOL:-} ]] || { faster 'dedup of lines' 'old dedup' && faster '1,000 starts' 'old starts'; }
+    [[ -z ${OLD_TOOL:-} ]] || faster 'dedup of lines' 'old dedup'
 }
 
 case_hosts() {
