@@ -32,7 +32,8 @@
  *   and expiring filters. A failover can lose the adds since the last sync.
  *   Allow-lists, builds, deadlines, removes, merges, mirrors, evb_grow(),
  *   evb_guard_growth(), evb_list_names(), evb_store_totals(), evb_store_sync(),
- *   evb_verify(), evb_repair() and EVB_OPEN_BY_NAME give EVB_UNSUPPORTED there.
+ *   evb_use_threads(), evb_verify(), evb_repair() and EVB_OPEN_BY_NAME give
+ *   EVB_UNSUPPORTED there.
  * - Environment. The library reads the variables that everbloom(1) lists, apart
  *   from the server's. Timeouts are whole seconds, from 1 to 86400.
  */
@@ -502,6 +503,26 @@ typedef bool evb_growth_fn(void *context, uint64_t bytes, uint64_t grown_bytes);
  */
 EVB_API int evb_guard_growth(evb_filter *filter, evb_growth_fn *allows, void *context);
 
+/** Does one share of a call's work. */
+typedef void evb_share_fn(void *job, unsigned share);
+
+/**
+ * Must call `work(job, share)` once for each share below `shares`, on any
+ * threads and in any order, and return when all those calls have returned.
+ */
+typedef void evb_run_fn(void *context, unsigned shares, evb_share_fn *work, void *job);
+
+/**
+ * Lend your threads to a local handle. From then on its large batches of adds and
+ * checks, and the writes of loaders opened later, are cut into shares for `run`.
+ * The results are those of one thread: the first of equal keys is the one told
+ * "new". Adds are not shared if the filter has an allow-list or may need its next
+ * segment. Set it before other threads use the handle.
+ *
+ * @param threads  How many `run` has, with the calling one. 1 ends the sharing.
+ */
+EVB_API int evb_use_threads(evb_filter *filter, unsigned threads, evb_run_fn *run, void *context);
+
 /** Look a key up. False means surely absent. On failure `present` is true. */
 EVB_API int evb_check(evb_filter *filter, const void *key, size_t size, bool *present);
 
@@ -524,19 +545,6 @@ EVB_API int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count
 EVB_API int evb_add_if_absent(evb_filter *filter, const void *key, size_t size, bool *is_new);
 EVB_API int evb_add_many_if_absent(evb_filter *filter, const evb_key *keys, size_t count,
                                    bool *is_new);
-
-/**
- * Divide a batch among threads. If each then adds the keys of its share, in their
- * order, the first of equal keys is the one told "new", and in a Bloom filter
- * every answer is that of one call. All keys get share 0 if the order matters
- * between any two: in a filter that may soon need a segment, has an allow-list,
- * is on Redis, or was opened with EVB_OPEN_FAIL_WHEN_FULL. Nothing is changed.
- *
- * @param shares    From 1 to 256.
- * @param share_of  Gets a number below `shares` for each key; 0 on failure.
- */
-EVB_API int evb_divide_keys(evb_filter *filter, const evb_key *keys, size_t count, unsigned shares,
-                            uint8_t *share_of);
 
 /**
  * Undo one add of a key in a dynamic or counting filter. Removing a key more often

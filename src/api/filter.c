@@ -90,6 +90,17 @@ int evb_guard_growth(evb_filter *filter, evb_growth_fn *allows, void *context)
     return code;
 }
 
+int evb_use_threads(evb_filter *filter, unsigned threads, evb_run_fn *run, void *context)
+{
+    int code = require_filter(filter, add_many_shared, "use threads", READING);
+    if (!code && (!threads || (threads > 1 && !run)))
+        code = fail(EVB_INVALID, threads ? "cannot use threads: the function that runs them is NULL"
+                                         : "cannot use 0 threads");
+    if (!code)
+        filter->sharing = sharing_among(threads, run, context);
+    return code;
+}
+
 int evb_warm(evb_filter *filter)
 {
     int code = check_filter(filter, true, "warm", READING);

@@ -1,9 +1,29 @@
 /* The public functions on host names. */
 #include <string.h>
 
+#include "api/checks.h"
 #include "api/require.h"
 #include "host/lookups.h"
 #include "host/name.h"
+
+static int check_hosts(struct checks *checks, size_t first, size_t count)
+{
+    evb_filter *filter = checks->filter;
+    struct lookups lookups;
+    size_t hostless = 0;
+    int code = 0;
+    for (size_t at = first, end = first + count; !code && at < end; at += lookups.texts) {
+        gather_lookups(&lookups, checks->keys + at, end - at, filter->simd, &hostless);
+        if (lookups.count)
+            code =
+                filter->backend->check_many(filter, lookups.keys, lookups.count, lookups.present);
+        if (!code)
+            answer_lookups(&lookups, checks->present + at);
+    }
+    if (hostless)
+        checks->hostless += hostless;
+    return code;
+}
 
 int evb_check_hosts(evb_filter *filter, const evb_key *texts, size_t count, bool *present,
                     size_t *hostless)
@@ -13,20 +33,13 @@ int evb_check_hosts(evb_filter *filter, const evb_key *texts, size_t count, bool
         code = require_keys(texts, count);
     if (!code && count)
         code = require_result(present);
-    struct lookups lookups;
-    size_t without_host = 0;
-    for (size_t done = 0; !code && done < count; done += lookups.texts) {
-        gather_lookups(&lookups, texts + done, count - done, filter->simd, &without_host);
-        if (lookups.count)
-            code =
-                filter->backend->check_many(filter, lookups.keys, lookups.count, lookups.present);
-        if (!code)
-            answer_lookups(&lookups, present + done);
-    }
+    struct checks checks = {check_hosts, filter, texts, count, .present = present};
+    if (!code)
+        code = run_checks(&checks);
     if (code && present)
         memset(present, 1, count);
     if (hostless)
-        *hostless = code ? 0 : without_host;
+        *hostless = code ? 0 : checks.hostless;
     return code;
 }
 

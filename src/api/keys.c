@@ -1,6 +1,7 @@
 /* The public functions that take keys. */
 #include <string.h>
 
+#include "api/checks.h"
 #include "api/require.h"
 
 #define ENTRY_OF(filter, entry) ((filter) ? (filter)->backend->entry : NULL)
@@ -71,14 +72,22 @@ static int add_with(evb_filter *filter, keys_fn *add, const evb_key *keys, size_
                                    : add(filter, keys, count, is_new);
 }
 
+static bool is_shared(const evb_filter *filter, size_t count)
+{
+    return filter && count_shares(&filter->sharing, count, LEAST_SHARE_KEYS) > 1;
+}
+
 int evb_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
 {
-    return add_with(filter, ENTRY_OF(filter, add_many), keys, count, is_new);
+    keys_fn *add =
+        is_shared(filter, count) ? filter->backend->add_many_shared : ENTRY_OF(filter, add_many);
+    return add_with(filter, add, keys, count, is_new);
 }
 
 int evb_add_many_if_absent(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new)
 {
-    keys_fn *add = ENTRY_OF(filter, add_if_absent);
+    keys_fn *add = is_shared(filter, count) ? filter->backend->add_if_absent_shared
+                                            : ENTRY_OF(filter, add_if_absent);
     return add_with(filter, add ? add : ENTRY_OF(filter, add_many), keys, count, is_new);
 }
 
@@ -87,19 +96,10 @@ int evb_add_if_absent(evb_filter *filter, const void *key, size_t size, bool *is
     return evb_add_many_if_absent(filter, &(evb_key){key, size}, 1, is_new);
 }
 
-int evb_divide_keys(evb_filter *filter, const evb_key *keys, size_t count, unsigned shares,
-                    uint8_t *share_of)
+static int check_keys(struct checks *checks, size_t first, size_t count)
 {
-    if (share_of)
-        memset(share_of, 0, count);
-    int code = require_filter(filter, add_many, "divide keys", READING);
-    if (!code && (shares < 1 || shares > UINT8_MAX + 1))
-        code = fail(EVB_INVALID, "keys can be divided into 1 to 256 shares, not %u", shares);
-    if (code || (code = require_keys(keys, count)) || !count || (code = require_result(share_of)))
-        return code;
-    return filter->backend->divide_keys && !filter->fails_when_full
-               ? filter->backend->divide_keys(filter, keys, count, shares, share_of)
-               : 0;
+    return checks->filter->backend->check_many(checks->filter, checks->keys + first, count,
+                                               checks->present + first);
 }
 
 __attribute__((noinline)) static int check_batch(evb_filter *filter, const evb_key *keys,
@@ -111,7 +111,7 @@ __attribute__((noinline)) static int check_batch(evb_filter *filter, const evb_k
     if (!code && count)
         code = require_result(present);
     if (!code && count)
-        code = filter->backend->check_many(filter, keys, count, present);
+        code = run_checks(&(struct checks){check_keys, filter, keys, count, .present = present});
     if (code && present)
         memset(present, 1, count);
     return code;

@@ -5,6 +5,7 @@
 #ifndef EVB_BACKEND_H
 #define EVB_BACKEND_H
 
+#include "backend/sharing.h"
 #include "kind/params.h"
 
 struct evb_store {
@@ -20,6 +21,7 @@ struct evb_filter {
     bool read_only;
     bool fails_when_full;
     enum simd simd;
+    struct sharing sharing;
     char opened_as[EVB_MAX_NAME + 1];
 };
 
@@ -96,11 +98,10 @@ struct backend {
     int (*check)(evb_filter *filter, const void *key, size_t size, bool *present);
     /* `count` is not 0, `is_new` starts all false, and src/api sets `present` after a failure. */
     keys_fn *add_many;
-    keys_fn *add_if_absent; /* may be missing where no kind counts repeats */
+    keys_fn *add_if_absent;   /* may be missing where no kind counts repeats */
+    keys_fn *add_many_shared; /* these two in their place, for a handle with threads */
+    keys_fn *add_if_absent_shared;
     keys_fn *check_many;
-    /* Optional. `share_of` starts all 0. */
-    int (*divide_keys)(evb_filter *filter, const evb_key *keys, size_t count, unsigned shares,
-                       uint8_t *share_of);
     int (*count)(evb_filter *filter, uint64_t *count, int64_t *room); /* as kind_room() */
     int (*room)(evb_filter *filter,
                 int64_t *room); /* optional and faster; INT64_MAX if it has no end */

@@ -58,7 +58,7 @@ START_TEST(a_null_filter_or_loader_is_refused)
     INVALID(evb_add_if_absent(NULL, "key", 3, &answer));
     ck_assert(!answer);
     INVALID(evb_add_many_if_absent(NULL, &key, 1, NULL));
-    INVALID(evb_divide_keys(NULL, &key, 1, 2, &(uint8_t){0}));
+    INVALID(evb_use_threads(NULL, 1, NULL, NULL));
     unsigned times[] = {0, 0};
     INVALID(evb_key_count(NULL, "key", 3, &times[0]));
     INVALID(evb_key_counts(NULL, &key, 1, &times[1]));

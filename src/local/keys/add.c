@@ -58,22 +58,20 @@ INLINE int add_key(struct filter *filter, const struct view *view, struct query 
     return resume(filter, query, &progress, is_new);
 }
 
-__attribute__((noinline)) static int add_batch(struct filter *filter, struct additions given)
+__attribute__((noinline)) int add_batch(struct filter *filter, struct additions given)
 {
     size_t done = 0;
     int code = filter->was_dynamic ? add_to_slots(filter, given, &done) : 0;
     if (code || done == given.count)
         return code;
-    return add_keys(filter,
-                    (struct additions){given.keys + done, given.count - done,
-                                       given.is_new ? given.is_new + done : NULL, given.if_absent});
+    return add_keys(filter, additions_from(given, done));
 }
 
 static int add_alone(struct filter *filter, evb_key key, bool *is_new)
 {
     if (is_new)
         *is_new = false;
-    return add_batch(filter, (struct additions){&key, 1, is_new, false});
+    return add_batch(filter, (struct additions){&key, 1, is_new, .if_absent = false});
 }
 
 __attribute__((noinline, flatten)) static int add_any_key(struct filter *filter, evb_key key,
@@ -112,7 +110,7 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
 {
     struct filter *filter = local(handle);
     if (count > FEW_KEYS || (count > 2 && filter->was_simple) || filter->was_dynamic)
-        return add_batch(filter, (struct additions){keys, count, is_new, false});
+        return add_batch(filter, (struct additions){keys, count, is_new, .if_absent = false});
     int code = 0;
     for (size_t i = 0; !code && i < count; i++)
         code = local_add(handle, keys[i].data, keys[i].size, is_new ? is_new + i : NULL);
@@ -121,5 +119,5 @@ int local_add_many(evb_filter *handle, const evb_key *keys, size_t count, bool *
 
 int local_add_if_absent(evb_filter *handle, const evb_key *keys, size_t count, bool *is_new)
 {
-    return add_batch(local(handle), (struct additions){keys, count, is_new, true});
+    return add_batch(local(handle), (struct additions){keys, count, is_new, .if_absent = true});
 }

@@ -40,6 +40,7 @@ struct adding {
     bool *is_new;
     struct unlisting *waiting; /* NULL if listed keys are taken off at once */
     uint64_t id;               /* of the files that keys are being added to; 0 before the first */
+    uint64_t hashed_for;       /* as in struct additions */
     struct requests requests;
     bool if_absent;
     int failure; /* there is no next segment, so only keys that have begun go on */
@@ -62,7 +63,9 @@ static void begin(struct adding *add, struct filter *filter, struct additions gi
                   struct unlisting *waiting)
 {
     add->filter = filter;
-    add->batch = (struct key_batch){given.keys, add->hashes, .count = given.count};
+    add->batch = (struct key_batch){given.keys, given.hashes ? given.hashes : add->hashes,
+                                    .count = given.count};
+    add->hashed_for = given.hashed_for;
     add->is_new = given.is_new;
     add->if_absent = given.if_absent;
     add->waiting = waiting;
@@ -92,7 +95,7 @@ static void close_key(struct adding *add, size_t place, bool is_new)
 /* For other files. After a failure only keys that had begun went on, and here none has. */
 static void start_over(struct adding *add)
 {
-    add->batch.hashed = false;
+    add->batch.hashed &= !add->id; /* the first round has judged any hashes that were given */
     add->requests = (struct requests){0};
     for (size_t i = 0; add->tracked && i < add->batch.count; i++) {
         if (add->failure && add->state[i] != DONE)
@@ -155,7 +158,7 @@ OUT_OF_LINE void mark_listed(struct adding *add, const struct view *view)
 {
     batch_hash(&view->table, &add->batch);
     for (size_t i = 0; i < add->batch.count; i++)
-        if (view_lists(view, add->hashes[i], add->batch.keys[i])) {
+        if (view_lists(view, add->batch.hashes[i], add->batch.keys[i])) {
             track_keys(add);
             add->state[i] = add->state[i] == DONE ? DONE : LISTED;
         }
@@ -339,9 +342,10 @@ OUT_OF_LINE int hand_over(struct adding *add, const struct view *view)
         bool won = false;
         size_t done = 0;
         if (add->state[i] != DONE)
-            code = add_to_slots(add->filter,
-                                (struct additions){add->batch.keys + i, 1, &won, add->if_absent},
-                                &done);
+            code = add_to_slots(
+                add->filter,
+                (struct additions){add->batch.keys + i, 1, &won, .if_absent = add->if_absent},
+                &done);
         if (done || won)
             close_key(add, i, won);
     }
@@ -356,6 +360,8 @@ static int add_round(struct adding *add)
         return code;
     if (kind_is_dynamic(view->kind) || (add->if_absent && view->kind->counts_repeats))
         return hand_over(add, view);
+    if (!add->id)
+        add->batch.hashed = add->hashed_for == view->entry.files.id;
     bool lost = !add->batch.keys && add->id != view->entry.files.id;
     enum need need = ANOTHER_ROUND;
     if (!add->id && !segments_to_check(add, view))
@@ -396,7 +402,7 @@ OUT_OF_LINE int add_again(struct filter *filter, struct unlisting *waiting)
         struct adding add;
         begin(&add, filter,
               (struct additions){waiting->keys + done, chunk_size(waiting->count - done),
-                                 waiting->changed + done, waiting->if_absent},
+                                 waiting->changed + done, .if_absent = waiting->if_absent},
               NULL);
         code = conclude(&add, go_on(&add));
     }
@@ -429,8 +435,9 @@ __attribute__((flatten)) int add_keys(struct filter *filter, struct additions gi
     int code = 0;
     for (size_t done = 0; !code && done < count; done += CHUNK) {
         struct adding add;
-        struct additions chunk = {given.keys + done, chunk_size(count - done),
-                                  given.is_new ? given.is_new + done : unwanted, given.if_absent};
+        struct additions chunk = additions_from(given, done);
+        chunk.count = chunk_size(chunk.count);
+        chunk.is_new = chunk.is_new ? chunk.is_new : unwanted;
         begin(&add, filter, chunk, count > CHUNK ? &waiting : NULL);
         code = add_round(&add);
         while (!code && add.open)
@@ -449,7 +456,8 @@ int add_resumed(struct filter *filter, const struct key_batch *batch, struct pro
                 bool *is_new)
 {
     struct adding add;
-    begin(&add, filter, (struct additions){batch->keys, batch->count, is_new, false}, NULL);
+    begin(&add, filter, (struct additions){batch->keys, batch->count, is_new, .if_absent = false},
+          NULL);
     add.id = from.id;
     add.tracked = add.batch.hashed = from.id;
     for (size_t i = 0; from.id && i < batch->count; i++) {

@@ -278,7 +278,8 @@ OUT_OF_LINE int add_listed(struct adding *add, int code)
     for (size_t i = 0; keys && i < count; i++)
         keys[i] = add->listed[i].key;
     code = keys && won
-               ? write_and_take_off(add, (struct additions){keys, count, won, add->given.if_absent})
+               ? write_and_take_off(
+                     add, (struct additions){keys, count, won, .if_absent = add->given.if_absent})
                : filter_failure(add->filter, fail_memory());
     for (size_t i = 0; won && add->given.is_new && i < count; i++)
         add->given.is_new[add->listed[i].index] = won[i];

@@ -8,10 +8,8 @@
 int local_add(evb_filter *handle, const void *key, size_t size, bool *is_new);
 int local_check(evb_filter *handle, const void *key, size_t size, bool *present);
 keys_fn local_add_many, local_add_if_absent, local_check_many, local_remove_many, local_allow_add,
-    local_allow_remove;
+    local_allow_remove, local_add_many_shared, local_add_if_absent_shared;
 int local_key_counts(evb_filter *handle, const evb_key *keys, size_t count, unsigned *times);
-int local_divide_keys(evb_filter *handle, const evb_key *keys, size_t count, unsigned shares,
-                      uint8_t *share_of);
 int local_allow_list(evb_filter *filter, evb_key_fn *visit, void *context);
 
 int local_loader_open(evb_filter *handle, uint64_t buffer_bytes, struct loader **loader);
@@ -41,7 +39,18 @@ struct additions {
     size_t count;
     bool *is_new;
     bool if_absent;
+    struct hash *hashes; /* optional, and may be overwritten */
+    uint64_t hashed_for; /* the id of the files that those are for */
 };
+
+static inline struct additions additions_from(struct additions given, size_t first)
+{
+    given.keys += first;
+    given.count -= first;
+    given.is_new = given.is_new ? given.is_new + first : NULL;
+    given.hashes = given.hashes ? given.hashes + first : NULL;
+    return given;
+}
 
 /* For keys that a swap has taken to a filter of another sort. */
 static inline int add_anew(struct filter *filter, struct additions given)
@@ -51,6 +60,8 @@ static inline int add_anew(struct filter *filter, struct additions given)
         &filter->base, given.keys, given.count, given.is_new);
 }
 
+/* To a filter of any kind. */
+int add_batch(struct filter *filter, struct additions given);
 /* The add to a dynamic filter. Stops at `*done` keys if a swap makes it another kind. */
 int add_to_slots(struct filter *filter, struct additions given, size_t *done);
 /* The add that suits every other kind, across any change to it. */

@@ -13,73 +13,96 @@
 enum {
     BUCKET_PAGES = 64, /* a run this short stays in the processor's cache */
     DENSE_KEYS = 16,   /* a page, above which it pays to work on a private copy */
+    LEAST_SHARE_BUCKETS = 4
 };
 
+/* Each share of a pass works in a copy of this, with a view and a workspace of its own. */
 struct loader {
     struct filter *filter;
     struct view *view;
     struct segment *segment; /* the only one, unless the filter has been made to grow */
-    void *map;
+    struct buckets *buckets;
+    void *map; /* the workspaces, and then the buckets' blocks */
     uint64_t map_bytes;
-    /* One bucket's pages as they were, with its keys, and how far each got into the file. */
+    unsigned shares;
+    uint64_t run_pages; /* that a workspace is for; 0 if there is none */
+    /* The workspace: one bucket's pages as they were, with its keys, and how far each got into the
+     * file. */
     shared_word *before;
     shared_word *copy;
     uint16_t *published;
     uint64_t pages_written;
-    struct buckets buckets;
 };
+
+static uint64_t workspace_bytes(uint64_t run_pages)
+{
+    return (2 * run_pages + run_pages * sizeof(uint16_t) / PAGE_BYTES + 1) * PAGE_BYTES;
+}
+
+static void take_workspace(struct loader *loader, unsigned share)
+{
+    if (!loader->run_pages)
+        return;
+    loader->copy = (void *)((char *)loader->map + share * workspace_bytes(loader->run_pages));
+    loader->before = loader->copy + loader->run_pages * PAGE_WORDS;
+    loader->published = (uint16_t *)(loader->before + loader->run_pages * PAGE_WORDS);
+}
 
 /* Neighbours may share a page. */
 static uint64_t first_page(const struct loader *loader, size_t bucket)
 {
-    return bucket * segment_pages(loader->segment) >> loader->buckets.bits;
+    return bucket * segment_pages(loader->segment) >> loader->buckets->bits;
 }
 
 static int allocate(struct loader *loader, uint64_t buffer_bytes)
 {
     const struct segment *segment = loader->segment;
     uint64_t pages = segment_pages(segment);
-    while (loader->buckets.bits < MAX_BUCKET_BITS && pages >> loader->buckets.bits > BUCKET_PAGES &&
-           buffer_bytes >> loader->buckets.bits > UINT64_C(4) * PAGE_BYTES)
-        loader->buckets.bits++;
-    loader->buckets.width = loader->view->table.hasher.wide ? 2 : 1;
-    uint64_t run_pages = (pages >> loader->buckets.bits) + 2;
-    uint64_t copy_bytes =
-        (2 * run_pages + run_pages * sizeof(uint16_t) / PAGE_BYTES + 1) * PAGE_BYTES;
-    if (copy_bytes > buffer_bytes / 4 || !segment->probe->add_private)
-        copy_bytes = 0;
-    uint64_t useful = segment->fixed.shape.room * loader->buckets.width / BLOCK_WORDS * 2 +
-                      2 * bucket_count(&loader->buckets);
+    while (loader->buckets->bits < MAX_BUCKET_BITS &&
+           pages >> loader->buckets->bits > BUCKET_PAGES &&
+           buffer_bytes >> loader->buckets->bits > UINT64_C(4) * PAGE_BYTES)
+        loader->buckets->bits++;
+    loader->buckets->width = loader->view->table.hasher.wide ? 2 : 1;
+    uint64_t run_pages = (pages >> loader->buckets->bits) + 2;
+    uint64_t workspaces =
+        segment->probe->add_private ? buffer_bytes / 4 / workspace_bytes(run_pages) : 0;
+    loader->run_pages = workspaces ? run_pages : 0;
+    loader->shares = count_shares(&loader->filter->base.sharing, bucket_count(loader->buckets),
+                                  LEAST_SHARE_BUCKETS);
+    if (!loader->shares || (workspaces && loader->shares > workspaces))
+        loader->shares = loader->shares ? (unsigned)workspaces : 1;
+    uint64_t copy_bytes = workspaces ? loader->shares * workspace_bytes(run_pages) : 0;
+    uint64_t useful = segment->fixed.shape.room * loader->buckets->width / BLOCK_WORDS * 2 +
+                      2 * bucket_count(loader->buckets);
     uint64_t affordable = (buffer_bytes - copy_bytes) / PAGE_BYTES;
-    loader->buckets.block_count = affordable < useful ? affordable : useful;
-    loader->map_bytes = copy_bytes + loader->buckets.block_count * PAGE_BYTES;
+    loader->buckets->block_count = affordable < useful ? affordable : useful;
+    loader->map_bytes = copy_bytes + loader->buckets->block_count * PAGE_BYTES;
     int code = sys_map_private(loader->map_bytes, &loader->map);
     if (code)
         return code;
     sys_advise(loader->map, loader->map_bytes, MADV_HUGEPAGE);
-    loader->buckets.blocks = (struct block *)((char *)loader->map + copy_bytes);
-    if (copy_bytes) {
-        loader->copy = loader->map;
-        loader->before = loader->copy + run_pages * PAGE_WORDS;
-        loader->published = (uint16_t *)(loader->before + run_pages * PAGE_WORDS);
-    }
+    loader->buckets->blocks = (struct block *)((char *)loader->map + copy_bytes);
+    take_workspace(loader, 0);
     return 0;
 }
 
 void local_loader_free(struct loader *loader)
 {
-    if (loader->buckets.blocks)
+    if (loader->buckets->blocks)
         sys_unmap(loader->map, loader->map_bytes);
     segment_release(loader->segment);
     view_release(loader->view);
+    free(loader->buckets);
     free(loader);
 }
 
 int local_loader_open(evb_filter *handle, uint64_t buffer_bytes, struct loader **loader)
 {
     struct loader *made = calloc(1, sizeof *made);
-    if (!made)
+    if (!made || !(made->buckets = calloc(1, sizeof *made->buckets))) {
+        free(made);
         return fail_memory();
+    }
     made->filter = local(handle);
     int code = filter_hold(made->filter, true, &made->view);
     bool gathers = !code && kind_max_segments(made->view->kind) == 1;
@@ -136,9 +159,9 @@ static int count_winners(struct loader *loader, struct hash *hashes, size_t coun
 static size_t unpack(const struct loader *loader, size_t bucket, const struct block *block,
                      struct hash *hashes)
 {
-    size_t count = hashes_in_block(&loader->buckets, bucket, block);
+    size_t count = hashes_in_block(loader->buckets, bucket, block);
     for (size_t i = 0; i < count; i++)
-        hashes[i] = packed_hash(block->words, loader->buckets.width, i);
+        hashes[i] = packed_hash(block->words, loader->buckets->width, i);
     return count;
 }
 
@@ -189,10 +212,10 @@ static int count_one_by_one(struct loader *loader, size_t bucket, uint64_t first
 {
     const struct segment *segment = loader->segment;
     const struct table *table = &segment->table;
-    unsigned width = loader->buckets.width;
+    unsigned width = loader->buckets->width;
     copy_words(loader->copy, loader->before, pages * PAGE_WORDS);
     int code = 0;
-    for (const struct block *block = loader->buckets.heads[bucket]; !code && block;
+    for (const struct block *block = loader->buckets->heads[bucket]; !code && block;
          block = block->next) {
         struct hash hashes[CHUNK];
         size_t count = unpack(loader, bucket, block, hashes);
@@ -221,10 +244,10 @@ static int write_dense(struct loader *loader, size_t bucket, uint64_t first, uin
     copy_words(loader->before, segment_page(segment, first), pages * PAGE_WORDS);
     memcpy((void *)loader->copy, (void *)loader->before, pages * PAGE_BYTES);
     uint64_t counted = 0;
-    for (const struct block *block = loader->buckets.heads[bucket]; block; block = block->next)
+    for (const struct block *block = loader->buckets->heads[bucket]; block; block = block->next)
         counted += segment->probe->add_private(&segment->table, loader->copy, first, block->words,
-                                               loader->buckets.width,
-                                               hashes_in_block(&loader->buckets, bucket, block));
+                                               loader->buckets->width,
+                                               hashes_in_block(loader->buckets, bucket, block));
     bool conflict = false;
     for (uint64_t i = 0; i < pages; i++) {
         loader->published[i] =
@@ -250,7 +273,7 @@ static int write_sparse(struct loader *loader, size_t bucket, uint64_t first, ui
     struct hash hashes[CHUNK];
     unsigned char outcomes[CHUNK];
     int code = 0;
-    for (const struct block *block = loader->buckets.heads[bucket]; !code && block;
+    for (const struct block *block = loader->buckets->heads[bucket]; !code && block;
          block = block->next) {
         size_t count = unpack(loader, bucket, block, hashes);
         size_t winners = 0;
@@ -273,43 +296,78 @@ static int write_sparse(struct loader *loader, size_t bucket, uint64_t first, ui
     return code;
 }
 
-__attribute__((noinline)) static int write_pass(struct loader *loader)
+static int write_buckets(struct loader *loader, size_t from, size_t to)
 {
-    int code = refresh(loader);
-    if (code || !loader->buckets.blocks_used)
-        return code;
-    uint64_t gathered = 0;
-    for (size_t bucket = 0; bucket < bucket_count(&loader->buckets); bucket++)
-        gathered += hashes_in_bucket(&loader->buckets, bucket);
-    const struct segment *segment = loader->segment;
-    uint64_t all_pages = segment_pages(segment);
-    bool every_page = gathered >= all_pages;
-    word_add(&segment->header->uneven, gathered);
-    if (every_page)
-        segment_begin_bulk(segment);
-    for (size_t bucket = 0; !code && bucket < bucket_count(&loader->buckets); bucket++) {
+    uint64_t all_pages = segment_pages(loader->segment);
+    int code = 0;
+    for (size_t bucket = from; !code && bucket < to; bucket++) {
         uint64_t first = first_page(loader, bucket);
         uint64_t end = first_page(loader, bucket + 1) + 1;
         uint64_t pages = (end < all_pages ? end : all_pages) - first;
         bool dense = loader->copy && loader->view->list.count == 1 &&
-                     hashes_in_bucket(&loader->buckets, bucket) >= pages * DENSE_KEYS;
+                     hashes_in_bucket(loader->buckets, bucket) >= pages * DENSE_KEYS;
         code = (dense ? write_dense : write_sparse)(loader, bucket, first, pages);
         if (!code)
-            buckets_drop(&loader->buckets, bucket);
+            buckets_drop(loader->buckets, bucket);
     }
+    return code;
+}
+
+struct pass {
+    const struct loader *loader;
+    shared_word pages_written;
+};
+
+/* All but its last bucket, which may share a page with the next share's first. */
+static int write_share(void *context, unsigned share)
+{
+    struct pass *pass = context;
+    struct loader own = *pass->loader;
+    size_t buckets = bucket_count(own.buckets);
+    own.pages_written = 0;
+    take_workspace(&own, share);
+    view_hold(own.view);
+    int code = thread_state() ? write_buckets(&own, share_start(buckets, own.shares, share),
+                                              share_start(buckets, own.shares, share + 1) - 1)
+                              : fail_memory();
+    view_release(own.view);
+    pass->pages_written += own.pages_written;
+    return code;
+}
+
+__attribute__((noinline)) static int write_pass(struct loader *loader)
+{
+    int code = refresh(loader);
+    if (code || !loader->buckets->blocks_used)
+        return code;
+    uint64_t gathered = 0;
+    for (size_t bucket = 0; bucket < bucket_count(loader->buckets); bucket++)
+        gathered += hashes_in_bucket(loader->buckets, bucket);
+    const struct segment *segment = loader->segment;
+    bool every_page = gathered >= segment_pages(segment);
+    word_add(&segment->header->uneven, gathered);
+    if (every_page)
+        segment_begin_bulk(segment);
+    const struct sharing *sharing = &loader->filter->base.sharing;
+    struct pass pass = {loader, 0};
+    if (loader->shares > 1 && sharing->most_shares && every_page)
+        code = run_shares(sharing, loader->shares, write_share, &pass);
+    loader->pages_written += pass.pages_written;
+    if (!code)
+        code = write_buckets(loader, 0, bucket_count(loader->buckets));
     if (every_page)
         segment_end_bulk(segment);
     word_add(&segment->header->uneven, -gathered);
     if (code) /* the buckets that were not written wait for the next flush */
         return code;
-    buckets_empty(&loader->buckets);
+    buckets_empty(loader->buckets);
     return refresh(loader);
 }
 
 static inline int gather(struct loader *loader, struct hash hash)
 {
     int code = 0;
-    while (!code && !buckets_add(&loader->buckets, hash))
+    while (!code && !buckets_add(loader->buckets, hash))
         code = write_pass(loader);
     return code;
 }

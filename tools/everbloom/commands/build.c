@@ -47,6 +47,7 @@ static enum status status_of_build(const struct job *job, int code)
 
 static enum status read_list(struct job *job)
 {
+    crew_allow(job->request->key_count ? 1 : 0);
     struct feed *feed = feed_start(job->request, FEED_WHOLE);
     if (!feed)
         return STATUS_ERROR;

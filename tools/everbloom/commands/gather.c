@@ -11,9 +11,7 @@ enum {
     BUFFER_BYTES = 64 << 20,
     MAX_FILTER_BYTES = 128 << 20,
     MAX_FILTER_BYTES_PER_KEY = 16,
-    MIN_INPUT_BYTES = 4 << 20,
-    MOST_LOADERS = 8,
-    PASS_KEYS = BUFFER_BYTES / 10 /* a little fewer than fit, so that all loaders write at once */
+    MIN_INPUT_BYTES = 4 << 20
 };
 
 /* A pipe has no size, so it never qualifies: its keys must show at once. */
@@ -30,44 +28,17 @@ static bool gathering_pays(const struct stream *stream, const struct batch *firs
     return keys * MAX_FILTER_BYTES_PER_KEY >= (double)info->bytes;
 }
 
-/* Each gets the keys of its own pages. A filter with an allow-list has but one share. */
-static void open_loaders(struct stream *stream)
+static int add_now(struct stream *stream, const evb_key *keys, size_t count)
 {
-    unsigned count = stream->filter.info->allowed ? 1 : crew_shares(MOST_LOADERS, 1);
-    stream->gathering.count = count;
-    /* Plain adds need no buffer, and report whatever else keeps a loader from opening. */
-    for (unsigned i = 0; i < count; i++)
-        (void)evb_loader_open(stream->filter.handle, BUFFER_BYTES / count,
-                              &stream->gathering.loaders[i]);
-}
-
-/* A loader takes a swap for a drop, but the handle can tell them apart. */
-static int close_loader(const struct share *share)
-{
-    evb_loader **loader = &share->stream->gathering.loaders[share->number];
-    int code = evb_loader_close(*loader);
-    *loader = NULL;
-    return code == EVB_DROPPED ? evb_count(share->stream->filter.handle, NULL, NULL) : code;
-}
-
-static int flush_loader(const struct share *share)
-{
-    evb_loader *loader = share->stream->gathering.loaders[share->number];
-    int code = loader ? evb_loader_flush(loader, NULL) : 0;
-    return code == EVB_DROPPED ? close_loader(share) : code;
-}
-
-static int add_share(const struct share *share)
-{
-    evb_loader *loader = share->stream->gathering.loaders[share->number];
-    if (loader) {
-        int code = evb_loader_add(loader, share->keys, share->count);
+    if (stream->gatherer) {
+        int code = evb_loader_add(stream->gatherer, keys, count);
         if (code != EVB_DROPPED)
             return code;
         /* Earlier keys count as added before the swap. After a real drop the add below fails. */
-        (void)close_loader(share);
+        (void)evb_loader_close(stream->gatherer);
+        stream->gatherer = NULL;
     }
-    return evb_add_many(share->stream->filter.handle, share->keys, share->count, NULL);
+    return evb_add_many(stream->filter.handle, keys, count, NULL);
 }
 
 /*
@@ -117,7 +88,7 @@ static int add_and_watch(struct stream *stream, const evb_key *keys, size_t coun
     uint64_t after = 0;
     uint64_t began_ms = now_ms();
     (void)evb_generation(stream->filter.handle, &before);
-    int code = add_share(&(struct share){stream, 0, keys, count, NULL});
+    int code = add_now(stream, keys, count);
     if (code)
         return code;
     bool edited = !evb_generation(stream->filter.handle, &after) && after != before;
@@ -142,8 +113,13 @@ int add_held_keys(struct stream *stream)
     return add_and_watch(stream, held->keys, count);
 }
 
-static int add_or_hold(struct stream *stream, const struct batch *batch)
+int add_or_gather(struct stream *stream, const struct batch *batch)
 {
+    /* Plain adds need no buffer, and report whatever else keeps a loader from opening. */
+    if (stream->keys == batch->count && gathering_pays(stream, batch))
+        (void)evb_loader_open(stream->filter.handle, BUFFER_BYTES, &stream->gatherer);
+    if (stream->filter.info->allowed <= LONG_ALLOW_LIST)
+        return add_now(stream, batch->keys, batch->count);
     if (hold(stream, batch)) {
         const struct held *held = stream->context;
         bool waits = held->count < held->wanted && now_ms() < stream->pause_due_ms;
@@ -153,37 +129,15 @@ static int add_or_hold(struct stream *stream, const struct batch *batch)
     return code || hold(stream, batch) ? code : add_and_watch(stream, batch->keys, batch->count);
 }
 
-enum status add_or_gather(struct stream *stream, const struct batch *batch)
-{
-    if (stream->keys == batch->count && gathering_pays(stream, batch))
-        open_loaders(stream);
-    if (stream->filter.info->allowed > LONG_ALLOW_LIST)
-        return status_of(add_or_hold(stream, batch));
-    unsigned loaders = stream->gathering.count;
-    enum status status = spread_adds(stream, batch, loaders, add_share);
-    if (status || loaders < 2 || (stream->gathering.keys += batch->count) < PASS_KEYS)
-        return status;
-    stream->gathering.keys = 0;
-    return spread_work(stream, loaders, flush_loader);
-}
-
-/* A failure leaves the keys with their loader, whose closing meets it again. */
-static int try_to_flush(const struct share *share)
-{
-    (void)flush_loader(share);
-    return 0;
-}
-
 int finish_gathering(struct stream *stream)
 {
-    int code = add_held_keys(stream);
+    int held_code = add_held_keys(stream);
     free(stream->context);
     stream->context = NULL;
-    if (stream->gathering.count > 1)
-        (void)spread_work(stream, stream->gathering.count, try_to_flush);
-    for (unsigned i = 0; i < stream->gathering.count; i++) {
-        int close_code = close_loader(&(struct share){.stream = stream, .number = i});
-        code = code ? code : close_code;
-    }
-    return code;
+    int code = evb_loader_close(stream->gatherer);
+    stream->gatherer = NULL;
+    if (held_code)
+        return held_code;
+    /* A loader takes a swap for a drop, but the handle can tell them apart. */
+    return code == EVB_DROPPED ? evb_count(stream->filter.handle, NULL, NULL) : code;
 }

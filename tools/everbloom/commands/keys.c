@@ -32,22 +32,11 @@ static size_t find_refused(const struct stream *stream, const struct batch *batc
     return next;
 }
 
-static int add_all(const struct share *share)
-{
-    return evb_add_many(share->stream->filter.handle, share->keys, share->count, share->answers);
-}
+typedef int add_fn(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new);
 
-static int add_absent(const struct share *share)
+static enum status add_with_answers(struct stream *stream, const struct batch *batch, add_fn *add)
 {
-    return evb_add_many_if_absent(share->stream->filter.handle, share->keys, share->count,
-                                  share->answers);
-}
-
-static enum status add_with_answers(struct stream *stream, const struct batch *batch, share_fn *add)
-{
-    if (!stream->request->fails_when_full)
-        return spread_adds(stream, batch, 0, add);
-    int code = add(&(struct share){stream, 0, batch->keys, batch->count, stream->answers});
+    int code = add(stream->filter.handle, batch->keys, batch->count, stream->answers);
     if (code != EVB_FULL)
         return status_of(code);
     return fail_as_full(&stream->filter, stream->keys - batch->count + find_refused(stream, batch));
@@ -85,10 +74,10 @@ static enum status begin_add(struct stream *stream)
 static enum status apply_add(struct stream *stream, const struct batch *batch)
 {
     if (stream->request->fails_when_full)
-        return add_with_answers(stream, batch, add_all);
+        return add_with_answers(stream, batch, evb_add_many);
     if (stream->loader)
         return status_of(evb_loader_add(stream->loader, batch->keys, batch->count));
-    return add_or_gather(stream, batch);
+    return status_of(add_or_gather(stream, batch));
 }
 
 enum status run_add(const struct request *request)
@@ -100,24 +89,15 @@ enum status run_add(const struct request *request)
     return run_stream(&(struct stream){.request = request}, &action);
 }
 
-static int check_keys(const struct share *share)
-{
-    return evb_check_many(share->stream->filter.handle, share->keys, share->count, share->answers);
-}
-
-static int check_hosts(const struct share *share)
-{
-    size_t hostless = 0;
-    int code = evb_check_hosts(share->stream->filter.handle, share->keys, share->count,
-                               share->answers, &hostless);
-    *(_Atomic uint64_t *)share->stream->context += hostless;
-    return code;
-}
-
 static enum status apply_check(struct stream *stream, const struct batch *batch)
 {
-    enum status status = spread_checks(
-        stream, batch, given(stream->request, OPT_DOMAINS) ? check_hosts : check_keys);
+    evb_filter *filter = stream->filter.handle;
+    size_t hostless = 0;
+    enum status status = status_of(
+        given(stream->request, OPT_DOMAINS)
+            ? evb_check_hosts(filter, batch->keys, batch->count, stream->answers, &hostless)
+            : evb_check_many(filter, batch->keys, batch->count, stream->answers));
+    *(uint64_t *)stream->context += hostless;
     count_hits(stream, batch);
     if (status || given(stream->request, OPT_COUNT))
         return status;
@@ -127,8 +107,8 @@ static enum status apply_check(struct stream *stream, const struct batch *batch)
 
 enum status run_check(const struct request *request)
 {
-    _Atomic uint64_t hostless = 0;
-    struct stream stream = {.request = request, .context = (void *)&hostless};
+    uint64_t hostless = 0;
+    struct stream stream = {.request = request, .context = &hostless};
     struct action action = {NULL, apply_check, .prints = !given(request, OPT_COUNT), .checks = true,
                             .warms = true};
     if (run_stream(&stream, &action))
@@ -162,7 +142,7 @@ static enum status begin_dedup(struct stream *stream)
 static enum status apply_dedup(struct stream *stream, const struct batch *batch)
 {
     /* A failed call may still have won keys, and no later run would print them. */
-    enum status status = add_with_answers(stream, batch, add_absent);
+    enum status status = add_with_answers(stream, batch, evb_add_many_if_absent);
     if (write_records(batch->records, batch->count, stream->answers, true))
         return fail("up to %s now marked in '%s' did not reach the output",
                     counted(batch->count, "key").text, stream->filter.name);

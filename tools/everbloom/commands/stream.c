@@ -3,6 +3,7 @@
 #include "commands/capacity.h"
 #include "commands/progress.h"
 #include "common/clock.h"
+#include "common/crew.h"
 #include "common/stop.h"
 #include "common/units.h"
 #include "input/feed.h"
@@ -155,15 +156,30 @@ static bool tries_input_first(const struct stream *stream)
     return (stream->input_bytes || request->format.parts) && would_create(request);
 }
 
+static void run_on_crew(void *unused, unsigned shares, evb_share_fn *work, void *job)
+{
+    (void)unused;
+    crew_share(shares, work, job);
+}
+
+/* A call to Redis is best as large as can be. */
+static enum status lend_threads(const struct stream *stream)
+{
+    return evb_store_is_local(stream->request->store)
+               ? status_of(evb_use_threads(stream->filter.handle, crew_size(), run_on_crew, NULL))
+               : STATUS_OK;
+}
+
 enum status run_stream(struct stream *stream, const struct action *action)
 {
     const struct request *request = stream->request;
     struct feed *feed = NULL;
+    crew_allow(request->key_count ? 1 : (unsigned)request->threads);
     if (check_inputs(request, action->prints, &stream->input_bytes) ||
         (tries_input_first(stream) && !(feed = start_reading(stream, action))))
         return STATUS_ERROR;
     if ((feed && feed_fails_at_once(feed, FIRST_RECORD_MS)) ||
-        open_filter(request, request->operands[0], 0, &stream->filter) ||
+        open_filter(request, request->operands[0], 0, &stream->filter) || lend_threads(stream) ||
         (action->begin && action->begin(stream))) {
         if (feed)
             (void)feed_finish(feed);

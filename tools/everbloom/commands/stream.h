@@ -3,7 +3,6 @@
 #define STREAM_H
 
 #include "commands/filter.h"
-#include "common/crew.h"
 
 struct label;
 struct stream;
@@ -31,17 +30,13 @@ struct stream {
     const struct request *request;
     struct filter filter;
     evb_loader *loader;    /* if `begin` opens one, the stream flushes and closes it */
+    evb_loader *gatherer;  /* gather.c's own, which the user does not hear of */
     uint64_t input_bytes;  /* 0 unless every input is a regular file */
     uint64_t keys;         /* with the batch in hand */
     uint64_t hits;         /* for the action to count */
     uint64_t pause_due_ms; /* if not 0, the input has paused when nothing comes by this time */
     void *context;         /* the action's own */
     bool answers[BATCH_KEYS];
-    struct {
-        evb_loader *loaders[MAX_SHARES]; /* one for each share */
-        unsigned count;
-        uint64_t keys; /* since they were last flushed */
-    } gathering;       /* gather.c's own, which the user does not hear of */
 };
 
 /* `stream` starts as all zero but for the request. Its counts outlast the call. */
@@ -50,33 +45,10 @@ enum status run_stream(struct stream *stream, const struct action *action);
 /* Says how many of its keys were no hits, if any. `reason` is followed by the filter's name. */
 void note_unchanged(const struct stream *stream, const char *reason);
 
-/* ---- spread.c ---- */
-
-/* Some keys of a batch, in their order, for one thread to work on. */
-struct share {
-    struct stream *stream;
-    unsigned number;
-    const evb_key *keys;
-    size_t count;
-    bool *answers;
-};
-
-/* Returns a library code. */
-typedef int share_fn(const struct share *share);
-
-/* Each calls the function on shares of the batch, maybe at once, and fills in `stream->answers`. */
-enum status spread_checks(struct stream *stream, const struct batch *batch, share_fn *check);
-/* With `shares` of 0 the batch decides their number. */
-enum status spread_adds(struct stream *stream, const struct batch *batch, unsigned shares,
-                        share_fn *add);
-
-/* The same for shares without keys. */
-enum status spread_work(struct stream *stream, unsigned shares, share_fn *work);
-
 /* ---- gather.c ---- */
 
 /* evb_add_many(), except that the keys may wait until finish_gathering(). */
-enum status add_or_gather(struct stream *stream, const struct batch *batch);
+int add_or_gather(struct stream *stream, const struct batch *batch);
 
 /* Adds what add_or_gather() has held back for the sake of a long allow-list. */
 int add_held_keys(struct stream *stream);

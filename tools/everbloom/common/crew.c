@@ -8,6 +8,7 @@
 
 enum {
     SHARES_A_THREAD = 4, /* so that one who comes late still finds some */
+    USUAL_THREADS = 8,   /* at most, as a batch has no work for more */
     LOCK_TRIES = 100,
     EAGER_NS = 200000 /* about a batch. Waking a thread takes longer than many a share. */
 };
@@ -27,6 +28,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards all below */
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static atomic_uint changes;
 static unsigned threads = 1;
+static unsigned idle;
 static bool eager;       /* work has been shared lately, so more is likely to come at once */
 static struct job *jobs; /* those with shares that nobody has begun */
 static bool (*chore)(void *context);
@@ -47,7 +49,8 @@ void crew_allow(unsigned count)
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    size = count;
+    size = count ? count : usable_cores();
+    size = count || size < USUAL_THREADS ? size : USUAL_THREADS;
 }
 
 unsigned crew_size(void)
@@ -148,10 +151,22 @@ bool crew_help(uint64_t deadline_ms)
         return false;
     if (chore && chore(chore_context))
         return eager = true;
-    if (!jobs)
-        return await_change(deadline_ms);
-    do_share(jobs, false);
-    return true;
+    if (jobs) {
+        do_share(jobs, false);
+        return true;
+    }
+    idle++;
+    bool in_time = await_change(deadline_ms);
+    idle--;
+    return in_time;
+}
+
+bool crew_has_time(void)
+{
+    crew_lock();
+    bool has_time = idle || threads < size;
+    crew_unlock();
+    return has_time;
 }
 
 static void *help_for_ever(void *unused)

@@ -16,13 +16,19 @@ enum {
 
 unsigned usable_cores(void);
 
-/* How many threads may work at once; at first 1. Helpers start when there is work to share. */
+/*
+ * How many threads may work at once: 1 until this is called, and for 0 as many as suits the
+ * machine. Helpers start when there is work to share.
+ */
 void crew_allow(unsigned threads);
 unsigned crew_size(void);
 
 /* Into how many shares to cut work of this size, none smaller than `least`. 1 if it is not worth
  * it. */
 unsigned crew_shares(size_t size, size_t least);
+
+/* Whether a thread has nothing to do, or is yet to start. */
+bool crew_has_time(void);
 
 /* Calls `work` for each share, on any threads that are free, and returns when all are done. */
 void crew_share(unsigned shares, void (*work)(void *context, unsigned share), void *context);

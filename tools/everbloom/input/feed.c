@@ -15,8 +15,7 @@
 #include "common/stop.h"
 
 enum {
-    SLOTS = 8,
-    USUAL_THREADS = 8 /* at most, as a batch has no work for more */
+    SLOTS = 4
 };
 
 struct feed {
@@ -266,20 +265,11 @@ static bool may_have_to_wait(const struct request *request)
     return false;
 }
 
-static unsigned count_threads(const struct request *request)
-{
-    if (request->threads || request->key_count)
-        return request->key_count ? 1 : (unsigned)request->threads;
-    unsigned cores = usable_cores();
-    return cores < USUAL_THREADS ? cores : USUAL_THREADS;
-}
-
 /* Where one thread may work, a second still waits for a pipe. With one slot, the two take turns. */
 struct feed *feed_start(const struct request *request, enum feed_use use)
 {
     if (stop_on_signals())
         return NULL;
-    crew_allow(count_threads(request));
     size_t slot_count = crew_size() > 1 ? SLOTS : 1;
     struct feed *feed = calloc(1, sizeof *feed + slot_count * sizeof *feed->slots);
     int cause = ENOMEM;

@@ -7,6 +7,7 @@
 
 enum {
     LEAST_SHARE_BYTES = 8 << 10,
+    LINES_A_LOOK = 16, /* for a thread that is free; without one, notes are wasted work */
     NOT_NOTED = -1
 };
 
@@ -99,7 +100,7 @@ static void note_stretch(struct reader *reader, const struct batch *batch, struc
     size_t likely = (BATCH_KEYS - batch->count) * record.iov_len;
     size = size < likely ? size : likely;
     size = size < sizeof notes->bytes ? size : sizeof notes->bytes;
-    if (record.iov_len > size || crew_shares(size, LEAST_SHARE_BYTES) == 1)
+    if (record.iov_len > size || crew_shares(size, LEAST_SHARE_BYTES) == 1 || !crew_has_time())
         return;
     notes->start = start;
     notes->size = (size_t)((const char *)memrchr(start, '\n', size) + 1 - start);
@@ -118,7 +119,7 @@ static bool take_noted(struct reader *reader, struct batch *batch, struct iovec 
     int32_t size = NOT_NOTED;
     if (!notes || reader->line <= WATCHED_LINES || record.iov_len < sizeof size)
         return false;
-    if (!is_in_stretch(notes, record.iov_base))
+    if (!is_in_stretch(notes, record.iov_base) && reader->line % LINES_A_LOOK == 0)
         note_stretch(reader, batch, record);
     if (!is_in_stretch(notes, record.iov_base))
         return false;
