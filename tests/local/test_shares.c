@@ -105,7 +105,8 @@ static void compare_with_one_thread(evb_kind kind, unsigned flags, evb_run_fn *r
         require_same_answers(kind == EVB_COUNTING || batch % 2 ? evb_add_many
                                                                : evb_add_many_if_absent,
                              alone, keys, count);
-        REQUIRE(first + count > 30000 || count < 1000 || shared_calls > calls_before, "not shared");
+        REQUIRE(first + 2 * count > 30000 || count < 1000 || shared_calls > calls_before,
+                "not shared");
         free(keys);
     }
     ck_assert_uint_eq(count_of(the_filter), count_of(alone));
@@ -195,6 +196,46 @@ START_TEST(keys_that_are_listed_meanwhile_leave_the_list)
     before_share = allow_every_key;
     ck_assert(shares_adds());
     ck_assert_uint_eq(find_range(the_filter, 0, BATCH), BATCH);
+}
+END_TEST
+
+static bool refuse_growth(void *context, uint64_t bytes, uint64_t grown_bytes)
+{
+    (void)context, (void)bytes, (void)grown_bytes;
+    return false;
+}
+
+/* Returns its count. */
+static uint64_t fill_and_close(evb_filter *filter)
+{
+    evb_key *keys = make_keys(DECIMAL_KEYS, BATCH, 100000);
+    OK(evb_guard_growth(filter, refuse_growth, NULL));
+    ck_assert_int_eq(evb_add_many(filter, keys, 100000, NULL), EVB_NO_SPACE);
+    uint64_t count = count_of(filter);
+    OK(evb_close(filter));
+    free(keys);
+    return count;
+}
+
+static void fill_from_another_handle(unsigned share)
+{
+    (void)share;
+    before_share = NULL;
+    fill_and_close(open_filter(the_store, "seen"));
+}
+
+START_TEST(another_writer_cannot_take_the_room_of_a_shared_batch)
+{
+    create_the_filter(EVB_GROWING, 50000, 1e-9);
+    OK(evb_guard_growth(the_filter, refuse_growth, NULL));
+    lend(the_filter, run_backwards);
+    before_share = fill_from_another_handle;
+    ck_assert(shares_adds());
+    ck_assert_uint_eq(find_range(the_filter, 0, BATCH), BATCH);
+    uint64_t room =
+        fill_and_close(create_filter(the_store, "alone", sized(EVB_GROWING, 50000, 1e-9)));
+    ck_assert_uint_eq(count_of(the_filter), room);
+    ck_assert_uint_eq(fill_and_close(open_filter(the_store, "seen")), room);
 }
 END_TEST
 
@@ -302,6 +343,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_batch_stays_whole_where_all_its_order_matters, 0, 2);
     tcase_add_loop_test(tests, hashes_for_one_filter_are_not_used_in_the_next, 0, LENGTH(KINDS));
     tcase_add_loop_test(tests, keys_that_are_listed_meanwhile_leave_the_list, 0, 2);
+    tcase_add_test(tests, another_writer_cannot_take_the_room_of_a_shared_batch);
     tcase_add_test(tests, a_shared_load_follows_a_filter_that_is_made_to_grow);
     tcase_add_test(tests, threads_need_a_number_and_a_function);
     tests = add_store_case(suite, "threads");

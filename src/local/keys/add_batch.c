@@ -40,7 +40,8 @@ struct adding {
     bool *is_new;
     struct unlisting *waiting; /* NULL if listed keys are taken off at once */
     uint64_t id;               /* of the files that keys are being added to; 0 before the first */
-    uint64_t hashed_for;       /* as in struct additions */
+    uint64_t hashed_for;       /* this and the next as in struct additions */
+    const struct segment *has_room;
     struct requests requests;
     bool if_absent;
     int failure; /* there is no next segment, so only keys that have begun go on */
@@ -66,6 +67,7 @@ static void begin(struct adding *add, struct filter *filter, struct additions gi
     add->batch = (struct key_batch){given.keys, given.hashes ? given.hashes : add->hashes,
                                     .count = given.count};
     add->hashed_for = given.hashed_for;
+    add->has_room = given.has_room;
     add->is_new = given.is_new;
     add->if_absent = given.if_absent;
     add->waiting = waiting;
@@ -215,7 +217,8 @@ static enum need write_keys(struct adding *add, const struct view *view, struct 
     add->id = view->entry.files.id;
     struct added added = {.no_room = batch->count};
     if (!needs_next_step(&view->list, add->requests, batch->now_ms) || add->failure)
-        added = segment_add(view->newest, batch, add->failure, outcomes);
+        added = segment_add(view->newest, batch, add->failure || view->newest == add->has_room,
+                            outcomes);
     else
         memset(outcomes, NO_ROOM, batch->count);
     if (starts && view->entry.allowed)

@@ -15,7 +15,7 @@ enum {
 struct division {
     struct filter *filter;
     bool if_absent;
-    uint64_t id; /* of the files that the hashes are for */
+    struct view *view; /* which the hashes are for, and whose newest segment has the round's room */
     size_t starts[MAX_SHARES + 1];
 
     /* In the order of the batch. */
@@ -36,9 +36,19 @@ static bool may_need_segment(const struct view *view, size_t count, uint64_t now
         return true;
     if (!newest->reserves && !kind_is_dynamic(view->kind))
         return false;
-    uint64_t load = newest->reserves ? word_load(&newest->header->reserved)
+    /* Twice, as the shares reserve again what the round holds. */
+    uint64_t load = newest->reserves ? word_load(&newest->header->reserved) + count
                                      : view_load_of(view, newest, now_ms);
     return load + count > newest->fixed.shape.room;
+}
+
+/* Or else other writers could take it, and shares of a filter that cannot grow would stop apart. */
+static bool hold_room(const struct segment *segment, size_t count)
+{
+    size_t held = reserve_room(segment, count, false);
+    if (held < count)
+        return_room(segment, held);
+    return held == count;
 }
 
 static void sort_by_share(struct division *division, const struct table *table,
@@ -79,7 +89,7 @@ static int add_share(void *context, unsigned share)
     return add_batch(division->filter,
                      (struct additions){division->keys + first, count, division->is_new + first,
                                         division->if_absent, division->hashes + first,
-                                        division->id});
+                                        division->view->entry.files.id, division->view->newest});
 }
 
 /* Adds as many of the keys as it sets `given->count` to. */
@@ -95,14 +105,18 @@ static int add_round(struct division *division, struct additions *given)
     if (!has_list && given->count > ROUND_KEYS)
         given->count = ROUND_KEYS;
     unsigned shares = count_shares(&filter->base.sharing, given->count, LEAST_SHARE_KEYS);
-    bool divides = shares > 1 && !has_list && !may_need_segment(view, given->count, now_ms);
-    division->id = view->entry.files.id;
-    if (divides)
+    bool divides = shares > 1 && !has_list && !may_need_segment(view, given->count, now_ms) &&
+                   hold_room(view->newest, given->count);
+    if (divides) {
+        view_hold(division->view = view);
         sort_by_share(division, &view->table, *given, shares);
+    }
     filter_leave();
     if (!divides)
         return add_batch(filter, *given);
     code = run_shares(&filter->base.sharing, shares, add_share, division);
+    return_room(view->newest, given->count);
+    view_release(view);
     bool *is_new = given->is_new;
     for (size_t i = 0, count = given->count; is_new && i < count; i++)
         is_new[i] = division->is_new[division->places[i]];

@@ -39,8 +39,9 @@ struct additions {
     size_t count;
     bool *is_new;
     bool if_absent;
-    struct hash *hashes; /* optional, and may be overwritten */
-    uint64_t hashed_for; /* the id of the files that those are for */
+    struct hash *hashes;            /* optional, and may be overwritten */
+    uint64_t hashed_for;            /* the id of the files that those are for */
+    const struct segment *has_room; /* optional: the caller has reserved room there for all */
 };
 
 static inline struct additions additions_from(struct additions given, size_t first)
