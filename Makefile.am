@@ -44,6 +44,7 @@ include docs/man/library.am
 
 # An archive ignores hidden visibility, so a program's own names could clash with our internal
 # ones. The installed archive is therefore one object, in which only evb_ symbols are global.
+# It links what the shared library loads on first use, so libtool's file must name those too.
 install-exec-hook:
 	archive='$(DESTDIR)$(libdir)/libeverbloom.a'; test ! -f "$$archive" || { \
 	    $(AR) d "$$archive" libcore_la-late.o \
@@ -51,4 +52,6 @@ install-exec-hook:
 	    $(CC) $(CFLAGS) -r -nostdlib -o whole-library.o \
 	        -Wl,--whole-archive "$$archive" src/.libs/liblinked.a && \
 	    $(OBJCOPY) --wildcard --keep-global-symbol='evb_*' whole-library.o && \
-	    rm "$$archive" && $(AR) crs "$$archive" whole-library.o && rm whole-library.o; }
+	    rm "$$archive" && $(AR) crs "$$archive" whole-library.o && rm whole-library.o && \
+	    $(SED) -i "/^dependency_libs=/s|'\$$| $(HIREDIS_LIBS) $(CRYPTO_LIBS)'|" \
+	        '$(DESTDIR)$(libdir)/libeverbloom.la'; }
