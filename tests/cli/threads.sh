@@ -85,8 +85,8 @@ test_gathered_keys_are_all_written() {
     printed '600000\n'
 }
 
-# events COUNT: with escapes, missing keys, blank and tiny lines, and numbers that are not plain.
-events() {
+# odd_events COUNT: with escapes, missing keys, blank and tiny lines, and numbers that are not plain.
+odd_events() {
     awk -v count="$1" 'BEGIN {
         split("{} null {\"id\":null} {\"id\":\"\\u00e9\",\"n\":1} {\"id\":-1.50,\"n\":0} {\"id\":\"\",\"n\":\"\"}", odd)
         for (i = 1; i <= count; i++)
@@ -96,7 +96,7 @@ events() {
 }
 
 test_json_gives_the_same_keys_and_messages() {
-    events 90000 >events
+    odd_events 90000 >events
     gzip -k events
     alike 0 dedup f --create --json-key id events
     said 'missing or null'
@@ -110,7 +110,7 @@ test_json_gives_the_same_keys_and_messages() {
 }
 
 test_bad_input_stops_at_the_same_record() {
-    events 90000 | sed '60000,$s/"n":1,"id":"e\\t\([0-9]*7\)"}/"id":\1/' >events
+    odd_events 90000 | sed '60000,$s/"n":1,"id":"e\\t\([0-9]*7\)"}/"id":\1/' >events
     alike 2 dedup f --create --json-key id events
     said 'line 60007: broken JSON'
     alike 0 dedup f --create --json-key id --skip-bad events
@@ -190,20 +190,48 @@ test_a_drop_is_reported_once() {
 }
 
 # A sanitizer may have a thread of its own, once there is a second.
+# threads_in_mid_run PID: of a process that writes to the FIFO `output`. Then lets it end.
+threads_in_mid_run() {
+    {
+        head -c 1000000 >/dev/null
+        find "/proc/$1/task" -mindepth 1 -maxdepth 1 | wc -l
+        cat >/dev/null
+    } <output
+}
+
 test_threads_are_as_many_as_asked() {
     seq 400000 >keys
     mkfifo output
     local threads tasks
     for threads in 1 5; do
         "$EVERBLOOM" dedup $threads --create --threads $threads keys >output &
-        pid=$!
-        exec 4<output
-        head -c 1000000 <&4 >/dev/null
-        tasks=("/proc/$pid/task"/*)
-        cat <&4 >/dev/null
-        wait $pid
-        ((${#tasks[@]} == threads || (threads > 1 && ${#tasks[@]} == threads + 1)))
+        tasks=$(threads_in_mid_run $!)
+        wait $!
+        ((tasks == threads || (threads > 1 && tasks == threads + 1))) # a sanitizer has one too
     done
+}
+
+test_a_containers_quota_limits_the_threads() {
+    unshare -m true 2>/dev/null || skip 'needs a mount namespace'
+    seq 400000 >keys
+    mkdir limits
+    echo '50000 100000' >limits/cpu.max
+    mkfifo output
+    # shellcheck disable=SC2016
+    unshare -m sh -c 'mount --bind limits /sys/fs/cgroup && exec "$@"' - \
+        "$EVERBLOOM" dedup f --create keys >output &
+    equal "$(threads_in_mid_run $!)" 1
+    wait $!
+}
+
+# Minutes of padding, which the printing thread must not be left to unpack.
+test_answers_do_not_wait_for_padding() {
+    seq 200000 | gzip >padded.gz
+    truncate -s 500G padded.gz
+    start dedup f --create --error-rate 1e-10 --threads 3 padded.gz
+    eventually has_lines 200000 live.out
+    kill -TERM "$pid"
+    finish 143
 }
 
 test_a_bad_number_of_threads_is_refused() {

@@ -36,8 +36,8 @@ const struct command commands[] = {
      "  everbloom build blocked --replace --at-least 50k --format blocklist hosts\n"},
     {"add", "NAME [FILE...]", 1, ANY, CREATING | ONLY(OPT_BUFFER), WRITES_STORE, run_add,
      "add keys",
-     "They are on disk when it exits with 0. A very large fixed filter is bulk-loaded.\n"
-     "In a counting filter, or a dynamic one with no TTL, every add counts.\n\n"
+     "They are on disk when it exits with 0. A very large fixed or counting filter is\n"
+     "bulk-loaded. Every add counts in a counting filter, or a dynamic one with no TTL.\n\n"
      "  everbloom add --create orders --column shop --column order orders.csv.gz\n"},
     {"check", "NAME [FILE...]", 1, ANY, CHECKING, READS_STORE, run_check,
      "print the records whose key may be present",

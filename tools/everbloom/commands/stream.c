@@ -170,11 +170,21 @@ static enum status lend_threads(const struct stream *stream)
                : STATUS_OK;
 }
 
+/* A command that has no --threads to hold it back keeps to a reader and a worker. */
+static unsigned threads_for(const struct request *request, const struct action *action)
+{
+    if (request->key_count)
+        return 1;
+    if (action->adds || action->checks)
+        return (unsigned)request->threads;
+    return usable_cores() > 1 ? 2 : 1;
+}
+
 enum status run_stream(struct stream *stream, const struct action *action)
 {
     const struct request *request = stream->request;
     struct feed *feed = NULL;
-    crew_allow(request->key_count ? 1 : (unsigned)request->threads);
+    crew_allow(threads_for(request, action));
     if (check_inputs(request, action->prints, &stream->input_bytes) ||
         (tries_input_first(stream) && !(feed = start_reading(stream, action))))
         return STATUS_ERROR;

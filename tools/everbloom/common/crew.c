@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "common/clock.h"
 
@@ -10,7 +12,8 @@ enum {
     SHARES_A_THREAD = 4, /* so that one who comes late still finds some */
     USUAL_THREADS = 8,   /* at most, as a batch has no work for more */
     LOCK_TRIES = 100,
-    EAGER_NS = 200000 /* about a batch. Waking a thread takes longer than many a share. */
+    EAGER_NS = 200000, /* about a batch. Waking a thread takes longer than many a share. */
+    BUSY_NS = 2000000  /* for this long after work was shared, more is likely to come at once */
 };
 
 struct job {
@@ -29,17 +32,34 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static atomic_uint changes;
 static unsigned threads = 1;
 static unsigned idle;
-static bool eager;       /* work has been shared lately, so more is likely to come at once */
+static uint64_t busy_until_ns;
 static struct job *jobs; /* those with shares that nobody has begun */
 static bool (*chore)(void *context);
 static void *chore_context;
+
+/* A container sees its own limit here, as "QUOTA PERIOD". Returns 0 if there is none. */
+static unsigned long cores_by_quota(void)
+{
+    char text[64] = "";
+    char *rest = NULL;
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file)
+        return 0;
+    (void)!fgets(text, sizeof text, file);
+    (void)fclose(file);
+    unsigned long quota = strtoul(text, &rest, 10);
+    unsigned long period = strtoul(rest, NULL, 10);
+    return period ? (quota + period - 1) / period : 0;
+}
 
 unsigned usable_cores(void)
 {
     cpu_set_t sets[8]; /* the kernel refuses a mask that is smaller than its own */
     if (sched_getaffinity(0, sizeof sets, sets) != 0)
         return 1;
-    return (unsigned)CPU_COUNT_S(sizeof sets, sets);
+    unsigned cores = (unsigned)CPU_COUNT_S(sizeof sets, sets);
+    unsigned long quota = cores_by_quota();
+    return quota && quota < cores ? (unsigned)quota : cores;
 }
 
 void crew_allow(unsigned count)
@@ -119,9 +139,8 @@ static bool changes_soon(unsigned seen)
 
 static bool await_change(uint64_t deadline_ms)
 {
-    if (eager && changes_soon(changes))
+    if (clock_ns(CLOCK_MONOTONIC) < busy_until_ns && changes_soon(changes))
         return true;
-    eager = false;
     struct timespec deadline = timespec_of(deadline_ms);
     return (deadline_ms ? pthread_cond_timedwait(&changed, &lock, &deadline)
                         : pthread_cond_wait(&changed, &lock)) == 0;
@@ -150,7 +169,7 @@ bool crew_help(uint64_t deadline_ms)
     if (deadline_ms && now_ms() >= deadline_ms)
         return false;
     if (chore && chore(chore_context))
-        return eager = true;
+        return true;
     if (jobs) {
         do_share(jobs, false);
         return true;
@@ -196,7 +215,7 @@ void crew_share(unsigned shares, void (*work)(void *context, unsigned share), vo
     start_helpers();
     struct job job = {work, context, shares, .next = jobs};
     jobs = &job;
-    eager = true;
+    busy_until_ns = clock_ns(CLOCK_MONOTONIC) + BUSY_NS;
     crew_notify();
     while (job.begun < shares)
         do_share(&job, true);

@@ -10,7 +10,8 @@
 #include "common/clock.h"
 
 enum {
-    SIGNATURE_BYTES = 16 /* also for refuse_foreign_file() */
+    SIGNATURE_BYTES = 16, /* also for refuse_foreign_file() */
+    BLOCK_REFILLS = 4     /* enough for bzip2, which gives nothing until it has a whole block */
 };
 
 static ssize_t fail_with(struct source *source, const char *what, const char *cause)
@@ -96,7 +97,7 @@ static ssize_t read_layers(struct source *source, size_t depth, char *into, size
     struct flow *flow = &layer->flow;
     flow->out = into;
     flow->room = room;
-    for (;;) {
+    for (unsigned refills = 0;; refills++) {
         if (!layer->problem)
             layer->problem = source->formats->unpack(layer->unpacker, flow);
         if (flow->room < room)
@@ -105,6 +106,8 @@ static ssize_t read_layers(struct source *source, size_t depth, char *into, size
             return fail_with(source, layer->problem, "");
         if (flow->ended)
             return 0;
+        if (refills >= BLOCK_REFILLS && deadline_ms && now_ms() >= deadline_ms)
+            return SOURCE_LATE; /* padding unpacks to nothing, however long it is */
         ssize_t size = read_layers(source, depth - 1, layer->packed, READ_BYTES, deadline_ms);
         if (size < 0)
             return size;
