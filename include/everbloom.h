@@ -497,7 +497,8 @@ typedef bool evb_growth_fn(void *context, uint64_t bytes, uint64_t grown_bytes);
 /**
  * Have this handle ask before it makes its filter larger. If `allows` says no,
  * the add that needed the room fails with EVB_NO_SPACE, as on a full disk. It is
- * called on that add's thread. Set it before other threads use the handle.
+ * called on that add's thread, or on one lent by evb_use_threads(). Set it before
+ * other threads use the handle.
  *
  * @param allows  NULL allows all growth, as at first.
  */
@@ -509,15 +510,20 @@ typedef void evb_share_fn(void *job, unsigned share);
 /**
  * Must call `work(job, share)` once for each share below `shares`, on any
  * threads and in any order, and return when all those calls have returned.
+ * Threads that share the handle may call it at the same time.
  */
 typedef void evb_run_fn(void *context, unsigned shares, evb_share_fn *work, void *job);
 
 /**
  * Lend your threads to a local handle. From then on its large batches of adds and
  * checks, and the writes of loaders opened later, are cut into shares for `run`.
- * The results are those of one thread: the first of equal keys is the one told
- * "new". Adds are not shared if the filter has an allow-list or may need its next
- * segment. Set it before other threads use the handle.
+ * Adds are not shared if the filter has an allow-list or is near its next segment.
+ * Set it before other threads use the handle. A forked child keeps `run`, so it
+ * must end the sharing if `run` needs the parent's threads.
+ *
+ * The first of equal keys is still the one told "new". All other answers are those
+ * of one thread too, except that a dynamic filter's false positives may fall on
+ * other keys. A batch that fails may have added any of its keys, as `is_new` shows.
  *
  * @param threads  How many `run` has, with the calling one. 1 ends the sharing.
  */

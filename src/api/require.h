@@ -20,12 +20,10 @@ static inline int require_keys(const evb_key *keys, size_t count)
 {
     if (count && !keys)
         return fail(EVB_INVALID, "the array of keys is NULL");
-    _Pragma(
-        "GCC unroll 8") for (size_t i = 0; i < count;
-                             i++) if (__builtin_expect(!keys[i].data, 0) &&
-                                      keys[i].size) return fail(EVB_INVALID,
-                                                                "a key is NULL but its size is %zu",
-                                                                keys[i].size);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        if (__builtin_expect(!keys[i].data, 0) && keys[i].size)
+            return fail(EVB_INVALID, "a key is NULL but its size is %zu", keys[i].size);
     return 0;
 }
 

@@ -6,7 +6,11 @@
 
 #include "base/error.h"
 
-/* fork() waits for it, so that no child inherits a library that is half loaded. */
+/*
+ * fork() waits for it, so that no child inherits a library that is half loaded. It is taken before
+ * the dynamic linker's lock, so a library's constructor must not race another thread to a first
+ * use.
+ */
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 static bool ready;
 
