@@ -8,24 +8,21 @@
 
 #include "local/keys/keys.h"
 
+static const uint64_t EACH_BYTE = 0x0101010101010101;
+
 enum {
-    ROUND_KEYS = 8 * CHUNK
+    ROUND_KEYS = 8 * CHUNK,
+    ROUND_WORDS = ROUND_KEYS / 64
 };
 
+/* Each share picks its own keys. Sorting them on one thread would cost half as much as the adds. */
 struct division {
     struct filter *filter;
-    bool if_absent;
+    struct additions given;
     struct view *view; /* which the hashes are for, and whose newest segment has the round's room */
-    size_t starts[MAX_SHARES + 1];
-
-    /* In the order of the batch. */
-    struct hash given_hashes[ROUND_KEYS];
-    uint16_t places[ROUND_KEYS]; /* first the key's share, then where it is below */
-
-    /* Share after share. */
-    evb_key keys[ROUND_KEYS];
     struct hash hashes[ROUND_KEYS];
-    bool is_new[ROUND_KEYS];
+    uint8_t share_of[ROUND_KEYS];
+    uint64_t won[MAX_SHARES][ROUND_WORDS]; /* a bit for each key */
 };
 
 /* The order of all the keys decides which go to the next segment, or are left if there is none. */
@@ -51,45 +48,94 @@ static bool hold_room(const struct segment *segment, size_t count)
     return held == count;
 }
 
-static void sort_by_share(struct division *division, const struct table *table,
-                          struct additions given, unsigned shares)
+static size_t words_for(size_t keys)
 {
-    batch_hash(table,
-               &(struct key_batch){given.keys, division->given_hashes, .count = given.count});
-    uint64_t page_width = UINT64_MAX / table->geometry.pages;
-    size_t next[MAX_SHARES] = {0};
-    for (size_t i = 0; i < given.count; i++) {
-        uint64_t share =
-            high_product(page_of(table, division->given_hashes[i]) * page_width, shares);
-        division->places[i] = (uint16_t)share;
-        next[share]++;
+    return (keys + 63) / 64;
+}
+
+static void assign_shares(struct division *division, const struct table *given_table,
+                          unsigned shares)
+{
+    const struct table table = *given_table; /* or each store would have it read again */
+    size_t count = division->given.count;
+    batch_hash(&table, &(struct key_batch){division->given.keys, division->hashes, .count = count});
+    _Static_assert(MAX_SHARES < 64, "a share is the top six bits of a product");
+    uint64_t page_width = ((uint64_t)shares << 58) / table.geometry.pages;
+    for (size_t i = 0; i < count; i++)
+        division->share_of[i] = (uint8_t)(page_of(&table, division->hashes[i]) * page_width >> 58);
+    memset(division->share_of + count, MAX_SHARES, 64 * words_for(count) - count);
+}
+
+/* A bit for each of 64 keys that is in this share. */
+static uint64_t members(const uint8_t *share_of, unsigned share)
+{
+    uint64_t set = 0;
+#pragma GCC unroll 8
+    for (unsigned at = 0; at < 64; at += 8) {
+        uint64_t eight;
+        memcpy(&eight, share_of + at, sizeof eight);
+        uint64_t tops = (0x80 * EACH_BYTE - (eight ^ share * EACH_BYTE)) & 0x80 * EACH_BYTE;
+        set |= tops * UINT64_C(0x0002040810204081) >> 56 << at;
     }
-    division->starts[0] = 0;
-    for (unsigned share = 0; share < shares; share++) {
-        division->starts[share + 1] = division->starts[share] + next[share];
-        next[share] = division->starts[share];
-    }
-    for (size_t i = 0; i < given.count; i++) {
-        size_t place = next[division->places[i]]++;
-        division->places[i] = (uint16_t)place;
-        division->keys[place] = given.keys[i];
-        division->hashes[place] = division->given_hashes[i];
-    }
+    return set;
 }
 
 static int add_share(void *context, unsigned share)
 {
     struct division *division = context;
-    size_t first = division->starts[share];
-    size_t count = division->starts[share + 1] - first;
-    memset(division->is_new + first, false, count);
-    /* They come from another core, and a load after an atomic write would wait for each alone. */
-    for (size_t i = first; i < first + count; i += 64 / sizeof(struct hash))
-        __builtin_prefetch(division->hashes + i);
-    return add_batch(division->filter,
-                     (struct additions){division->keys + first, count, division->is_new + first,
-                                        division->if_absent, division->hashes + first,
-                                        division->view->entry.files.id, division->view->newest});
+    const evb_key *all_keys = division->given.keys;
+    size_t words = words_for(division->given.count);
+    uint64_t sets[ROUND_WORDS];
+    size_t count = 0;
+    for (size_t word = 0; word < words; word++) {
+        sets[word] = members(division->share_of + 64 * word, share);
+        count += (size_t)__builtin_popcountll(sets[word]);
+        division->won[share][word] = 0;
+    }
+    if (!count)
+        return 0;
+    evb_key *keys = malloc(count * (sizeof(evb_key) + sizeof(struct hash) + sizeof(bool)));
+    if (!keys)
+        return fail_memory();
+    struct hash *hashes = (struct hash *)(keys + count);
+    bool *is_new = memset(hashes + count, false, count);
+    for (size_t word = 0, i = 0; word < words; word++)
+        for (uint64_t set = sets[word]; set; set &= set - 1, i++) {
+            size_t place = 64 * word + (unsigned)__builtin_ctzll(set);
+            keys[i] = all_keys[place];
+            hashes[i] = division->hashes[place];
+        }
+    const struct view *view = division->view;
+    int code = add_batch(division->filter,
+                         (struct additions){keys, count, is_new, division->given.if_absent, hashes,
+                                            view->entry.files.id, view->newest});
+    for (size_t word = 0, i = 0; word < words; word++) {
+        uint64_t won = 0;
+        for (uint64_t set = sets[word]; set; set &= set - 1)
+            won |= (set & -set) * is_new[i++];
+        division->won[share][word] = won;
+    }
+    free(keys);
+    return code;
+}
+
+static uint64_t bits_as_bytes(uint8_t bits)
+{
+    return ((bits * EACH_BYTE & 0x8040201008040201) + 0x7f * EACH_BYTE) >> 7 & EACH_BYTE;
+}
+
+static void give_answers(const struct division *division, unsigned shares)
+{
+    size_t count = division->given.count;
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t won = 0;
+        uint64_t answers[8];
+        for (unsigned share = 0; share < shares; share++)
+            won |= division->won[share][first / 64];
+        for (unsigned i = 0; i < 8; i++)
+            answers[i] = bits_as_bytes((uint8_t)(won >> 8 * i));
+        memcpy(division->given.is_new + first, answers, count - first < 64 ? count - first : 64);
+    }
 }
 
 /* Adds as many of the keys as it sets `given->count` to. */
@@ -109,7 +155,8 @@ static int add_round(struct division *division, struct additions *given)
                    hold_room(view->newest, given->count);
     if (divides) {
         view_hold(division->view = view);
-        sort_by_share(division, &view->table, *given, shares);
+        division->given = *given;
+        assign_shares(division, &view->table, shares);
     }
     filter_leave();
     if (!divides)
@@ -117,9 +164,8 @@ static int add_round(struct division *division, struct additions *given)
     code = run_shares(&filter->base.sharing, shares, add_share, division);
     return_room(view->newest, given->count);
     view_release(view);
-    bool *is_new = given->is_new;
-    for (size_t i = 0, count = given->count; is_new && i < count; i++)
-        is_new[i] = division->is_new[division->places[i]];
+    if (given->is_new)
+        give_answers(division, shares);
     return code;
 }
 
@@ -129,7 +175,6 @@ static int add_divided(struct filter *filter, struct additions given)
     if (!division)
         return add_batch(filter, given);
     division->filter = filter;
-    division->if_absent = given.if_absent;
     int code = 0;
     for (size_t done = 0; !code && done < given.count;) {
         struct additions round = additions_from(given, done);
