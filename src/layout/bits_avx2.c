@@ -56,6 +56,17 @@ INLINE bool has_cells(const struct table *table, unsigned lines, const struct ke
     return _mm256_testc_ps((__m256)all, _mm256_loadu_ps((const void *)table->has_cell));
 }
 
+/* For single calls, which overlap only if few of their instructions wait for the line. */
+#define LINE_HAS_CELLS line_has_cells
+INLINE bool line_has_cells(const struct table *table, const struct key_line *at)
+{
+    __m256i choices = _mm256_set1_epi64x((long long)at->choice);
+    __m256d words = _mm256_blend_pd(_mm256_broadcast_sd((const void *)word_of_half(*at, 0)),
+                                    _mm256_broadcast_sd((const void *)word_of_half(*at, 1)), 0xa);
+    return _mm256_testc_si256((__m256i)words, cell_masks(table->cell_shift, choices) |
+                                                  cell_masks(table->cell_shift + 4, choices));
+}
+
 /* Leaves `lacking` unset. */
 INLINE void find_words(const struct table *table, unsigned lines, const struct key_line *at,
                        __m128i last_masks, struct targets *targets)
@@ -63,8 +74,8 @@ INLINE void find_words(const struct table *table, unsigned lines, const struct k
     UNROLLED
     for (size_t part = 0; part < lines; part++) {
         __m128i masks = part + 1 < lines ? word_masks(table, at[part]) : last_masks;
-        if (part + 1 <
-            lines) /* into the nearest cache together, as each write waits for the last */
+        /* Into the nearest cache together, as each write waits for the last. */
+        if (part + 1 < lines)
             __builtin_prefetch((const void *)at[part].words);
         targets->word[part * HALVES] = word_of_half(at[part], 0);
         targets->word[part * HALVES + 1] = word_of_half(at[part], 1);

@@ -9,6 +9,7 @@
  *   add_privately(table, lines, at)                    the same with plain stores, unless REMOVE
  *
  * REMOVE, for counters, is the probe's `remove`. SCREEN, while defined, is its `screen`.
+ * LINE_HAS_CELLS(table, at), if defined, replaces has_cells() for one key at a time.
  */
 #include "layout/pipeline.h"
 #include "layout/winner_rule.h"
@@ -18,6 +19,10 @@
 #define JOINED(probe, name) JOIN(probe, name)
 #define OWN(name) JOINED(PROBE, name)
 #define ENTRY static __attribute__((flatten)) TARGET
+
+#ifndef LINE_HAS_CELLS
+#define LINE_HAS_CELLS(table, at) has_cells(table, 1, at)
+#endif
 
 /* Never branches on the bits. */
 INLINE unsigned lines_hold(const struct table *table, unsigned lines, const struct key_line *at)
@@ -33,7 +38,9 @@ INLINE bool holds_hash(const struct table *table, unsigned lines, struct hash ha
     for (unsigned part = 0; part < lines; part++) {
         struct key_line at;
         find_line(table, lines, hash, part, &at);
-        if (!lines_hold(table, 1, &at))
+        bool holds = LINE_HAS_CELLS(table, &at);
+        after_vector_loads();
+        if (!holds)
             return false;
     }
     return true;
