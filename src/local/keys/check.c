@@ -43,6 +43,25 @@ int local_check_many(evb_filter *handle, const evb_key *keys, size_t count, bool
     return filter_result(local(handle), 0);
 }
 
+static inline int end_check(evb_filter *handle, bool *present)
+{
+    filter_leave();
+    int code = filter_result(local(handle), 0);
+    if (code)
+        *present = true;
+    return code;
+}
+
+/* For a pinned view of one segment. The general way is too long for two calls to overlap. */
+__attribute__((noinline, flatten)) static int check_beside_list(evb_filter *handle, const void *key,
+                                                                size_t size, bool *present,
+                                                                const struct view *view)
+{
+    struct query query = {{key, size}, hash_for(&view->table, (evb_key){key, size}), 0};
+    *present = segment_holds(view->newest, &query) && !view_lists(view, query.hash, query.key);
+    return end_check(handle, present);
+}
+
 /* Out of line, since each instruction on the direct path keeps the next key's read waiting. */
 __attribute__((noinline)) static int check_indirectly(evb_filter *handle, const void *key,
                                                       size_t size, bool *present)
@@ -56,10 +75,7 @@ __attribute__((noinline)) static int check_indirectly(evb_filter *handle, const 
     } while (!*present && view_may_have_missed(view, now_ms));
     if (code)
         return filter_failure(local(handle), code);
-    filter_leave();
-    if ((code = filter_result(local(handle), 0)))
-        *present = true;
-    return code;
+    return end_check(handle, present);
 }
 
 int local_check(evb_filter *handle, const void *key, size_t size, bool *present)
@@ -69,6 +85,8 @@ int local_check(evb_filter *handle, const void *key, size_t size, bool *present)
         const struct view *view = pin(thread, &local(handle)->view);
         if (__builtin_expect(view_current(view) && view->check_key, 1))
             return view->check_key(&view->table, key, size, present, thread);
+        if (view->simple && view_current(view))
+            return check_beside_list(handle, key, size, present, view);
     }
     return check_indirectly(handle, key, size, present);
 }
