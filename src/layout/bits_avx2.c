@@ -69,14 +69,11 @@ INLINE bool line_has_cells(const struct table *table, const struct key_line *at)
 
 /* Leaves `lacking` unset. */
 INLINE void find_words(const struct table *table, unsigned lines, const struct key_line *at,
-                       __m128i last_masks, struct targets *targets)
+                       struct targets *targets)
 {
     UNROLLED
     for (size_t part = 0; part < lines; part++) {
-        __m128i masks = part + 1 < lines ? word_masks(table, at[part]) : last_masks;
-        /* Into the nearest cache together, as each write waits for the last. */
-        if (part + 1 < lines)
-            __builtin_prefetch((const void *)at[part].words);
+        __m128i masks = word_masks(table, at[part]);
         targets->word[part * HALVES] = word_of_half(at[part], 0);
         targets->word[part * HALVES + 1] = word_of_half(at[part], 1);
         targets->mask[part * HALVES] = (uint64_t)_mm_cvtsi128_si64(masks);
@@ -90,18 +87,20 @@ INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const st
     if (lines == 0)
         __builtin_unreachable();
     unsigned last = lines * HALVES - 1;
-    __m128i masks = word_masks(table, at[lines - 1]);
-    if ((uint64_t)_mm_extract_epi64(masks, 1) & ~word_load(word_of_half(at[lines - 1], 1))) {
-        struct targets in_registers;
-        find_words(table, lines, at, masks, &in_registers);
+    /* Into the nearest cache together, as each write waits for the last. */
+    UNROLLED
+    for (size_t part = 0; part + 1 < lines; part++)
+        __builtin_prefetch((const void *)at[part].words);
+    struct targets in_registers;
+    find_words(table, lines, at, &in_registers);
+    if (in_registers.mask[last] & ~word_load(in_registers.word[last]))
         return set_bits_up_to(&in_registers, last);
-    }
     bool present = has_cells(table, lines, at);
     after_vector_loads();
     if (present)
         return PRESENT;
     struct targets targets;
-    find_words(table, lines, at, masks, &targets);
+    find_words(table, lines, at, &targets);
     while (last-- > 0)
         if (targets.mask[last] & ~word_load(targets.word[last]))
             return set_bits_up_to(&targets, last);
