@@ -12,9 +12,14 @@ static inline uint64_t bits_set(uint64_t word)
 
 INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
-    struct targets targets;
-    find_targets(table, lines, at, bits_set, &targets);
-    return !targets.lacking;
+    bool has_all = true;
+    UNROLLED
+    for (unsigned part = 0; part < lines; part++) {
+        struct targets targets;
+        find_targets(table, 1, at + part, bits_set, &targets);
+        has_all &= !targets.lacking;
+    }
+    return has_all;
 }
 
 INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)

@@ -37,9 +37,14 @@ static void decrement(shared_word *word, uint64_t mask)
 
 INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
-    struct targets targets;
-    find_targets(table, lines, at, above_zero, &targets);
-    return !targets.lacking;
+    bool has_all = true;
+    UNROLLED
+    for (unsigned part = 0; part < lines; part++) {
+        struct targets targets;
+        find_targets(table, 1, at + part, above_zero, &targets);
+        has_all &= !targets.lacking;
+    }
+    return has_all;
 }
 
 /* The rule of set_bits(), except that every add counts in every word. */

@@ -72,8 +72,11 @@ run_rounds(const struct table *table, struct steps steps, bool by_default, struc
         do {
             if (hashes)
                 __builtin_prefetch(key[lead].data);
+            /* First, so that its multiplies run while the probe waits. */
+            struct hash made = next_hash(table, by_default, key, hash);
             *result = (unsigned char)steps.use(table, steps.lines, at);
-            fetch_lines(table, steps, next_hash(table, by_default, key, hash), at);
+            made.page = hash->page; /* read back, which spares GCC a register meanwhile */
+            fetch_lines(table, steps, made, at);
             key = hashes ? key + 1 : NULL;
             hash++;
             at += steps.lines;
