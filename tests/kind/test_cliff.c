@@ -18,7 +18,7 @@ struct simulation {
 static const struct sort {
     const char *name;
     evb_kind kind;
-    uint64_t ttl_ms;
+    unsigned ttl_ms;
     unsigned flags;
 } SORTS[] = {{"growing", EVB_GROWING, 0, 0},
              {"fast growing", EVB_GROWING, 0, EVB_FAST},

@@ -222,4 +222,4 @@ void crew_share(unsigned shares, void (*work)(void *context, unsigned share), vo
     while (job.done < shares)
         (void)await_change(0);
     crew_unlock();
-}
+} /* NOLINT(clang-analyzer-core.StackAddressEscape): beginning the last share unlinked the job. */

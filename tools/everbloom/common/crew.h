@@ -20,11 +20,10 @@ unsigned usable_cores(void);
  * How many threads may work at once: 1 until this is called, and for 0 as many as suits the
  * machine. Helpers start when there is work to share.
  */
-void crew_allow(unsigned threads);
+void crew_allow(unsigned count);
 unsigned crew_size(void);
 
-/* Into how many shares to cut work of this size, none smaller than `least`. 1 if it is not worth
- * it. */
+/* How many shares to make of work of this size, none smaller than `least`. 1 means "do not". */
 unsigned crew_shares(size_t size, size_t least);
 
 /* Whether a thread has nothing to do, or is yet to start. */
@@ -54,6 +53,6 @@ bool crew_help(uint64_t deadline_ms);
  * Work that may be done ahead, a piece at a time; NULL for none. It is called with the lock, lets
  * that go while it works, and returns false if there was nothing to do.
  */
-void crew_set_chore(bool (*chore)(void *context), void *context);
+void crew_set_chore(bool (*work)(void *context), void *context);
 
 #endif

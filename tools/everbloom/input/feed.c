@@ -107,7 +107,7 @@ static bool take_arguments(struct feed *feed, struct batch *batch)
         }
         if (size >= (size_t)(batch->bytes + BATCH_BYTES - at))
             break;
-        memcpy(at, key, size);
+        memcpy(at, key, size + 1);
         at[size] = request->format.nul_ends ? '\0' : '\n';
         batch->keys[batch->count] = (evb_key){at, size};
         batch->records[batch->count++] = (struct iovec){at, size + 1};
