@@ -12,14 +12,7 @@ static inline uint64_t bits_set(uint64_t word)
 
 INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
-    bool has_all = true;
-    UNROLLED
-    for (unsigned part = 0; part < lines; part++) {
-        struct targets targets;
-        find_targets(table, 1, at + part, bits_set, &targets);
-        has_all &= !targets.lacking;
-    }
-    return has_all;
+    return cells_are_set(table, lines, at, bits_set);
 }
 
 INLINE unsigned add_to_lines(const struct table *table, unsigned lines, const struct key_line *at)

@@ -14,12 +14,16 @@ INLINE __m256i cell_masks(const uint64_t *shifts, __m256i choice)
     return _mm256_sllv_epi64(_mm256_set1_epi64x(1), bits & _mm256_set1_epi64x(63));
 }
 
-/* For the line's two words. The wide vectors alternate between them, and share out their cells. */
-INLINE __m128i word_masks(const struct table *table, struct key_line at)
+/* The lanes alternate between the line's two words, and share out their cells. */
+INLINE __m256i lane_masks(const struct table *table, struct key_line at)
 {
     __m256i choices = _mm256_set1_epi64x((long long)at.choice);
-    __m256i masks =
-        cell_masks(table->cell_shift, choices) | cell_masks(table->cell_shift + 4, choices);
+    return cell_masks(table->cell_shift, choices) | cell_masks(table->cell_shift + 4, choices);
+}
+
+INLINE __m128i word_masks(const struct table *table, struct key_line at)
+{
+    __m256i masks = lane_masks(table, at);
     return _mm256_extracti128_si256(masks, 1) | _mm256_castsi256_si128(masks);
 }
 
@@ -60,11 +64,9 @@ INLINE bool has_cells(const struct table *table, unsigned lines, const struct ke
 #define LINE_HAS_CELLS line_has_cells
 INLINE bool line_has_cells(const struct table *table, const struct key_line *at)
 {
-    __m256i choices = _mm256_set1_epi64x((long long)at->choice);
     __m256d words = _mm256_blend_pd(_mm256_broadcast_sd((const void *)word_of_half(*at, 0)),
                                     _mm256_broadcast_sd((const void *)word_of_half(*at, 1)), 0xa);
-    return _mm256_testc_si256((__m256i)words, cell_masks(table->cell_shift, choices) |
-                                                  cell_masks(table->cell_shift + 4, choices));
+    return _mm256_testc_si256((__m256i)words, lane_masks(table, *at));
 }
 
 /* Leaves `lacking` unset. */

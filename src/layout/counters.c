@@ -37,14 +37,7 @@ static void decrement(shared_word *word, uint64_t mask)
 
 INLINE bool has_cells(const struct table *table, unsigned lines, const struct key_line *at)
 {
-    bool has_all = true;
-    UNROLLED
-    for (unsigned part = 0; part < lines; part++) {
-        struct targets targets;
-        find_targets(table, 1, at + part, above_zero, &targets);
-        has_all &= !targets.lacking;
-    }
-    return has_all;
+    return cells_are_set(table, lines, at, above_zero);
 }
 
 /* The rule of set_bits(), except that every add counts in every word. */

@@ -30,8 +30,7 @@ static inline void find_line(const struct table *table, unsigned lines, struct h
 {
     (void)lines;
     (void)part;
-    uint64_t line = high_product(hash.page, table->home_lines);
-    *at = (struct key_line){table->words + line * LINE_WORDS, hash.cells};
+    *at = home_line(table, hash);
 }
 
 const struct probe *one_line_avx2_probe(void);

@@ -91,6 +91,20 @@ static inline void find_targets(const struct table *table, unsigned lines,
     }
 }
 
+/* Line by line, which is faster than finding the targets of all. */
+static inline bool cells_are_set(const struct table *table, unsigned lines,
+                                 const struct key_line *at, set_cells_fn *set_cells)
+{
+    bool all = true;
+    UNROLLED
+    for (unsigned part = 0; part < lines; part++) {
+        struct targets targets;
+        find_targets(table, 1, at + part, set_cells, &targets);
+        all &= !targets.lacking;
+    }
+    return all;
+}
+
 const struct probe *bits_avx2_probe(unsigned lines);
 
 #endif

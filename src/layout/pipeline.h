@@ -1,6 +1,6 @@
 /*
- * The one loop of every batch. Each round probes the key that was hashed AHEAD rounds ago, hashes a
- * new one and starts to fetch its lines. So the hashing hides behind the wait for memory.
+ * The one loop of every batch. Each round hashes a key, probes the one that was hashed AHEAD rounds
+ * ago, and starts to fetch the new one's lines. So the hashing hides behind the wait for memory.
  * `tools/bench/run instructions` shows what a change here costs.
  */
 #ifndef EVB_PIPELINE_H
@@ -17,6 +17,13 @@ struct key_line {
     shared_word *words;
     uint64_t choice;
 };
+
+/* For a layout that gives each key one line. */
+static inline struct key_line home_line(const struct table *table, struct hash hash)
+{
+    uint64_t line = high_product(hash.page, table->home_lines);
+    return (struct key_line){table->words + line * LINE_WORDS, hash.cells};
+}
 
 /* What a batch does, fixed at compile time so that the two functions are inlined. */
 struct steps {

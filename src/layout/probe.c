@@ -1,5 +1,6 @@
 #include "layout/probe.h"
 
+#include "layout/byte_sets.h"
 #include "layout/hash.h"
 
 __attribute__((flatten)) void batch_hash(const struct table *table, struct key_batch *batch)
@@ -12,22 +13,15 @@ __attribute__((flatten)) void batch_hash(const struct table *table, struct key_b
     batch->hashed = true;
 }
 
-static const uint64_t EACH_BYTE = 0x0101010101010101;
-
-static uint64_t eight_results(const unsigned char *results)
-{
-    uint64_t bytes;
-    memcpy(&bytes, results, sizeof bytes);
-    return bytes;
-}
-
 size_t count_trues(const void *results, size_t count)
 {
     _Static_assert(CHUNK / 8 < 256, "each byte holds its sum");
     const unsigned char *bytes = results;
     uint64_t sums = 0;
     size_t trues = 0;
-    _Pragma("GCC unroll 4") for (; count >= 8; count -= 8, bytes += 8) sums += eight_results(bytes);
+#pragma GCC unroll 4
+    for (; count >= 8; count -= 8, bytes += 8)
+        sums += eight_bytes(bytes);
     while (count)
         trues += bytes[--count];
     for (; sums; sums >>= 8)
@@ -43,11 +37,9 @@ size_t find_places(const void *results, size_t count, unsigned bit, uint16_t *pl
     size_t first = 0;
     for (; first + 64 <= count; first += 64) {
         uint64_t set = 0;
-        _Pragma("GCC unroll 8") for (size_t at = 0; at < 64; at += 8)
-        {
-            uint64_t bits = eight_results(bytes + first + at) >> bit & EACH_BYTE;
-            set |= bits * UINT64_C(0x0102040810204080) >> 56 << at;
-        }
+#pragma GCC unroll 8
+        for (size_t at = 0; at < 64; at += 8)
+            set |= bytes_as_bits(eight_bytes(bytes + first + at) >> bit) << at;
         for (; set; set &= set - 1)
             *end++ = (uint16_t)(first + (unsigned)__builtin_ctzll(set));
     }

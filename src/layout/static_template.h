@@ -14,18 +14,12 @@ enum {
     SENT_ON_BIT = 1 /* of an answer, which then means nothing */
 };
 
-INLINE struct key_line line_of(const struct table *table, struct hash hash)
-{
-    uint64_t line = high_product(hash.page, table->home_lines);
-    return (struct key_line){table->words + line * LINE_WORDS, hash.cells};
-}
-
 INLINE void find_line(const struct table *table, unsigned lines, struct hash hash, unsigned part,
                       struct key_line *at)
 {
     (void)lines;
     (void)part;
-    *at = line_of(table, hash);
+    *at = home_line(table, hash);
 }
 
 INLINE unsigned threshold_of(struct key_line at)
@@ -117,7 +111,7 @@ ENTRY int check_key(const struct table *table, const void *key, size_t size, boo
     if (!hashes_inline(table, size))
         return check_any_key(table, key, size, present, pinned);
     struct hash hash = hash_inline(key, size);
-    struct key_line at = line_of(table, hash);
+    struct key_line at = home_line(table, hash);
     if (__builtin_expect(rank_of(hash.cells) >= threshold_of(at), 0))
         return check_any_level(table, hash, present, pinned);
     *present = line_holds(table, at);
@@ -147,7 +141,7 @@ ENTRY size_t check(const struct table *table, struct key_batch *batch, bool *pre
     for (unsigned number = 0; left;) {
         bool whole = true;
         for (size_t i = 0; i < left; i++) {
-            whole &= threshold_of(line_of(&level, open[i])) != 0;
+            whole &= threshold_of(home_line(&level, open[i])) != 0;
             open[i] = next_level_hash(open[i]);
         }
         if (!whole || !descend(&level, &number)) {

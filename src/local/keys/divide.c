@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "layout/byte_sets.h"
 #include "local/keys/keys.h"
-
-static const uint64_t EACH_BYTE = 0x0101010101010101;
 
 enum {
     ROUND_KEYS = 8 * CHUNK,
@@ -72,10 +71,8 @@ static uint64_t members(const uint8_t *share_of, unsigned share)
     uint64_t set = 0;
 #pragma GCC unroll 8
     for (unsigned at = 0; at < 64; at += 8) {
-        uint64_t eight;
-        memcpy(&eight, share_of + at, sizeof eight);
-        uint64_t tops = (0x80 * EACH_BYTE - (eight ^ share * EACH_BYTE)) & 0x80 * EACH_BYTE;
-        set |= tops * UINT64_C(0x0002040810204081) >> 56 << at;
+        uint64_t differences = eight_bytes(share_of + at) ^ share * EACH_BYTE;
+        set |= bytes_as_bits((0x80 * EACH_BYTE - differences) >> 7) << at;
     }
     return set;
 }
@@ -117,11 +114,6 @@ static int add_share(void *context, unsigned share)
     }
     free(keys);
     return code;
-}
-
-static uint64_t bits_as_bytes(uint8_t bits)
-{
-    return ((bits * EACH_BYTE & 0x8040201008040201) + 0x7f * EACH_BYTE) >> 7 & EACH_BYTE;
 }
 
 static void give_answers(const struct division *division, unsigned shares)
