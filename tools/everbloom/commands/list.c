@@ -27,9 +27,7 @@ struct listing {
 /* As text, since a tree of every filter would take 5 KB for each. Takes the reference. */
 static bool write_item(FILE *json, json_t *item, bool first)
 {
-    json_t *alone = json_pack("[o]", item); /* so that it is indented */
-    char *text = json_dumps(alone, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    json_decref(alone);
+    char *text = json_as_text(json_pack("[o]", item)); /* in an array, so that it is indented */
     bool written = text && fprintf(json, "%s%.*s", first ? "" : ",",
                                    (int)(strlen(text) - strlen("[\n]")), text + 1) > 0;
     free(text);

@@ -1,21 +1,30 @@
 /* Keys that are copied out of their record, and records that have none. */
 #include "input/split.h"
 
+bool join_parts(const evb_key *parts, size_t count, size_t most, char *key, size_t *size)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            key[used++] = PART_SEPARATOR;
+        if (used + parts[i].size > most + i)
+            return false;
+        if (parts[i].size)
+            memcpy(key + used, parts[i].data, parts[i].size);
+        used += parts[i].size;
+    }
+    *size = used;
+    return true;
+}
+
 bool append_parts(struct reader *reader, struct batch *batch, const evb_key *parts,
                   struct iovec record)
 {
     char *key = batch->cells + batch->cells_used;
     size_t size = 0;
-    for (size_t i = 0; i < reader->format.parts; i++) {
-        if (size + (i > 0) + parts[i].size > MAX_KEY + i) { /* separators are not counted */
-            refuse_long_key(reader, false);
-            return false;
-        }
-        if (i)
-            key[size++] = PART_SEPARATOR;
-        if (parts[i].size)
-            memcpy(key + size, parts[i].data, parts[i].size);
-        size += parts[i].size;
+    if (!join_parts(parts, reader->format.parts, MAX_KEY, key, &size)) {
+        refuse_long_key(reader, false);
+        return false;
     }
     if (reader->line <= WATCHED_LINES)
         watch_numbers(reader, parts, reader->format.parts);

@@ -98,6 +98,9 @@ struct line {
 bool take_json(struct reader *reader, struct batch *batch, struct line line);
 bool take_blocklist(struct reader *reader, struct batch *batch, struct line line);
 
+/* False if they have over `most` bytes. `key` has room for that many, and the separators. */
+bool join_parts(const evb_key *parts, size_t count, size_t most, char *key, size_t *size);
+
 /* Copies the format's parts into the batch as one key. False if that is refused as too long. */
 bool append_parts(struct reader *reader, struct batch *batch, const evb_key *parts,
                   struct iovec record);

@@ -53,16 +53,13 @@ static int32_t write_key(const struct reader *reader, struct json_finder *finder
     evb_key parts[MAX_PARTS];
     if (!finder || !text.size || reader->formats->json_find(finder, text, parts))
         return NOT_NOTED;
-    size_t size = 0;
-    for (size_t i = 0; i < reader->format.parts; i++) {
-        if (!parts[i].data || size + (i > 0) + parts[i].size > room)
+    size_t count = reader->format.parts;
+    for (size_t i = 0; i < count; i++)
+        if (!parts[i].data)
             return NOT_NOTED;
-        if (i)
-            key[size++] = PART_SEPARATOR;
-        memcpy(key + size, parts[i].data, parts[i].size);
-        size += parts[i].size;
-    }
-    return (int32_t)size;
+    size_t size = 0;
+    bool fits = room >= count - 1 && join_parts(parts, count, room - (count - 1), key, &size);
+    return fits ? (int32_t)size : NOT_NOTED;
 }
 
 /* For the lines that start in this share of the stretch, which ends with a line. */

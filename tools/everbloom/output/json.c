@@ -98,11 +98,17 @@ json_t *info_json(const evb_info *info, enum detail detail)
     return detail == MEASURED ? joined(object, measured_json(info)) : object;
 }
 
-enum status print_json(json_t *value)
+char *json_as_text(json_t *value)
 {
     /* With 17 digits, 0.1 would come out as 0.10000000000000001. */
     char *text = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     json_decref(value);
+    return text;
+}
+
+enum status print_json(json_t *value)
+{
+    char *text = json_as_text(value);
     if (!text)
         return fail("cannot make JSON: the store's path is not UTF-8, or memory ran out");
     (void)puts(text);

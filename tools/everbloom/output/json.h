@@ -19,4 +19,7 @@ json_t *info_json(const evb_info *info, enum detail detail);
 /* Prints and frees a value. NULL, as from a failed info_json(), is reported. */
 enum status print_json(json_t *value);
 
+/* What that would print, for free(); NULL if it would fail. Takes the reference too. */
+char *json_as_text(json_t *value);
+
 #endif
