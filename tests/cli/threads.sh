@@ -189,7 +189,6 @@ test_a_drop_is_reported_once() {
     equal "$(grep -c dropped err)" 1
 }
 
-# A sanitizer may have a thread of its own, once there is a second.
 # threads_in_mid_run PID: of a process that writes to the FIFO `output`. Then lets it end.
 threads_in_mid_run() {
     {
