@@ -34,6 +34,21 @@ need_build_packages() {
         libevent-dev libssl-dev
 }
 
+# Puts koffi, for the Node recipe, in build/node/. If that fails, nothing is left there.
+need_koffi() {
+    local version=3.3.4 prefix=$PWD/build/node
+    local show=(node -p 'require(process.argv[1]).version' "$prefix/node_modules/koffi")
+    [[ $("${show[@]}" 2>/dev/null) != "$version" ]] || return 0
+    rm -rf "$prefix"
+    command -v npm >/dev/null || need_packages npm || return # a Node from elsewhere has its own
+    say "Installing the npm package koffi $version in build/node/"
+    quietly npm install --prefix "$prefix" --no-save --no-package-lock --ignore-scripts \
+        --no-audit --no-fund --fetch-retry-maxtimeout 10000 "koffi@$version" &&
+        quietly "${show[@]}" && return
+    rm -rf "$prefix"
+    return 1
+}
+
 # Shows a command's output only if it fails.
 quietly() {
     local output
