@@ -74,7 +74,8 @@ def names(first, end, form="{}"):
 
 
 def test_tenants(run, examples):
-    done = run(sys.executable, examples / "tenants.py")
+    # In memory, as each of the 2,000 creates waits for the disk.
+    done = run(sys.executable, examples / "tenants.py", TMPDIR="/dev/shm")
     assert done.stderr == b""
     given, one, each, default, batch, count, limit, dropped = lines(done)
     tenants, _, _, keys = numbers(given)
