@@ -1,8 +1,25 @@
 /* --help. The bash completion reads commands and options from it, by their indentation. */
 #include <stdio.h>
+#include <string.h>
 
 #include "commands/commands.h"
 #include "options.h"
+
+enum {
+    HELP_COLUMNS = 80
+};
+
+/* The cursor is at column `indent`. Breaks at spaces, and starts each later line there too. */
+static void print_wrapped(const char *text, int indent)
+{
+    size_t room = (size_t)(HELP_COLUMNS - indent);
+    const char *space;
+    while (strlen(text) > room && (space = memrchr(text, ' ', room + 1))) {
+        printf("%.*s\n%*s", (int)(space - text), text, indent, "");
+        text = space + 1;
+    }
+    printf("%s\n", text);
+}
 
 static void print_options(const char *title, uint64_t options)
 {
@@ -15,8 +32,10 @@ static void print_options(const char *title, uint64_t options)
         int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
         width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
         bool serves = options & SERVING_OPTIONS;
-        printf("%*s%s\n", (serves ? 26 : 23) - width, "",
-               serves && id == OPT_STORE ? "the store's directory" : spec->help);
+        int indent = serves ? 26 : 23;
+        printf("%*s", indent - width, "");
+        print_wrapped(
+            serves && id == OPT_STORE ? "serve the filters in this directory" : spec->help, indent);
     }
 }
 
@@ -28,8 +47,10 @@ void print_overview(void)
     for (const struct command *command = commands; command->name; command++)
         printf("  %-14s%s\n", command->name, command->summary);
     print_options("Options", GLOBAL_OPTIONS);
-    printf("\nThe store is --store, else $EVERBLOOM_STORE, else $XDG_DATA_HOME/everbloom, else\n"
-           "~/.local/share/everbloom. Exit status 2 is an error; 1 means that check matched\n"
+    printf("\nA store is the place that holds your filters. Without --store, it is the first\n"
+           "of $EVERBLOOM_STORE and $XDG_DATA_HOME/everbloom that is set, or else\n"
+           "~/.local/share/everbloom.\n\n"
+           "The exit status is 0 on success and 2 after an error. It is 1 if check matched\n"
            "nothing or verify found damage.\n\n"
            "To start:  everbloom dedup --create seen < urls.txt\n"
            "For more:  everbloom COMMAND --help, or man everbloom\n");
@@ -41,11 +62,13 @@ void print_command_help(const struct command *command)
     uint64_t input = options & ONLY(OPT_FIELD) ? INPUT_OPTIONS : 0;
     printf("Usage: everbloom %s [OPTION...]%s%s\n", command->name, command->operands[0] ? " " : "",
            command->operands);
-    printf("%c%s.\n%s", command->summary[0] - 'a' + 'A', command->summary + 1, command->details);
+    printf("%c%s.\n\n%s", command->summary[0] - 'a' + 'A', command->summary + 1, command->details);
     print_options("Options", (options & ~SIZING_OPTIONS & ~input) | RANGE(OPT_STORE, OPT_HELP));
-    print_options(options & ONLY(OPT_KIND)
-                      ? "Sizing (fixed with a capacity, expiring with a TTL, else growing)"
-                      : "The new filter",
-                  options & SIZING_OPTIONS);
-    print_options("Input (the files or standard input; by default a key is a trimmed line)", input);
+    print_options(
+        options & ONLY(OPT_KIND)
+            ? "A new filter (expiring with --ttl, else fixed with --capacity, else growing)"
+            : "The new filter",
+        options & SIZING_OPTIONS);
+    print_options("Input (from FILE or standard input; by default each trimmed line is a key)",
+                  input);
 }
