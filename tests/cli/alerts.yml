@@ -14,7 +14,9 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The store is empty or missing, or its metrics are not collected.
-              description: Check its path and mount, and restore it before writers make new filters.
+              description: >-
+                Check the store's path and mount. If it was lost, restore it before programs create
+                empty filters in its place.
 
   - name: unclean until it is recovered, and not for its mirror
     interval: 1m
@@ -29,7 +31,9 @@ tests:
           - exp_labels: {severity: critical, filter: f}
             exp_annotations:
               summary: Filter f may lack keys that were added after its last sync.
-              description: Replay from its mark, then run `everbloom sync --recovered`.
+              description: >-
+                Add those keys again, then run `everbloom sync --recovered` on the filter.
+                `everbloom info` shows when it was last synced, and any position saved with --mark.
       - {eval_time: 2m, alertname: EverbloomUnclean}
 
   - name: one alert for a mirror whose passes stop, and none for an idle store
@@ -46,7 +50,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, mirror: /old}
             exp_annotations:
-              summary: The last pass into /old was over an hour ago.
+              summary: The mirror in /old was last updated over an hour ago.
               description: Run `everbloom mirror` by hand, and read its error.
 
   - name: a rebuild is due at 10,000 added keys and 2% of the list
@@ -64,4 +68,6 @@ tests:
           - exp_labels: {severity: info, filter: large}
             exp_annotations:
               summary: Static filter large has had many adds since its build.
-              description: Build it again, with those keys in the list.
+              description: >-
+                Added keys take more memory and slow down checks. Run `everbloom build --replace`
+                with a list that includes them.

@@ -14,7 +14,9 @@ groups:
           severity: critical
         annotations:
           summary: The store is empty or missing, or its metrics are not collected.
-          description: Check its path and mount, and restore it before writers make new filters.
+          description: >-
+            Check the store's path and mount. If it was lost, restore it before programs create
+            empty filters in its place.
 
       - alert: EverbloomUnreadable
         expr: everbloom_readable == 0
@@ -22,8 +24,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Filter {{ $labels.filter }} is damaged or may not be read.
-          description: "`everbloom info` gives the cause."
+          summary: >-
+            Filter {{ $labels.filter }} cannot be read. It may be damaged, or its permissions may be
+            wrong.
+          description: Run `everbloom info` on the filter to see the cause.
 
       # A mirror's copy is unclean whenever its source has a writer.
       - alert: EverbloomUnclean
@@ -32,7 +36,9 @@ groups:
           severity: critical
         annotations:
           summary: Filter {{ $labels.filter }} may lack keys that were added after its last sync.
-          description: Replay from its mark, then run `everbloom sync --recovered`.
+          description: >-
+            Add those keys again, then run `everbloom sync --recovered` on the filter. `everbloom
+            info` shows when it was last synced, and any position saved with --mark.
 
       # A static filter is built exactly full, and one that makes room by itself has no capacity.
       - alert: EverbloomNearCapacity
@@ -42,7 +48,9 @@ groups:
           severity: info
         annotations:
           summary: Filter {{ $labels.filter }} is nearly full.
-          description: If it is fixed, run `everbloom grow` now. Otherwise plan a larger one.
+          description: >-
+            If it is a fixed filter, run `everbloom grow` on it now, before its error rate rises.
+            Otherwise plan to replace it with a larger one.
 
       - alert: EverbloomOverCapacity
         expr: everbloom_over_capacity{mirror=""} == 1
@@ -51,7 +59,9 @@ groups:
           severity: warning
         annotations:
           summary: Filter {{ $labels.filter }} holds more keys than it was sized for.
-          description: If it is fixed, run `everbloom grow`. Otherwise replace it with a larger one.
+          description: >-
+            No key is lost, but false positives are rising. If it is a fixed filter, run `everbloom
+            grow` on it. Otherwise replace it with a larger one.
 
       - alert: EverbloomErrorRateHigh
         expr: everbloom_error_rate{mirror=""} > 2 * everbloom_target_error_rate
@@ -60,7 +70,9 @@ groups:
           severity: critical
         annotations:
           summary: Filter {{ $labels.filter }} gives over twice the false positives asked for.
-          description: Replace it with a larger one, filled from the keys.
+          description: >-
+            Make a larger filter, add all the keys to it, and swap it in with `everbloom rename
+            --replace`.
 
       # When `everbloom info` advises it too. A static filter's capacity is the size of its list.
       - alert: EverbloomRebuildDue
@@ -71,7 +83,9 @@ groups:
           severity: info
         annotations:
           summary: Static filter {{ $labels.filter }} has had many adds since its build.
-          description: Build it again, with those keys in the list.
+          description: >-
+            Added keys take more memory and slow down checks. Run `everbloom build --replace` with a
+            list that includes them.
 
       # Raise the hour if passes, or runs of `everbloom metrics`, are further apart.
       - alert: EverbloomMirrorStale
@@ -79,5 +93,5 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The last pass into {{ $labels.mirror }} was over an hour ago.
+          summary: The mirror in {{ $labels.mirror }} was last updated over an hour ago.
           description: Run `everbloom mirror` by hand, and read its error.
