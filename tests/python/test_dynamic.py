@@ -192,7 +192,7 @@ def test_misuse_is_an_error(store, counts):
 def test_an_unclean_filter_removes_nothing_until_it_has_recovered(store, counts, tmp_path):
     counts.add("a")
     store.mirror(tmp_path / "copy")  # unclean, as it is taken under a live writer
-    with pytest.warns(everbloom.UncleanWarning, match="refuses removes"):
+    with pytest.warns(everbloom.UncleanWarning, match=r"remove\(\) fails until then"):
         copy = everbloom.Store(tmp_path / "copy").open("counts")
     with pytest.raises(everbloom.UncleanError):
         copy.remove("a")

@@ -179,7 +179,7 @@ def read_parts(columns: tuple[Column, ...]) -> tuple[list[Source], ToBooleans]:
     """read() each column of a key. The booleans are of the first one's sort."""
     indexes = [column.index for column in columns if _is(column, "pandas", "Series")]
     if not all(index.equals(indexes[0]) for index in indexes[1:]):
-        raise ValueError("the Series have different indexes, so their rows may not go together")
+        raise ValueError("the Series have different indexes, so their rows may not line up")
     parts = [read(column) for column in columns]
     return [source for source, _ in parts], parts[0][1]
 

@@ -5,13 +5,13 @@ from typing import Any
 
 
 class Error(Exception):
-    """Any failure of the library. `results` has what a batch or a listing got done."""
+    """Any failure of the library. `results` holds what a batch or listing had done by then."""
 
     results: Any = None
 
 
 class InvalidError(Error, ValueError):
-    """A bad name or option."""
+    """A name or an option is not valid."""
 
 
 class MismatchError(Error, ValueError):
@@ -19,7 +19,7 @@ class MismatchError(Error, ValueError):
 
 
 class UnsupportedError(Error, NotImplementedError):
-    """Not for this kind of filter or store."""
+    """This kind of filter or store does not support the call."""
 
 
 class NoMemoryError(Error, MemoryError):
@@ -27,7 +27,7 @@ class NoMemoryError(Error, MemoryError):
 
 
 class StoreError(Error, OSError):
-    """The store could not do it; raised as such when no subclass fits."""
+    """An operation on the store failed. Most causes have a subclass of their own."""
 
 
 class NotFoundError(StoreError, FileNotFoundError):
@@ -47,7 +47,7 @@ class ExistsError(StoreError, FileExistsError):
 
 
 class ReadOnlyError(StoreError, PermissionError):
-    """The handle or the file permissions forbid it."""
+    """The filter or store was opened read-only, or permission was denied."""
 
     errno = errno.EACCES
 
@@ -59,11 +59,14 @@ class NoSpaceError(StoreError):
 
 
 class DamagedError(StoreError):
-    """A file is missing, cut short or corrupt."""
+    """A file is missing, cut short or corrupt. Try Store.repair(), or restore a backup."""
 
 
 class UncleanError(StoreError):
-    """Adds since the last sync may have been lost."""
+    """Keys added since the last sync may be missing, as after a power cut.
+
+    Add them again, then call Filter.sync(recovered=True).
+    """
 
 
 class UnavailableError(StoreError, ConnectionError):
@@ -71,7 +74,7 @@ class UnavailableError(StoreError, ConnectionError):
 
 
 class OutcomeUnknownError(StoreError, ConnectionError):
-    """The connection died with adds in flight."""
+    """The connection broke before some adds were answered, so they may or may not be stored."""
 
 
 class FullError(StoreError):
@@ -89,7 +92,10 @@ class CapacityWarning(RuntimeWarning):
 
 
 class UncleanWarning(RuntimeWarning):
-    """Adds since the filter's last sync may have been lost."""
+    """Keys added since the last sync may be missing, as after a power cut.
+
+    Add them again, then call Filter.sync(recovered=True).
+    """
 
 
 # By the EVB_ codes of everbloom.h, which never change.

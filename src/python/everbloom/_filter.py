@@ -15,7 +15,21 @@ from ._options import Kind
 
 @dataclass(frozen=True, kw_only=True)
 class Info:
-    """A filter's options and state at one moment. Times are in seconds."""
+    """A filter's options and state at one moment. Times are in seconds.
+
+    Some fields need a word:
+
+    m, k: how many bits or slots the filter has, and how many of them a key uses.
+    allowed: how many keys are on the allow-list.
+    mark: the text last saved with Filter.sync().
+    unclean: keys added after the last sync may be missing, as after a power cut.
+    past_cliff: the file is too large for the kernel to buffer its writes, so adds are very slow.
+    added: how many keys were added to a static filter after it was built.
+    deadline: when the whole filter expires.
+    old_part_*: these describe what the filter held before it was grown or imported.
+    count_limit: a key that is added more often than this may become impossible to remove.
+    stuck_keys: how many keys that has happened to.
+    """
 
     name: str
     kind: Kind
@@ -57,7 +71,7 @@ class Info:
 
 
 class Filter(_core.Filter):
-    """A handle from Store.create() or Store.open(), for any number of threads and forks."""
+    """An open filter, from Store.create() or Store.open(). Threads and forks may share it."""
 
     __slots__ = (
         "_address", "_flags", "_location", "_max_bytes", "_name", "_scratch", "__weakref__"
@@ -71,7 +85,7 @@ class Filter(_core.Filter):
 
     @property
     def name(self) -> str:
-        """The present name: a handle follows renames."""
+        """The filter's current name, which changes if the filter is renamed."""
         return self.info().name
 
     def info(self, *, read_bits: bool = False) -> Info:
@@ -81,7 +95,8 @@ class Filter(_core.Filter):
     def add_array(self, column: _columns.Column, *more: _columns.Column) -> Any:
         """add() each row of a NumPy, pandas, Polars or Arrow column, in order.
 
-        Returns booleans of the same sort. A null is not added, and answers null or else False.
+        Returns a column of booleans from the same library. A null is not added; its answer is
+        null, or False if that column cannot hold nulls.
         With more columns, a row's key is the tuple of its cells.
         """
         return self._ask((column, *more), adding=True)
@@ -97,16 +112,21 @@ class Filter(_core.Filter):
     def load(
         self, keys: Iterable[_columns.Key] | _columns.Columns, *, buffer: float | str | None = None
     ) -> None:
-        """Add keys, a column or an iterable of columns in page order, which suits a large filter.
+        """Add many keys to a large filter quickly, without saying which were new.
 
-        It gathers keys in `buffer` bytes of memory. After an exception, some have been added.
+        `keys` is an iterable of keys, a column, or an iterable of columns. They are sorted in
+        `buffer` bytes of memory first. After an exception, some of them may have been added.
         """
         self._load(_columns.sources(keys), _options.buffer_bytes(buffer))
         if not self.closed and self.info().over_capacity:
             self._warn_of_overflow(stacklevel=2)
 
     def sync(self, mark: str | None = None, *, recovered: bool = False) -> None:
-        """Put every finished add on disk, then record `mark`. `recovered` clears `unclean`."""
+        """Write every finished add to disk, then save `mark`, such as "line=5000".
+
+        A power cut can lose the keys added after the last sync, and the filter is then "unclean".
+        Add them again, starting from info().mark, then call sync(recovered=True).
+        """
         self._sync(mark, recovered)
 
     def export(self, file: _files.Path | _files.Writable) -> None:
@@ -151,11 +171,12 @@ class Filter(_core.Filter):
     def _warn_of_state(self, stacklevel: int) -> None:
         info, advice = self._info_and_advice()
         if info.unclean:
-            removes = "; it refuses removes until then: replay none" if info.count_limit else ""
+            start = f", reading your input from its mark ({info.mark!r})" if info.mark else ""
+            removes = "; remove() fails until then, and no earlier remove may be repeated"
             warnings.warn(
-                f"filter {info.name!r} is unclean: keys added after its last sync may be missing; "
-                f"add them again from its mark ({info.mark!r}), then call sync(recovered=True)"
-                f"{removes}",
+                f"filter {info.name!r} is unclean: keys added after its last sync may be missing, "
+                f"as after a power cut; add them again{start}, then call sync(recovered=True)"
+                f"{removes if info.count_limit else ''}",
                 UncleanWarning,
                 stacklevel + 1,
             )
@@ -163,15 +184,16 @@ class Filter(_core.Filter):
             self._warn_of_overflow(stacklevel + 1)
         elif advice & _core.RATE_MISSED and info.imported_from:
             warnings.warn(
-                f"the old part of filter {info.name!r} was overfull when it was imported: its "
-                f"error rate is {info.old_part_error_rate:.2g}; rebuild it if you have its keys",
+                f"filter {info.name!r} was overfull when it was imported, so its error rate is at "
+                f"least {info.old_part_error_rate:.2g}; rebuild it if you have its keys",
                 CapacityWarning,
                 stacklevel + 1,
             )
         elif advice & _core.RATE_MISSED:
             warnings.warn(
-                f"the old part of filter {info.name!r} was overfull when it grew: its error rate "
-                f"is {info.current_error_rate:.2g}, not {info.error_rate:g}; rebuild the filter",
+                f"filter {info.name!r} was overfull when it grew, and growing does not undo that: "
+                f"its error rate is {info.current_error_rate:.2g}, not {info.error_rate:g}; "
+                "rebuild the filter from its keys",
                 CapacityWarning,
                 stacklevel + 1,
             )
@@ -187,7 +209,10 @@ class Filter(_core.Filter):
 
 
 def begin_adds(filters: Iterable[Filter]) -> None:
-    """Make at once the commit that each filter's first add would wait for. It is never needed."""
+    """Prepare many filters for adds in one step. This is optional, and only saves time.
+
+    The first add to a filter waits for a write to disk. This does one write for them all.
+    """
     _core.begin_adds(tuple(filters))
 
 
@@ -195,9 +220,9 @@ def _overflow_details(info: Info, advice: int) -> str:
     if advice & _core.RATE_MISSED:
         rate = f"its error rate is now {info.current_error_rate:.2g}, not {info.error_rate:g}"
     else:
-        rate = "more keys will cost it its error rate"
+        rate = "more keys will cost accuracy, as its error rate is about to rise"
     if advice & _core.TRY_GROW:
-        remedy = "Store.grow() stops the rise, and a larger rebuild undoes it"
+        remedy = "call Store.grow() to stop the rate from rising, or rebuild the filter larger"
     elif advice & _core.TRY_AUTO_CAPACITY:
         remedy = 'replace it with a larger one, or one with capacity="auto"'
     else:

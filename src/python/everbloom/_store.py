@@ -51,10 +51,11 @@ class Totals:
 
 
 class Store:
-    """Named filters in a directory, which the first of them makes, or on Redis.
+    """A place that holds named filters: Store("filters"), or Store("redis://host").
 
-    A Redis URL starts with redis://, rediss:// (TLS) or unix://.
-    With no location it is $EVERBLOOM_STORE, else `everbloom` under the XDG data directory.
+    A directory is made when its first filter is. A Redis URL starts with redis://, rediss:// (TLS)
+    or unix://. With no location, the store is $EVERBLOOM_STORE if that is set, or else `everbloom`
+    under the XDG data directory (~/.local/share).
     """
 
     def __init__(self, location: _files.Path | None = None, *, read_only: bool = False) -> None:
@@ -74,12 +75,12 @@ class Store:
 
     @property
     def format_version(self) -> int:
-        """What a program needs to use the store at all: 1, as release 1.0 has, or more."""
+        """The version of the file format that a program must support to use this store."""
         return _core.store_format(self._open_handle())
 
     @property
     def may_evict(self) -> bool:
-        """Whether a Redis master has an allkeys- policy, which can evict parts of filters."""
+        """Whether a full Redis server may delete parts of filters, under an allkeys- policy."""
         return _core.store_may_evict(self._open_handle())
 
     def create(
@@ -101,12 +102,19 @@ class Store:
         when_full: _options.WhenFull = "warn",
         max_bytes: float | str | None = None,
     ) -> Filter:
-        """Make a filter and open it. `exist_ok` accepts an existing one with the same options.
+        """Make a filter and open it.
 
-        With no sizing at all, `exist_ok` accepts any filter of that name.
-        By default it is expiring with a `ttl` (seconds), else fixed with a capacity, else growing.
-        kind="dynamic" can remove keys, expires them one by one with a `ttl`, and needs no capacity.
-        With capacity="auto", an expiring filter's size follows the flow of keys.
+            store.create("seen")                               # grows as keys come
+            store.create("ids", capacity="10M")                # is fixed in size
+            store.create("rows", kind="dynamic")               # can remove keys
+            store.create("orders", kind="dynamic", ttl="24h")  # also forgets them after a day
+
+        A `ttl` (in seconds, if a number) with no `kind` makes an expiring filter, which Redis can
+        hold too. With capacity="auto", its size adapts to how many keys come.
+
+        `exist_ok` opens an existing filter if it has the same options. If you give none of the
+        options that describe a filter, it opens any filter of that name.
+
         Numbers may be written as for the tool: capacity="1M", ttl="24h", error_rate="0.01%".
         An add through this handle raises NoSpaceError rather than grow the filter past `max_bytes`.
         """
@@ -160,7 +168,11 @@ class Store:
         when_full: _options.WhenFull = "warn",
         max_bytes: float | str | None = None,
     ) -> Filter:
-        """Open a filter. An unclean one warns, or with `require_clean` raises UncleanError."""
+        """Open an existing filter.
+
+        If it may have lost recent keys, as after a power cut, this gives an UncleanWarning, or
+        with `require_clean` raises UncleanError.
+        """
         flags = _options.open_flags(require_clean, sync_on_close, when_full)
         flags |= _core.READ_ONLY if read_only else 0
         return self._attach(name, flags, _options.growth_limit(max_bytes))
@@ -176,7 +188,7 @@ class Store:
         return found
 
     def names(self) -> builtins.list[str]:
-        """The names in a local store, sorted. It reads only the catalog, so it is fast."""
+        """Return the sorted names in a local store. This opens no filter, so it is fast."""
         return _core.list_names(self._open_handle()).split("\0")[:-1]
 
     def totals(self) -> Totals:
@@ -185,7 +197,7 @@ class Store:
         return Totals(filters, size, deadlines, mean_ms / 1000 or None, checksum)
 
     def sync(self) -> None:
-        """Put every finished add to any filter of a local store on disk."""
+        """Write the finished adds of every filter in a local store to disk."""
         _core.store_sync(self._open_handle())
 
     def drop(self, name: str) -> None:
@@ -193,13 +205,14 @@ class Store:
         _core.drop(self._open_handle(), name)
 
     def clear(self, name: str) -> None:
-        """Swap in an empty filter with the same options, and no mark, allow-list or deadline."""
+        """Empty a filter. It keeps its options, and loses its mark, allow-list and deadline."""
         _core.clear(self._open_handle(), name)
 
     def grow(self, name: str) -> None:
-        """Turn a fixed filter into a growing one, under its users and without its keys.
+        """Turn a fixed filter into a growing one. It may be in use, and you need not have its keys.
 
-        Its error rate is then at most the old part's plus the one it was made with.
+        It keeps the error rate that it has reached, and new keys add at most the rate that it was
+        made with. So grow it before it is over its capacity.
         """
         _core.grow(self._open_handle(), name)
 
@@ -216,7 +229,7 @@ class Store:
         *,
         only_if: Literal["unset", "set", "later", "earlier"] | None = None,
     ) -> bool:
-        """Make a whole filter end: at a time, after a timedelta, or at seconds since 1970.
+        """Make a whole filter expire: at a datetime, after a timedelta, or at seconds since 1970.
 
         From then on it is not found, and its name is free. Returns whether `only_if` held.
         """
@@ -231,7 +244,7 @@ class Store:
         return _core.clear_deadline(self._open_handle(), name)
 
     def deadline(self, name: str) -> float | None:
-        """When a filter ends, in seconds since 1970."""
+        """Return when a filter expires, in seconds since 1970, or None if it never does."""
         return _core.deadline(self._open_handle(), name) / 1000 or None
 
     def drop_due(self, name: str | None = None) -> builtins.list[str]:
@@ -259,8 +272,9 @@ class Store:
     ) -> None:
         """Make a filter from an export or, with `from_`, from another library's. It may be gzipped.
 
-        Such a filter grows, and new keys add `error_rate` to the old part's rate. No file says how
-        its keys became bytes, so give a few `keys` that are in it: an absent one is an error.
+        Another library's filter keeps the error rate that it had, and grows as new keys come. They
+        add at most `error_rate`. The old program may have encoded its keys differently, so give a
+        few `keys` that it added: the import fails unless it finds them all.
         """
         _core.require_batch(keys)
         known = tuple(keys)
@@ -274,15 +288,15 @@ class Store:
                 _core.import_from(self._open_handle(), name, fd, replace, from_, rate, known)
 
     def mirror(self, directory: _files.Path) -> int:
-        """Bring the copy in `directory` up to date, durably. Returns the bytes that changed."""
+        """Copy the store to `directory`, or update that copy. Returns the bytes that changed."""
         return _core.mirror(self._open_handle(), os.fsencode(directory))
 
     def verify(self, name: str | None = None) -> builtins.list[Finding]:
-        """Check the catalog and one filter, or all. DamagedError has the findings as `results`."""
+        """Look for damage in one filter, or in all. A DamagedError lists it in `results`."""
         return self._examine(name, repair=False)
 
     def repair(self) -> builtins.list[Finding]:
-        """Rebuild a damaged catalog, delete what dead processes left, and return what was done.
+        """Rebuild the store's list of filters, delete leftover files, and return what was done.
 
         If something is beyond repair, DamagedError has the findings as `results`.
         """
@@ -328,7 +342,7 @@ class Store:
         if max_bytes and self._remote:  # before a filter is made
             raise UnsupportedError("max_bytes needs a local store")
         if max_bytes and options and (first := _core.plan(options)["bytes"]) > max_bytes:
-            raise InvalidError(f"the filter would start at {first} bytes, past its max_bytes")
+            raise InvalidError(f"the filter would start at {first} bytes, which is over max_bytes")
         handle = Filter(self._open_handle(), name, flags, self._remote, options)
         if max_bytes:
             handle._limit_growth(max_bytes)

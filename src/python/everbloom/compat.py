@@ -175,7 +175,9 @@ class _Base(_core.Compat):
     def _in_place(self, operator: str) -> Any:
         """Python's fallback, `a = a | b`, would quietly leave a private filter in `a`."""
         if self._is_shared:
-            raise UnsupportedError(f"{operator} cannot change this shared filter: add the keys")
+            raise UnsupportedError(
+                f"{operator} cannot change this shared filter in place: add the keys one by one"
+            )
         return NotImplemented
 
     def __ior__(self: _Self, other: _Base) -> _Self:
@@ -371,7 +373,10 @@ class _Combined(_Base):
         return super().__len__() + (sum(sizes) if self._rule is any else min(sizes))
 
     def tofile(self, f: _files.Writable) -> None:
-        raise UnsupportedError("this union or intersection is several filters: pickle it instead")
+        raise UnsupportedError(
+            "this union or intersection is made of several filters, so tofile() cannot save it: "
+            "pickle it instead"
+        )
 
 
 class _CombinedFixed(_Combined, BloomFilter):

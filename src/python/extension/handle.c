@@ -302,9 +302,10 @@ static PyObject *handle_allow_list(PyObject *self, PyObject *Py_UNUSED(arguments
 
 static PyMethodDef methods[] = {
     {"close", handle_close, METH_NOARGS,
-     "close($self, /)\n--\n\nFree the handle. The last writer of a filter to close syncs it."},
+     "close($self, /)\n--\n\nClose the filter. The last writer to close it also syncs it to disk."},
     {"rest", handle_rest, METH_NOARGS,
-     "rest($self, /)\n--\n\nUnmap the filter's files until the next call. It does not sync."},
+     "rest($self, /)\n--\n\nUnmap the filter's files until it is next used. This does not sync "
+     "it."},
     {"merge", handle_merge, METH_VARARGS,
      "merge($self, source, /)\n--\n\nAdd every key of a fixed filter of the same size and seed."},
     {"allow_list", handle_allow_list, METH_NOARGS,

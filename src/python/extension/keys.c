@@ -324,10 +324,18 @@ static PyObject *filter_ask_column(PyObject *self, PyObject *arguments)
     }
 
 static PyMethodDef filter_methods[] = {
-    METHOD(add, "key", "Add a key. True if it is new, for one caller at most."),
-    METHOD(add_if_absent, "key", "add(), but a dynamic filter does not count a present key."),
-    METHOD(remove, "key", "Undo one add in a dynamic or counting filter. False if it was absent."),
-    METHOD(key_count, "key", "A key's adds less removes in a dynamic filter; math.inf if stuck."),
+    METHOD(add, "key",
+           "Add a key, and return True if it was new. If several callers add the same key at once, "
+           "at most one gets True."),
+    METHOD(add_if_absent, "key",
+           "Add a key unless it is present, and return True if it was new. Unlike add(), this does "
+           "not count a repeat in a dynamic filter."),
+    METHOD(remove, "key",
+           "Undo one add in a dynamic or counting filter, and return False if the key was absent. "
+           "Removing a key that was never added can make another absent."),
+    METHOD(key_count, "key",
+           "Return how often a key was added and not removed, in a dynamic or counting filter. "
+           "math.inf means too often to count: that key can no longer be removed."),
     METHOD(add_many, "keys", "add() each key in order, and return the answers."),
     METHOD(add_many_if_absent, "keys", "add_if_absent() each key in order; return the answers."),
     METHOD(key_counts, "keys", "Return key_count() for each key."),
@@ -335,7 +343,9 @@ static PyMethodDef filter_methods[] = {
     METHOD(check_host, "text", "True if a URL's host, or any parent domain of it, is present."),
     METHOD(check_hosts, "texts", "Return check_host() for each host name or URL."),
     METHOD(remove_many, "keys", "remove() each key in order, and return the answers."),
-    METHOD(allow_add, "keys", "Make these keys answer absent. True for each not yet allowed."),
+    METHOD(allow_add, "keys",
+           "Put known false positives on the allow-list, so that they are reported as absent. "
+           "Return True for each that was not on it yet."),
     METHOD(allow_remove, "keys", "Take keys off the allow-list. True for each that was on it."),
     {"_ask_column", filter_ask_column, METH_VARARGS, NULL},
     {"_load", load_from_sources, METH_VARARGS, NULL},
