@@ -32,7 +32,8 @@ static int require_builder(const evb_builder *builder)
 {
     if (!builder)
         return fail(EVB_INVALID, "cannot build: the builder is NULL");
-    return builder->ended ? fail(EVB_INVALID, "cannot build: this build has failed or finished")
+    return builder->ended ? fail(EVB_INVALID,
+                                 "cannot build: this build has failed or finished; start a new one")
                           : 0;
 }
 

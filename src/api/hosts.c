@@ -58,8 +58,8 @@ int evb_host_name(const void *text, size_t size, char name[EVB_MAX_HOST + 1])
     convert_host(written, &converted);
     if (!is_dns_name(&converted))
         return fail(EVB_INVALID,
-                    "a host name must be labels of letters, digits, '-' and '_' with dots between "
-                    "them, and no URL or IP address");
+                    "a host name must be like ads.example.com: letters, digits, '-' and '_', with "
+                    "dots between the labels; a URL or an IP address is not one");
     memcpy(name, converted.text, converted.size + 1);
     return 0;
 }

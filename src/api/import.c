@@ -8,14 +8,17 @@ static int require_options(const evb_import_options *options)
         return fail(EVB_INVALID, "options must start from EVB_IMPORT_INIT");
     for (size_t i = sizeof *options; i < options->size; i++)
         if (((const char *)options)[i])
-            return fail(EVB_UNSUPPORTED, "the options use a field of a later release");
+            return fail(
+                EVB_UNSUPPORTED,
+                "the options use a field of a later release of everbloom; upgrade the library");
     enum foreign_format format = 0;
     int code = foreign_format_named(options->from, &format);
     if (code || (code = require_keys(options->keys, options->key_count)) ||
         (code = require_keys(&options->first_chunk, 1)))
         return code;
     if (options->first_chunk.data && format != FROM_REDISBLOOM)
-        return fail(EVB_INVALID, "only the format 'redisbloom' has a first chunk");
+        return fail(EVB_INVALID,
+                    "only the format 'redisbloom' has a first chunk; leave first_chunk empty");
     if (options->deadline_ms > INT64_MAX)
         return fail(EVB_INVALID, "a deadline is at most 2^63 - 1 milliseconds since 1970");
     return 0;

@@ -34,8 +34,10 @@ static int add_repeats(evb_filter *filter, keys_fn *add, const evb_key *keys, si
     if (repeats)
         code = add(filter, keys, repeats, is_new);
     if (!code && repeats < count)
-        return in_filter(fail(EVB_FULL, "it is full, and was opened to refuse new keys"),
-                         filter->opened_as);
+        return in_filter(
+            fail(EVB_FULL, "it is full, and was opened to refuse new keys once full; grow it if it "
+                           "is a fixed filter, or replace it with a larger one"),
+            filter->opened_as);
     return code;
 }
 

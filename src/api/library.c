@@ -23,13 +23,13 @@ const char *evb_strerror(int code)
         [EVB_NO_SPACE] = "no space left",
         [EVB_NO_MEMORY] = "out of memory",
         [EVB_IO] = "a system call failed",
-        [EVB_UNCLEAN] = "the filter is unclean",
+        [EVB_UNCLEAN] = "the filter is unclean: recent adds may be missing",
         [EVB_UNSUPPORTED] = "not supported by this kind of filter or store",
-        [EVB_BUSY] = "the store is being mirrored onto",
+        [EVB_BUSY] = "a mirror is being written into the store",
         [EVB_UNAVAILABLE] = "the server is unavailable",
         [EVB_OUTCOME_UNKNOWN] = "the outcome of some adds is unknown",
         [EVB_FULL] = "the filter is full",
-        [EVB_TIMEOUT] = "a lock was held for too long",
+        [EVB_TIMEOUT] = "another process held a lock for too long",
     };
     return code >= 0 && (size_t)code < sizeof texts / sizeof *texts ? texts[code] : "unknown error";
 }

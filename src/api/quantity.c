@@ -49,7 +49,8 @@ int evb_parse(evb_quantity quantity, const char *text, double *value)
     freelocale(plain);
     if (end == digits || *end || !unit->name || !isfinite((double)(number * unit->size)) ||
         (quantity == EVB_SECONDS && *rest == 'M')) /* months? */
-        return fail(EVB_INVALID, "'%s' is not a number with a unit that fits", text);
+        return fail(EVB_INVALID, "'%s' is not a number, or its unit does not suit this quantity",
+                    text);
     *value = (double)(number * unit->size);
     return 0;
 }

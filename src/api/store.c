@@ -12,7 +12,7 @@
 static int require_open_flags(const evb_store *store, unsigned flags, unsigned more)
 {
     if (flags & EVB_OPEN_BY_NAME && store->backend->remote)
-        return fail_unsupported(store->backend, "bind a handle to its name");
+        return fail_unsupported(store->backend, "open a filter with EVB_OPEN_BY_NAME");
     return require_flags(flags, OPEN_FLAGS | more);
 }
 
@@ -43,7 +43,9 @@ static int open_location(const char *location, evb_store **store)
 #ifdef EVB_WITH_REDIS
     return redis_store_open(location, store);
 #else
-    return fail(EVB_UNSUPPORTED, "this everbloom was built without the Redis back end");
+    return fail(
+        EVB_UNSUPPORTED,
+        "this everbloom was built without the Redis back end, so its store must be a directory");
 #endif
 }
 
@@ -147,7 +149,8 @@ int evb_create(evb_store *store, const char *name, const evb_options *options, u
     if (flags & EVB_BEGIN_ADDS && flags & EVB_OPEN_READ_ONLY)
         return fail(EVB_INVALID, "EVB_BEGIN_ADDS and EVB_OPEN_READ_ONLY exclude each other");
     if (kind_of(&params)->built)
-        return in_filter(fail(EVB_INVALID, "a static filter is made from its list, with build"),
+        return in_filter(fail(EVB_INVALID, "a static filter cannot be created empty; use build, "
+                                           "which makes it from the whole list of keys"),
                          name);
     code = store->backend->create(store, name, &params, flags, filter);
     if (!code && filter)
@@ -245,7 +248,9 @@ static int require_conditions(unsigned flags)
     int code = require_flags(flags, EVB_IF_NO_DEADLINE | EVB_IF_DEADLINE | order);
     if (!code &&
         ((flags & EVB_IF_NO_DEADLINE && flags != EVB_IF_NO_DEADLINE) || (flags & order) == order))
-        return fail(EVB_INVALID, "these conditions for a deadline do not go together");
+        return fail(EVB_INVALID,
+                    "these conditions for a deadline contradict each other: EVB_IF_NO_DEADLINE "
+                    "must stand alone, and EVB_IF_LATER excludes EVB_IF_EARLIER");
     return code;
 }
 

@@ -42,12 +42,20 @@ static inline int code_for_errno(int cause)
 #define fail_errno(...) (set_error(errno, __VA_ARGS__), code_for_errno(errno))
 #define fail_memory() fail(EVB_NO_MEMORY, "out of memory")
 
+/* Remedies that several messages end with. They must serve C, Python and the tool alike. */
+#define RUN_REPAIR "run repair on the store, as with 'everbloom repair'"
+#define ADD_AGAIN                                                                                  \
+    "add the recent keys again, from its mark if it has one, then sync it with the 'recovered' "   \
+    "option"
+
 static inline int take_damage(struct thread *thread)
 {
     if (!thread->met_damage)
         return 0;
     thread->met_damage = false;
-    return fail(EVB_DAMAGED, "a page of the static list is damaged; run verify");
+    return fail(EVB_DAMAGED,
+                "part of this static filter is damaged, so it cannot answer; run verify to see "
+                "where, then build it again or restore it from a backup");
 }
 
 /* Puts the filter's name before the message of a failure; passes 0 through. */

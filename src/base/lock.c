@@ -87,8 +87,8 @@ static int wait_for_lock(const struct file *file, bool exclusive)
         code = sys_try_lock(file, exclusive, &taken);
         if (!code && !taken && late)
             return fail(EVB_TIMEOUT,
-                        "gave up after %u s: the lock on %s is held by %s; EVERBLOOM_LOCK_TIMEOUT "
-                        "sets the wait",
+                        "gave up after %u s: the lock on %s is held by %s; try again when it has "
+                        "finished, or set EVERBLOOM_LOCK_TIMEOUT to more seconds",
                         (unsigned)(limit_ms / 1000), file->path.text, lock_holder(file).text);
     }
     return code;

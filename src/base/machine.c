@@ -75,5 +75,7 @@ int machine_boot(uint64_t *boot)
     /* A sandbox leaves the file out, forbids it or empties it. Other failures may pass. */
     if (*boot || !errno || errno == ENOENT || errno == EACCES || errno == EPERM)
         return 0;
-    return fail(EVB_IO, "cannot read %s, which tells a crash from a power cut", BOOT_ID_PATH);
+    return fail(EVB_IO,
+                "cannot read %s, which everbloom needs to notice that the machine has restarted",
+                BOOT_ID_PATH);
 }

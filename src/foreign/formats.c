@@ -4,8 +4,8 @@
 #include "foreign/reader.h"
 
 #define OTHER_FUNNEL                                                                               \
-    "the filter may have another funnel: 'guava' is for UTF-8 strings and bytes, "                 \
-    "'guava-long' and 'guava-int' for numbers in plain decimal"
+    "the filter may have been made with another Guava Funnel: 'guava' is for UTF-8 strings and "   \
+    "bytes, 'guava-long' and 'guava-int' for numbers in plain decimal"
 #define OTHER_BYTES "the program that added it may have changed it first, or used another encoding"
 #define GUAVA_HINT                                                                                 \
     "it looks like a Guava filter, so import it from the format 'guava', or from 'guava-long' or " \

@@ -100,7 +100,8 @@ void part_begin(struct reader *reader, const struct member *member)
     struct part part = {directory->list_offset, member->bits, member->probes};
     if (member->probes > MAX_PROBES && member->probes <= UINT16_MAX)
         refuse(reader, EVB_DAMAGED,
-               "the input's header has %" PRIu64 " probes for a key, and the limit is %d",
+               "the input's header has %" PRIu64
+               " probes (hash functions) for a key, and the limit is %d",
                member->probes, MAX_PROBES);
     if (!member_valid(directory->rule, member))
         refuse_header(reader);

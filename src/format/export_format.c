@@ -50,7 +50,7 @@ int export_write_end(struct export_stream *stream)
 
 static int fail_cut(void)
 {
-    return fail(EVB_DAMAGED, "the export is cut short");
+    return fail(EVB_DAMAGED, "the export is cut short; copy or export it again");
 }
 
 int export_read(struct export_stream *stream, void *data, size_t size)
@@ -89,11 +89,11 @@ int export_read_head(struct export_stream *stream, int fd, struct export_head *h
     if (!whole || !params_valid(&head->params) || head->version < params_version(&head->params) ||
         head->segments < 1 || head->segments > kind_max_segments(kind_of(&head->params)) ||
         head->mark_bytes > (head->has_mark ? EVB_MAX_MARK : 0))
-        return fail(EVB_DAMAGED, "the export's header is damaged");
+        return fail(EVB_DAMAGED, "the export's header is damaged; copy or export it again");
     mark[head->mark_bytes] = '\0';
     code = export_read(stream, mark, head->mark_bytes);
     if (!code && (strlen(mark) != head->mark_bytes || require_mark(mark)))
-        return fail(EVB_DAMAGED, "the export's mark is damaged");
+        return fail(EVB_DAMAGED, "the export's mark is damaged; copy or export it again");
     return code;
 }
 
@@ -113,7 +113,8 @@ int export_read_segment(struct export_stream *stream, const struct params *param
     if (whole && stream->extensible && !layout_of(&segment->shape.geometry))
         return fail_unknown("the export");
     if (!whole || !shape_valid(&segment->shape, params))
-        return fail(EVB_DAMAGED, "the export has a damaged segment header");
+        return fail(EVB_DAMAGED,
+                    "the export has a damaged segment header; copy or export it again");
     if (is_file_with_less(stream->fd, segment->shape.geometry.pages * PAGE_BYTES))
         return fail_cut(); /* before its space is taken */
     return 0;
@@ -127,7 +128,8 @@ int export_read_end(struct export_stream *stream)
     if (code)
         return code;
     if (sum != expected)
-        return fail(EVB_DAMAGED, "the export is damaged: its checksum does not match");
+        return fail(EVB_DAMAGED,
+                    "the export is damaged: its checksum does not match; copy or export it again");
     size_t extra = 0;
     code = sys_read(stream->fd, &sum, 1, &extra);
     return !code && extra ? fail(EVB_DAMAGED, "the export has more data after its end") : code;

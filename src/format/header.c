@@ -67,7 +67,9 @@ int header_read(const struct file *file, uint64_t id, uint64_t ordinal, struct h
         return fail(EVB_DAMAGED, "%s is damaged: it does not start as a filter's file does", path);
     bool whole = fixed->checksum == fixed_checksum(fixed);
     if (whole && (fixed->id != id || fixed->ordinal != ordinal))
-        return fail(EVB_DAMAGED, "%s has the header of another file", path);
+        return fail(EVB_DAMAGED,
+                    "%s has the header of another file, as if it had been renamed or overwritten",
+                    path);
     if (fixed->version > SEGMENT_VERSION)
         return fail_version(path, fixed->version, whole);
     if (whole && fixed->version >= EXTENSIBLE_VERSION &&

@@ -21,14 +21,17 @@ enum {
 static inline int fail_version(const char *what, unsigned version, bool checksum_matches)
 {
     return fail(checksum_matches ? EVB_NEWER_FORMAT : EVB_DAMAGED,
-                "%s %s format version %u, which needs a later release of everbloom", what,
-                checksum_matches ? "has" : "is damaged or has", version);
+                "%s %s format version %u, which needs a later release of everbloom; upgrade this "
+                "program to use it",
+                what, checksum_matches ? "has" : "is damaged or has", version);
 }
 
 static inline int fail_unknown(const char *what)
 {
     return fail(EVB_NEWER_FORMAT,
-                "%s has a kind, layout or option that needs a later release of everbloom", what);
+                "%s has a kind, layout or option that needs a later release of everbloom; upgrade "
+                "this program to use it",
+                what);
 }
 
 #endif

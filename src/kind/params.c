@@ -12,13 +12,14 @@
 static int check_dynamic(const struct params *params)
 {
     if (params->flags & (EVB_FAST | EVB_COMPACT))
-        return fail(EVB_INVALID,
-                    "a dynamic filter has one layout, so it cannot be fast or compact");
+        return fail(EVB_INVALID, "a dynamic filter has one layout, so it cannot be fast or "
+                                 "compact; leave that option out");
     if (params->flags & EVB_AUTO_CAPACITY)
         return fail(EVB_INVALID, "a dynamic filter always makes room by itself; give a number as "
                                  "its capacity, or none");
     if (params->flags & EVB_REFRESH && !params->ttl_ms)
-        return fail(EVB_INVALID, "a dynamic filter needs a TTL to refresh");
+        return fail(EVB_INVALID,
+                    "a dynamic filter needs a TTL to refresh; give a TTL, or leave refresh out");
     if (params->ttl_ms && params->error_rate < LOWEST_TTL_RATE)
         return fail(EVB_INVALID,
                     "the lowest error rate of a dynamic filter with a TTL is %g, not %g",
@@ -43,8 +44,10 @@ static int check_params(const struct params *params)
         return fail(EVB_INVALID, "only an expiring filter has an automatic capacity; with no TTL "
                                  "and no capacity a filter grows");
     if (kind->built && params->flags & (EVB_FAST | EVB_COMPACT))
-        return fail(EVB_INVALID, "a %s filter has one layout, so it cannot be fast or compact",
-                    kind->name);
+        return fail(
+            EVB_INVALID,
+            "a %s filter has one layout, so it cannot be fast or compact; leave that option out",
+            kind->name);
     if (params->capacity == 0 && !kind->built && !dynamic)
         return fail(EVB_INVALID, "a %s filter needs a capacity of at least 1", kind->name);
     if (params->capacity > EVB_MAX_CAPACITY)
@@ -71,7 +74,9 @@ int params_from_options(const evb_options *options, evb_kind usual, struct param
         return fail(EVB_INVALID, "options must start from EVB_OPTIONS_INIT");
     for (size_t i = sizeof *options; i < options->size; i++)
         if (((const char *)options)[i])
-            return fail(EVB_UNSUPPORTED, "the options use a field of a later release");
+            return fail(
+                EVB_UNSUPPORTED,
+                "the options use a field of a later release of everbloom; upgrade the library");
     if (options->flags & ~OPTION_FLAGS)
         return fail(EVB_INVALID, "unknown option flags %#x", options->flags & ~OPTION_FLAGS);
     *params = (struct params){options->kind,       options->flags,  options->capacity,
@@ -207,6 +212,9 @@ int plan_next_segment(const struct shape_list *list, uint64_t now_ms, struct sha
     *shape = list->kind->plan(list, now_ms);
     *ending = kind_has_ttl(list->kind) ? list->kind->to_delete(list, now_ms) : 0;
     if (list->count - *ending == MAX_SEGMENTS || !shape_valid(shape, &list->params))
-        return fail(EVB_NO_SPACE, "it has reached the largest size that a filter can have");
+        return fail(
+            EVB_NO_SPACE,
+            "it has reached the largest size that a filter can have, so it takes no new keys; "
+            "replace it with one that starts larger or, if it has a TTL, wait for keys to expire");
     return 0;
 }

@@ -43,7 +43,8 @@ static bool part_fits(const struct part_directory *directory, const struct part 
 
 static int fail_list(const char *path)
 {
-    return fail(EVB_DAMAGED, "%s has a damaged list of parts", path);
+    return fail(EVB_DAMAGED,
+                "%s is damaged: the list of parts of the imported filter cannot be read", path);
 }
 
 static int open_table(struct table *table, const char *path)
@@ -53,7 +54,9 @@ static int open_table(struct table *table, const char *path)
         return fail_list(path);
     if (directory.format >= FOREIGN_FORMATS || directory.rule >= FOREIGN_RULES)
         return fail(EVB_NEWER_FORMAT,
-                    "%s was imported from a format that needs a later release of everbloom", path);
+                    "%s was imported from a format that needs a later release of everbloom; "
+                    "upgrade this program to use it",
+                    path);
     struct foreign_table *own = malloc(sizeof *own + directory.parts * sizeof *own->parts);
     if (!own)
         return fail_memory();

@@ -113,7 +113,7 @@ static int open_table(struct table *table, const char *path)
     table->extra = own;
     table->home_lines = own->pages[0] * PAGE_LINES;
     if (!directory_whole(table, &directory) || sealed_pages(pages) != table->geometry.pages)
-        return fail(EVB_DAMAGED, "%s has a damaged list of levels", path);
+        return fail(EVB_DAMAGED, "%s is damaged: the static filter's index cannot be read", path);
     return 0;
 }
 
@@ -133,7 +133,7 @@ static int verify(const struct segment_reader *reader)
         pages += own->pages[level];
     int code = verify_sums(reader, pages);
     if (!code && !directory_whole(table, last_page(table)))
-        return fail(EVB_DAMAGED, "%s is damaged after its last level", reader->path);
+        return fail(EVB_DAMAGED, "%s is damaged near its end", reader->path);
     return code;
 }
 

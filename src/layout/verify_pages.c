@@ -305,8 +305,10 @@ static int verify_pages(const struct segment_reader *reader, bool counters)
                     reader->path, check.suspects, check.suspects == 1 ? "" : "s",
                     (check.first_suspect + 1) * PAGE_BYTES);
     if (too_few_cells(&check, 1) && too_few_cells(&check, overall_passing(&check).least))
-        return fail(EVB_DAMAGED, "%s has too few bits set for the keys that it was given",
-                    reader->path);
+        return fail(
+            EVB_DAMAGED,
+            "%s has too few bits set for the keys that it was given, so some of them may be lost",
+            reader->path);
     return 0;
 }
 

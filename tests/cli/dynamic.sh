@@ -64,10 +64,10 @@ test_options_that_do_not_fit_are_refused() {
     refused 'makes room by itself' create f --kind dynamic --capacity auto --ttl 1h
     refused 'needs a TTL' create f --kind dynamic --refresh
     refused 6e-11 create f --kind dynamic --ttl 1h --error-rate 1e-12
-    refused 'no --buffer' add f --create --kind dynamic --buffer 1M --key a
+    refused 'leave out --buffer' add f --create --kind dynamic --buffer 1M --key a
     [[ ! -e store ]]
     everbloom create f --kind dynamic
-    refused 'no --buffer' add f --buffer 1M --key a
+    refused 'leave out --buffer' add f --buffer 1M --key a
     refused capacity add f --create --kind dynamic --capacity 10 --key a
     equal "$(field count f)" 0
 }
@@ -195,7 +195,7 @@ test_a_failure_to_grow_loses_no_key() {
     everbloom create f --kind dynamic --error-rate 1e-9
     seq 50000 >keys
     (ulimit -f 200 && expect 2 dedup f keys)
-    said 'no next segment'
+    said 'cannot make room'
     mv out first
     (($(wc -l <first) > 1000))
     expect 0 dedup f keys
@@ -240,8 +240,8 @@ test_removes_wait_for_recovery() {
     everbloom add f --create --kind dynamic --key a --key b
     rm store/catalog.mdb
     expect 0 repair
-    refused 'replay the adds' remove f --key a
-    said 'repeat no remove'
+    refused 'add the recent keys again' remove f --key a
+    said 'do not repeat any remove'
     equal "$(counts f a b)" '1 1'
     everbloom sync f --recovered
     expect 0 remove f --key a

@@ -146,7 +146,7 @@ test_a_header_that_starts_like_an_archive() {
         printf %b "$signature\xe1\x7a\x84\x3f" "\x07$zeros\x08$zeros\x05$zeros\x01$zeros" \
             '\x01\x01\x01\x01\x01\x01\x01' >old
         expect 0 import f old --from pybloom --replace
-        said 'two hashes'
+        said 'two ways to hash'
         expect 0 import f - --from pybloom --replace < <(gzip <old)
     done
 }
@@ -161,7 +161,7 @@ test_a_far_overfull_old_part_warns() {
     expect 0 dedup f --key a
     said 'overfull when it was imported'
     expect 0 info f
-    grep -q '^old part  *400 keys (overfull when it was imported)$' out
+    grep -q '^old part  *400 keys from before it was imported (already overfull then)$' out
     expect 0 list
     equal "$(grep -c 'old part overfull, imported$' out)" 1
 }

@@ -119,14 +119,14 @@ test_advice_past_the_cliff_suits_the_kind() {
         with_cliff_of_3_mb create "$kind" --capacity 2M --kind $kind
         case $kind in
         fixed | counting)
-            said "'add' bulk-loads"
+            said "'everbloom add' avoids that"
             with_cliff_of_3_mb add "$kind" keys
             said 'bulk load of 1 key'
             ;;
         *)
-            said 'cannot be bulk-loaded'
+            said 'To avoid that, keep the store on tmpfs'
             with_cliff_of_3_mb add "$kind" keys
-            said 'cannot be bulk-loaded'
+            said 'To avoid that, keep the store on tmpfs'
             equal "$(wc -l <err)" 1
             ;;
         esac

@@ -81,7 +81,7 @@ START_TEST(the_mark_of_an_unclean_filter_stays_where_to_replay_from)
 {
     cut_power_under_a_writer(_i);
     the_filter = open_filter(the_store, "seen");
-    FAILS(evb_sync_mark(the_filter, "second", 0), EVB_UNCLEAN, "replay");
+    FAILS(evb_sync_mark(the_filter, "second", 0), EVB_UNCLEAN, "add the recent keys again");
     require_mark_of(the_filter, "first");
     OK(evb_sync_mark(the_filter, "second", EVB_RECOVERED));
     require_mark_of(the_filter, "second");

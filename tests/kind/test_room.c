@@ -555,10 +555,10 @@ START_TEST(at_the_most_files_adds_fail_and_no_key_is_lost)
         won += count_true(is_new, BATCH);
         free(keys);
     }
-    FAILS(code, EVB_NO_SPACE, "no next segment");
+    FAILS(code, EVB_NO_SPACE, "cannot make room");
     ck_assert_uint_eq(info_of(the_filter, 0).file_count, MOST_FILES);
     move_clock(TTL - 1);
-    FAILS(evb_add(the_filter, "more", 4, NULL), EVB_NO_SPACE, "no next segment");
+    FAILS(evb_add(the_filter, "more", 4, NULL), EVB_NO_SPACE, "cannot make room");
     ck_assert(won > added - BATCH && !add_number(the_filter, 0));
     ck_assert_uint_eq(find_range(the_filter, 0, won), won);
 

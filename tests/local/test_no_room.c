@@ -1,4 +1,4 @@
-/* A batch that can get no next segment, while others change the filter between its writes. */
+/* A batch that can get cannot make room, while others change the filter between its writes. */
 #include <sys/resource.h>
 
 #include "local/keys/probing.h"
@@ -79,7 +79,7 @@ START_TEST(the_failure_is_told_and_so_are_the_winners)
     swaps = _i;
     after_write = interfere;
     int code = evb_add_many(the_filter, keys, BATCH, is_new);
-    FAILS(code, EVB_NO_SPACE, "no next segment");
+    FAILS(code, EVB_NO_SPACE, "cannot make room");
     ck_assert(!after_write && count_true(is_new, BATCH) == (swaps ? 0 : FEW));
     for (size_t i = 0; i < BATCH; i++)
         REQUIRE(is_new[i] == has_number(the_filter, i), "key %zu was told wrongly", i);

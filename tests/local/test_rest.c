@@ -145,7 +145,7 @@ START_TEST(a_writer_never_takes_restored_files_for_its_own)
     for (int i = 0; i < _i / 3 * 20; i++)
         OK(evb_set_deadline(the_store, "seen", 0, (uint64_t)(clock_ms() + DAY_MS + i), 0, NULL));
     for (int round = 0; round < 2; round++)
-        FAILS(evb_check(the_filter, "50", 2, &(bool){false}), EVB_DAMAGED, "replay its adds");
+        FAILS(evb_check(the_filter, "50", 2, &(bool){false}), EVB_DAMAGED, "add those keys again");
 }
 END_TEST
 

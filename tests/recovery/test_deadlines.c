@@ -381,7 +381,7 @@ START_TEST(a_catalog_from_a_backup_drops_nothing)
     FAILS(evb_set_deadline(the_store, "seen", 0, 1, 0, NULL), EVB_DAMAGED, "run repair");
     require_dropped(the_store, "");
     OK(repair());
-    HEARD("deadlines that had ended");
+    HEARD("deadlines that no longer apply");
     require_keys_in("seen", 5);
     require_no_deadline_left();
 }

@@ -148,7 +148,7 @@ START_TEST(the_copies_of_an_unclean_filter_refuse_removes_too)
     mirror();
     evb_store *store = open_store(_i ? "copy" : "store");
     evb_filter *copy = open_filter(store, _i ? "seen" : "copy");
-    FAILS(evb_remove(copy, "twice", 5, NULL), EVB_UNCLEAN, "replay");
+    FAILS(evb_remove(copy, "twice", 5, NULL), EVB_UNCLEAN, "add the recent keys again");
     OK(evb_sync_mark(copy, NULL, EVB_RECOVERED));
     require_filled(copy, NO_TTL);
     OK(evb_close(copy));

@@ -327,7 +327,7 @@ START_TEST(old_files_from_a_backup_are_set_aside)
         if (lost)
             SYS(unlink(CATALOG));
         FAILS(repair(), EVB_DAMAGED, "set it aside");
-        HEARD("seen: could not place");
+        HEARD("seen: could not fit");
         for (size_t i = 0; i < remains.count; i++) {
             struct test_path aside = beside(remains.paths[i], lost ? ".2.aside" : ".aside");
             HEARD(aside.text);
@@ -352,7 +352,7 @@ START_TEST(a_file_that_cannot_be_placed_is_set_aside_and_others_are_left)
     SYS(unlink(CATALOG));
 
     FAILS(repair(), EVB_DAMAGED, "(and 2 more)");
-    HEARD("header: could not place");
+    HEARD("header: could not fit");
     HEARD(beside(labels.paths[0], ".aside").text);
     ck_assert_uint_eq(in_store(".aside"), 3);
     ck_assert(in_store("notes.seg") && in_store("notes.tmp"));
@@ -394,7 +394,7 @@ START_TEST(damaged_labels_are_written_again)
     OK(evb_sync_mark(the_filter, "row 17", 0));
     fill_bytes(file_of(the_filter, 0).text, LABELS_AT, 'x', 2 * SECTOR);
     OK(repair());
-    HEARD("seen: brought its files' labels up to date");
+    HEARD("seen: updated the labels in its files");
     require_mark_of(the_filter, "row 17");
     ck_assert(!info_of(the_filter, 0).unclean);
     rebuild_catalog();
@@ -478,7 +478,7 @@ static void repair_beside_two_imports(evb_kind kind)
 
     OK(verify(NULL));
     OK(repair());
-    HEARD("which a dead process left");
+    HEARD("file that a dead process left");
     ck_assert_uint_eq(in_store(".tmp"), files);
     rebuild_catalog();
     SYS(write(more, bytes + size - 1, 1));

@@ -336,7 +336,7 @@ START_TEST(a_server_without_wait_is_refused_at_once)
     restart_server(server);
     OK(evb_sync(filter));
     start_replica_of(server);
-    FAILS(evb_sync(filter), EVB_UNSUPPORTED, "must offer WAIT");
+    FAILS(evb_sync(filter), EVB_UNSUPPORTED, "must allow the WAIT command");
     ck_assert_int_eq(info_value(server, "errorstat_ERR:count="), 1);
 }
 END_TEST

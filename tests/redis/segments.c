@@ -222,7 +222,7 @@ START_TEST(a_writer_that_is_always_ousted_gives_up)
     OK(evb_close(create_filter(store, "taken", sized(EVB_FIXED, 10, 0.1))));
     move_server_clock(DAY_MS / 2);
     when_at(BEFORE_TOUCH, take_over_each_time);
-    FAILS(evb_add(filter, "one", 3, NULL), EVB_BUSY, "no next segment");
+    FAILS(evb_add(filter, "one", 3, NULL), EVB_BUSY, "cannot make room");
     when_at(BEFORE_TOUCH, NULL);
     ck_assert(add_text(filter, "one"));
     OK(evb_drop(store, "taken"));
@@ -372,7 +372,7 @@ START_TEST(a_server_with_no_room_for_a_segment_loses_nothing)
     leave_free(4 << 20);
     evb_key *keys = make_keys(DECIMAL_KEYS, 0, 2 * (size_t)SOME);
     bool is_new[2 * SOME];
-    FAILS(evb_add_many(filter, keys, LENGTH(is_new), is_new), EVB_NO_SPACE, "no next segment");
+    FAILS(evb_add_many(filter, keys, LENGTH(is_new), is_new), EVB_NO_SPACE, "cannot make room");
     ck_assert(count_true(is_new, SOME) == SOME && count_true(is_new + SOME, SOME) == 0);
     ck_assert_uint_eq(find_range(other, 0, LENGTH(is_new)), SOME);
     ck_assert_uint_eq(add_range(other, 0, SOME), 0);
@@ -391,7 +391,7 @@ START_TEST(a_full_server_gives_up_expired_segments_and_no_others)
     append_segment();
     leave_free(2 << 20);
     move_server_clock(DAY_MS / 2);
-    FAILS(evb_add(filter, "one", 3, NULL), EVB_NO_SPACE, "no next segment");
+    FAILS(evb_add(filter, "one", 3, NULL), EVB_NO_SPACE, "cannot make room");
     ck_assert_uint_eq(stored_filter(server, "seen").count, 2);
     move_server_clock(DAY_MS / 2);
     ck_assert(add_text(filter, "one"));

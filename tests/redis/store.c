@@ -155,9 +155,10 @@ START_TEST(what_is_not_supported_is_refused_by_name)
     FAILS(evb_list_names(store, NULL, NULL), EVB_UNSUPPORTED, "names");
     FAILS(evb_guard_growth(filter, NULL, NULL), EVB_UNSUPPORTED, "growth");
     FAILS(evb_open(store, "seen", EVB_OPEN_BY_NAME, &(evb_filter *){NULL}), EVB_UNSUPPORTED,
-          "its name");
+          "EVB_OPEN_BY_NAME");
     options = sized(EVB_FIXED, 1000, 1e-4);
-    FAILS(evb_create(store, "x", &options, EVB_OPEN_BY_NAME, NULL), EVB_UNSUPPORTED, "its name");
+    FAILS(evb_create(store, "x", &options, EVB_OPEN_BY_NAME, NULL), EVB_UNSUPPORTED,
+          "EVB_OPEN_BY_NAME");
     /* These ask for less work, which Redis has none of. */
     OK(evb_create(store, "x", &options, EVB_BEGIN_ADDS, NULL));
     OK(evb_rest(filter));

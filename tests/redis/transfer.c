@@ -400,10 +400,10 @@ START_TEST(format_2_is_read_for_ever)
     char damaged[sizeof FORMAT_2_ENTRY];
     memcpy(damaged, FORMAT_2_ENTRY, sizeof damaged);
     ask(server, "HSET " CATALOG " filter:old %b", damaged, sizeof damaged - 1 - 48);
-    FAILS(evb_open(store, "old", 0, &filter), EVB_DAMAGED, "entry is damaged");
+    FAILS(evb_open(store, "old", 0, &filter), EVB_DAMAGED, "record on the server is damaged");
     damaged[128] ^= 1;
     ask(server, "HSET " CATALOG " filter:old %b", damaged, sizeof damaged - 1);
-    FAILS(evb_open(store, "old", 0, &filter), EVB_DAMAGED, "entry is damaged");
+    FAILS(evb_open(store, "old", 0, &filter), EVB_DAMAGED, "record on the server is damaged");
 }
 END_TEST
 

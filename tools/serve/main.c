@@ -17,15 +17,16 @@ static void warn_of_mirror(void)
 {
     bool is_mirror = false;
     if (!settings.read_only && !evb_store_is_mirror(settings.store, &is_mirror) && is_mirror)
-        say("warning: %s is a mirror, and the first write ends the mirroring for good; to serve a "
-            "standby, use --read-only",
+        say("warning: %s is a mirror of another store, and once a client writes to it, 'everbloom "
+            "mirror' can never update it again; to keep it as a standby, use --read-only",
             evb_store_location(settings.store));
 }
 
 static enum status serve(void)
 {
     if (!evb_store_is_local(settings.store))
-        return fail("serve needs a local store, not %s", evb_store_location(settings.store));
+        return fail("serve needs a local store (a directory), not %s",
+                    evb_store_location(settings.store));
     if (tls_load_certificate() || handles_start() || take_over_deadlines() || loop_open())
         return STATUS_ERROR;
     warn_of_mirror();

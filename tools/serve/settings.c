@@ -60,7 +60,8 @@ static enum status share_descriptors(bool clients_given)
         limit.rlim_cur = limit.rlim_max;
     uint64_t descriptors = limit.rlim_cur;
     if (clients_given && settings.options.max_clients > descriptors / 2)
-        return fail("--max-clients needs twice as many file descriptors, and the limit is %" PRIu64,
+        return fail("--max-clients needs twice as many file descriptors, and the limit is %" PRIu64
+                    "; lower it, or raise 'ulimit -n'",
                     descriptors);
     lower_to(&settings.options.max_clients, descriptors / 2);
     if (descriptors / 4 < WRITERS_DESCRIPTORS)
@@ -92,7 +93,7 @@ enum status settings_read(const struct request *request)
     if (settings.password && !settings.password[0])
         settings.password = NULL;
     if (!options->certificate != !options->key)
-        return fail("--tls-cert and --tls-key go together");
+        return fail("--tls-cert and --tls-key go together: give both, or neither");
     if (options->certificate && options->port == NO_PORT)
         return fail("TLS is for a port, and --socket alone opens none; add --port");
     enum status status = share_maps(given(request, OPT_MAX_OPEN));

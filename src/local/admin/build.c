@@ -108,7 +108,8 @@ static int require_own(const struct builder *builder)
 {
     if (builder->process == sys_process_id())
         return 0;
-    return fail(EVB_INVALID, "a forked child cannot go on with its parent's build");
+    return fail(EVB_INVALID, "a forked child cannot go on with its parent's build; finish it in "
+                             "the process that began it");
 }
 
 int local_builder_add(evb_builder *handle, const evb_key *keys, size_t count)

@@ -19,7 +19,9 @@ static int find_filter(struct catalog *catalog, const char *name, uint64_t id, s
 {
     int code = id ? entry_get(catalog, name, entry) : entry_get_unless_due(catalog, name, entry);
     if (!code && id && entry->files.id != id)
-        return fail(EVB_NOT_FOUND, "another filter has that name in %s", catalog->directory);
+        return fail(EVB_NOT_FOUND,
+                    "another filter has that name in %s now, so its deadline was not changed",
+                    catalog->directory);
     return code ? code : require_readable(catalog, entry);
 }
 

@@ -30,7 +30,9 @@ static int require_same_layout(const struct view *target, const struct view *sou
     const struct geometry *b = &source->newest->table.geometry;
     if (memcmp(a, b, sizeof *a) == 0 && target->table.hasher.wide == source->table.hasher.wide)
         return 0;
-    return fail(EVB_MISMATCH, "cannot merge '%s' in: it has other values of m and k",
+    return fail(EVB_MISMATCH,
+                "cannot merge '%s' in: its bits are laid out differently (m and k differ), though "
+                "its options are the same; add its keys instead",
                 source->entry.name);
 }
 

@@ -39,13 +39,15 @@ static int require_older_copy(struct pass *pass, const struct catalog *copy)
     if (code)
         return code;
     if (copy->identity == pass->source.identity)
-        return refuse(pass, "they are one store");
+        return refuse(pass, "they are one store; give another directory for the copy");
     if (count && !pass->source.count)
-        return refuse(pass, "this store is empty, and the copy is not");
+        return refuse(pass, "this store is empty, and the copy is not; if the store was lost, "
+                            "restore it by mirroring the other way");
     const char *reason = history_for_copy(&pass->source.history, pass->source.identity,
                                           count ? &copy->store.history : &(struct history){0});
     if (!reason && written)
-        reason = "a process is adding to it";
+        reason =
+            "a process is adding to the copy, which must only be read; mirror into a new directory";
     return reason ? refuse(pass, reason) : 0;
 }
 

@@ -28,9 +28,11 @@ static int check_allow_list(struct repair *repair, struct entry *entry)
     allow_list_free(&list);
     if (code != EVB_DAMAGED || !entry->allow_file)
         return code == EVB_NEWER_FORMAT ? 0 : code;
-    (void)note_problem(
-        &repair->report, entry->name,
-        fail(code, "its allow-list is lost, so those keys are present again: %s", last_error()));
+    (void)note_problem(&repair->report, entry->name,
+                       fail(code,
+                            "its allow-list is lost, so the keys on it are reported as present "
+                            "again until you put them back: %s",
+                            last_error()));
     repair->lost_allow_file = true;
     entry->allowed = entry->allow_file = 0;
     entry->generation = history_commits(&catalog->store.history) + 1;
@@ -121,7 +123,10 @@ static int set_aside(struct repair *repair, struct segment_file file, const stru
     int code = raise_revision(&repair->catalog, range_of(file));
     if (code || (code = move_aside(path, &aside)))
         return code;
-    code = fail(EVB_DAMAGED, "could not place %s, and set it aside as %s", path->text, aside.text);
+    code = fail(
+        EVB_DAMAGED,
+        "could not fit %s into any filter, and set it aside as %s for you to examine or delete",
+        path->text, aside.text);
     return note_problem(&repair->report, name[0] ? name : NULL, code);
 }
 
@@ -138,8 +143,11 @@ static int clear_files(struct repair *repair)
         struct path path =
             segment_path(repair->catalog.directory, file.id, file.ordinal, SEGMENT_SUFFIX);
         if (filter->newer && !known_as_garbage(&repair->catalog, file.id, 0))
-            code = note_problem(&repair->report, NULL,
-                                fail(EVB_NEWER_FORMAT, "left %s to a later release", path.text));
+            code = note_problem(
+                &repair->report, NULL,
+                fail(EVB_NEWER_FORMAT,
+                     "left %s alone, because only a later release of everbloom can read it",
+                     path.text));
         else if (filter->action == SET_ASIDE ||
                  (filter->action == REBUILD && repair->plan.statuses[i].unreadable))
             code = set_aside(repair, file, &path, filter->entry.name);
@@ -190,7 +198,7 @@ static int clear_drafts(struct repair *repair)
         bool deleted = false;
         code = discard_dead_draft(&repair->catalog, file.id, file.ordinal, &deleted);
         if (deleted)
-            note(&repair->report, NULL, "deleted %s, which a dead process left",
+            note(&repair->report, NULL, "deleted %s, an unfinished file that a dead process left",
                  segment_path(directory, file.id, file.ordinal, DRAFT_SUFFIX).text);
     }
     free(drafts.files);
@@ -208,12 +216,15 @@ static int check_survivor(struct repair *repair, const struct planned_filter *fi
     bool labelled = !code && view->labelled;
     view_release(view);
     if (!code && !labelled && filter->action == KEEP)
-        note(&repair->report, entry->name, "brought its files' labels up to date");
+        note(&repair->report, entry->name,
+             "updated the labels in its files, from which a lost catalog is rebuilt; no keys were "
+             "affected");
     if (code == EVB_DAMAGED)
         code = fail(code, "cannot be recovered, so drop or replace it: %s", last_error());
     if (!code && filter->action == REBUILD)
         note(&repair->report, entry->name,
-             "recovered, without its mark and allow-list; it is unclean");
+             "recovered, without its mark and allow-list; it is unclean, so recent keys may be "
+             "missing: add them again, then sync it as recovered");
     code = note_problem(&repair->report, entry->name, code);
     return code || labelled || filter->newer ? code : label_files(&repair->catalog, entry);
 }
@@ -229,7 +240,8 @@ static int repair_store(struct repair *repair, const char *directory)
         return code;
     code = write_catalog(repair);
     if (!code && repair->plan.catalog_lost)
-        note(&repair->report, NULL, "rebuilt %s from the files' headers",
+        note(&repair->report, NULL,
+             "rebuilt %s, the store's list of filters, from the files' headers",
              repair->catalog.path.text);
     for (size_t i = 0; !code && i < repair->plan.count; i++)
         if (filter_survives(&repair->plan.all[i]))
@@ -253,7 +265,7 @@ static int settle_deadlines(evb_store *store, struct report *report)
     bool found = false;
     int code = delete_stale_deadlines(store->location, &found);
     if (!code && found)
-        note(report, NULL, "deleted the records of deadlines that had ended");
+        note(report, NULL, "deleted leftover records of deadlines that no longer apply");
     return code ? code : local_drop_due(store, NULL, note_drop, report);
 }
 

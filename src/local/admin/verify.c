@@ -23,8 +23,10 @@ static int check_labels(const char *directory, const struct view *view)
     for (unsigned i = 0; i < view->list.count; i++) {
         const struct segment *segment = view->segments[i];
         if (labels_damaged(segment->header))
-            return fail(EVB_DAMAGED, "%s has a damaged label; run repair",
-                        segment_file_path(segment, directory).text);
+            return fail(
+                EVB_DAMAGED,
+                "%s has a damaged label (the copy of the filter's name in its header); " RUN_REPAIR,
+                segment_file_path(segment, directory).text);
     }
     return 0;
 }
@@ -72,7 +74,7 @@ static int check_stray(const struct catalog *catalog, struct segment_file file)
     if (known_as_garbage(catalog, file.id, label && !code ? label->generation : 0) ||
         (!code && (label ? label->retired : !labels_damaged(&header))))
         return 0;
-    return fail(EVB_DAMAGED, "%s is not in the catalog; run repair",
+    return fail(EVB_DAMAGED, "%s is not in the catalog, the store's list of filters; " RUN_REPAIR,
                 segment_path(catalog->directory, file.id, file.ordinal, SEGMENT_SUFFIX).text);
 }
 

@@ -102,7 +102,7 @@ int verify_segment(const struct view *view, const struct segment *segment, const
         segment};
     uint64_t count = header_count(segment->header);
     if (segment->table.layout->sealed && (count ? count : 1) != segment->fixed.shape.room)
-        return fail(EVB_DAMAGED, "%s has a damaged count", path.text);
+        return fail(EVB_DAMAGED, "%s has a damaged count of keys", path.text);
     return segment->table.layout->verify(&reader.base);
 }
 
@@ -117,7 +117,9 @@ int verify_file_checksums(const char *directory, const struct fixed_header *fixe
     int code =
         segment_open(&path, fixed->id, fixed->ordinal, EVB_OPEN_READ_ONLY, NULL, &seen, &segment);
     if (!code && seen.fixed.checksum != fixed->checksum)
-        code = fail(EVB_DAMAGED, "%s is the copy of another file", path.text);
+        code =
+            fail(EVB_DAMAGED, "%s is the copy of another file, and does not belong to this filter",
+                 path.text);
     if (!code)
         code = verify_segment(NULL, segment, directory, false);
     segment_release(segment);

@@ -181,6 +181,7 @@ int hash_list_read(const struct hash_list *list, size_t bucket, uint64_t *buffer
         }
     }
     if (!code && (left || sum != list->sums[bucket]))
-        return fail(EVB_IO, "temporary data came back from the disk changed");
+        return fail(EVB_IO, "the build's temporary data came back from the disk changed; check the "
+                            "disk, then build again");
     return code;
 }

@@ -12,7 +12,8 @@ struct level_writer {
 };
 
 #define fail_uneven()                                                                              \
-    fail(EVB_INVALID, "the keys' hashes are too uneven to be chance; build with another seed")
+    fail(EVB_INVALID, "too many keys have similar hashes, as if they were chosen to collide; "     \
+                      "build with another seed")
 
 /* Allocates its disk space. */
 int level_begin(struct level_writer *writer, uint64_t pages);

@@ -122,7 +122,7 @@ static int load(struct filter *filter, const struct view *old, unsigned more_fla
                 struct view **view)
 {
     if (!old->list.count)
-        return fail(EVB_DROPPED, "it was dropped");
+        return fail(EVB_DROPPED, "it was dropped while it was open");
     return find_view((struct lookup){filter->directory, NULL, old, filter->flags | more_flags,
                                      writing ? &filter->presence : NULL},
                      view);

@@ -39,8 +39,8 @@ int writer_health(const struct view *view, struct health *health)
     int code = view_health(view, health);
     if (!code && !health->boot)
         return fail(EVB_IO,
-                    "a writer must read %s to tell a crash from a power cut, but it is hidden, as "
-                    "by systemd's ProcSubset=pid",
+                    "a writer must read %s to tell a crash from a power cut, but it is hidden; "
+                    "make it readable (under systemd, remove ProcSubset=pid)",
                     BOOT_ID_PATH);
     return code;
 }
@@ -51,11 +51,12 @@ int require_clean(const struct view *view)
     int code = view_health(view, &health);
     if (!code && health.interrupted && !health.boot)
         return fail(EVB_UNCLEAN,
-                    "it may be unclean: it has unsynced adds, and %s, which tells whether the "
-                    "machine has restarted since, is hidden",
+                    "it may be unclean: it has unsynced adds, which a restart of the machine may "
+                    "have lost, and %s, which would tell, is hidden; make that readable",
                     BOOT_ID_PATH);
     if (!code && health.unclean)
-        return fail(EVB_UNCLEAN, "it is unclean: adds made after its last sync may be missing");
+        return fail(EVB_UNCLEAN, "it is unclean: adds made after its last sync may be missing; "
+                                 "open it without requiring a clean filter, and " ADD_AGAIN);
     return code;
 }
 
@@ -191,5 +192,7 @@ int mark_unclean(const char *directory, const struct view *view, bool sync_faile
     entry.unclean = true;
     entry.sync_failed |= sync_failed;
     code = end_update(&catalog, &entry, code);
-    return code == SWAPPED ? fail(EVB_DROPPED, "it was cleared or replaced meanwhile") : code;
+    return code == SWAPPED
+               ? fail(EVB_DROPPED, "another caller cleared or replaced it during this call")
+               : code;
 }

@@ -161,8 +161,10 @@ static int sync_file_system(struct store_sync *sync)
         sys_set_note(sync->directory, SYNC_NOTE, began_ms);
         return 0;
     }
-    sync->failure = save_error(
-        fail(code, "%s; every filter that has been written is now unclean", last_error()));
+    sync->failure = save_error(fail(code,
+                                    "%s; every filter that has been written is now unclean, and "
+                                    "may lack keys added since its last sync; for each, " ADD_AGAIN,
+                                    last_error()));
     return FILE_SYSTEM_FAILED;
 }
 
@@ -179,7 +181,8 @@ static void keep_failure(struct store_sync *sync, const struct entry *entry, int
 
 static int fail_written_before(void)
 {
-    return fail(EVB_IO, "an earlier sync or write failed; the filter is now unclean");
+    return fail(EVB_IO, "an earlier sync or write failed; the filter is now unclean, and may lack "
+                        "keys added since its last sync; " ADD_AGAIN);
 }
 
 /* Asking every file would take long. These do for a failure that the catalog could not take. */
@@ -264,10 +267,11 @@ static int sync_wanted(struct store_sync *sync)
     if (code || (code = visit_entries(sync, note_if_wanted)))
         return code;
     if (sync->failed_before && sync->wanted == ALL)
-        sync->failure = save_error(fail(EVB_IO,
-                                        "an earlier sync of a filter in %s failed, and "
-                                        "none has said 'recovered' since",
-                                        sync->directory->path.text));
+        sync->failure =
+            save_error(fail(EVB_IO,
+                            "an earlier sync of a filter in %s failed, so it may lack recent keys; "
+                            "list the filters and, for each unclean one, " ADD_AGAIN,
+                            sync->directory->path.text));
     if (!(code = flush_found(sync)) && sync->boot)
         code = may_call_clean(sync, &cleans);
     if (cleans)

@@ -57,7 +57,10 @@ int remember_failure(const char *directory, const struct view *view, int code)
 {
     struct saved_error cause = save_error(code);
     (void)mark_unclean(directory, view, true);
-    return fail(code, "%s; the filter is now unclean", cause.text);
+    return fail(
+        code,
+        "%s; the filter is now unclean, and may lack keys added since its last sync; " ADD_AGAIN,
+        cause.text);
 }
 
 int flush_and_remember(const char *directory, const struct view *view)
@@ -71,8 +74,8 @@ int flush_unless_lost(const char *directory, const struct view *view, bool faile
 {
     int code = flush_and_remember(directory, view);
     if (!code && (failed_before || headers_say_sync_failed(view)))
-        return fail(EVB_IO, "an earlier sync failed, so adds may be missing; replay from the mark, "
-                            "then sync with 'recovered'");
+        return fail(EVB_IO, "an earlier sync failed, so keys added since the last good one may be "
+                            "missing; " ADD_AGAIN);
     return code;
 }
 
@@ -88,8 +91,9 @@ static int sync_and_mark(const char *directory, const struct view *view,
     struct entry entry;
     code = begin_update(&catalog, directory, view, &entry);
     if (!code && (health->unclean || entry.unclean))
-        code = fail(EVB_UNCLEAN, "it is unclean, so its mark stays where to replay from; replay, "
-                                 "then sync with 'recovered'");
+        code =
+            fail(EVB_UNCLEAN, "it is unclean: keys added after its last sync may be missing, so "
+                              "the mark that shows where they start was not changed; " ADD_AGAIN);
     entry_set_mark(&entry, mark);
     return end_update(&catalog, &entry, code);
 }

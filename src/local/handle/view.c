@@ -27,8 +27,9 @@ int view_new(const struct entry *entry, struct view **view)
 
 int fail_files_replaced(void)
 {
-    return fail(EVB_DAMAGED, "its files were deleted and restored while it was open, and this "
-                             "handle has the deleted ones: open it again and replay its adds");
+    return fail(EVB_DAMAGED,
+                "its files were deleted and restored while it was open, so this process was still "
+                "adding to the deleted ones; open it again, and add those keys again");
 }
 
 void view_release(struct view *view)
@@ -71,10 +72,15 @@ static int load_segment(const struct catalog *catalog, struct view *view, uint64
     struct params before = params_before_growing(&entry->params);
     if (!same_params(&seen.fixed.params, &entry->params) &&
         (ordinal || !same_params(&seen.fixed.params, &before)))
-        return fail(EVB_DAMAGED, "%s does not have the options that the catalog has", path.text);
+        return fail(
+            EVB_DAMAGED,
+            "%s was made with other options than the store's catalog records for this filter",
+            path.text);
     const struct label *label = header_label(&seen);
     if (label && label->generation > entry->generation)
-        return fail(EVB_DAMAGED, "%s is older than %s; run repair", catalog->path.text, path.text);
+        return fail(EVB_DAMAGED,
+                    "%s is older than %s, as if an old copy of it had been put back; " RUN_REPAIR,
+                    catalog->path.text, path.text);
     view->labelled &= label_matches(label, entry);
     return 0;
 }

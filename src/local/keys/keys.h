@@ -71,7 +71,9 @@ int add_keys(struct filter *filter, struct additions given);
 int add_resumed(struct filter *filter, const struct key_batch *batch, struct progress from,
                 bool *is_new);
 
-#define fail_swapped_during_load() fail(EVB_DROPPED, "it was cleared or replaced during the load")
+#define fail_swapped_during_load()                                                                 \
+    fail(EVB_DROPPED, "it was cleared or replaced during the load, so the keys went to the old "   \
+                      "filter; load them again")
 
 /* For keys whose bits were set in `view`. `changed` may be NULL. 0, SWAPPED or an error. */
 int allow_take_off(const char *directory, const struct view *view, const evb_key *keys,

@@ -80,9 +80,9 @@ static int require_removes(const struct view *view)
                     "its kind is %s, and only a dynamic or counting filter can remove keys",
                     view->kind->name);
     if (view->kind->layout->tags == COUNTS && (view->entry.unclean || headers_say_unclean(view)))
-        return fail(EVB_UNCLEAN, "it is unclean, and removing a key whose add was lost could make "
-                                 "another absent; replay the adds since its mark, then sync with "
-                                 "'recovered'");
+        return fail(EVB_UNCLEAN,
+                    "it is unclean: keys added after its last sync may be missing, and removing "
+                    "one of those could make another key absent; first " ADD_AGAIN);
     return 0;
 }
 

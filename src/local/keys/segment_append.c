@@ -82,8 +82,10 @@ static int ask_guard(struct growth_guard guard, const struct shape_list *list, u
     }
     if (after <= before || !guard.allows || guard.allows(guard.context, before, after))
         return 0;
-    return fail(EVB_NO_SPACE, "it may not grow from %" PRIu64 " to %" PRIu64 " bytes", before,
-                after);
+    return fail(EVB_NO_SPACE,
+                "it may not grow from %" PRIu64 " to %" PRIu64
+                " bytes, which is over the size limit that was set for it",
+                before, after);
 }
 
 static int make_segment(const char *directory, const struct view *view, const struct params *params,
@@ -127,7 +129,9 @@ int append_segment(const char *directory, const struct view *view, const struct 
     if (!code && view_current(view))
         code = fail_files_replaced();
     lock_close(&turn);
-    return code && code != EVB_DROPPED ? fail(code, "no next segment: %s", last_error()) : code;
+    return code && code != EVB_DROPPED
+               ? fail(code, "cannot make room for new keys: %s", last_error())
+               : code;
 }
 
 bool needs_tidying(const struct view *view, uint64_t now_ms)

@@ -195,7 +195,7 @@ int allow_index_merge(struct allow_index *merged, const struct hasher *hasher,
                 least = cursor;
         struct allowed_slot slot = least ? *next_slot(least) : (struct allowed_slot){0};
         if (!least || !keylist_has_key_at(&least->index->keys, slot.at))
-            return fail(EVB_DAMAGED, "its allow-list is damaged; run repair");
+            return fail(EVB_DAMAGED, "its allow-list is damaged; " RUN_REPAIR);
         least->next++;
         evb_key key = keylist_next(&least->index->keys, &slot.at);
         if ((least == from && passes_key(&removed, hasher, slot.hash, key)) ||
@@ -250,7 +250,7 @@ int allow_index_write(const struct allow_index *index, struct path path)
 
 static int fail_damaged(const struct path *path)
 {
-    return fail(EVB_DAMAGED, "%s is damaged; run repair", path->text);
+    return fail(EVB_DAMAGED, "%s is damaged; " RUN_REPAIR, path->text);
 }
 
 static int map_checked(struct allow_index *index, const struct file *file)
@@ -287,7 +287,7 @@ int allow_index_map(struct allow_index *index, struct path path)
     struct file file;
     int code = sys_open(&file, path, O_RDONLY);
     if (code)
-        return errno == ENOENT ? fail(EVB_DAMAGED, "%s is missing; run repair", path.text) : code;
+        return errno == ENOENT ? fail(EVB_DAMAGED, "%s is missing; " RUN_REPAIR, path.text) : code;
     code = map_checked(index, &file);
     sys_close(&file.fd);
     return code;

@@ -69,7 +69,7 @@ static int refuse_segment(void *catalog, const char *name)
     uint64_t ordinal = 0;
     if (!parse_segment_name(name, SEGMENT_SUFFIX, &id, &ordinal))
         return 0;
-    return fail(EVB_DAMAGED, "%s is missing; run repair", ((struct catalog *)catalog)->path.text);
+    return fail(EVB_DAMAGED, "%s is missing; " RUN_REPAIR, ((struct catalog *)catalog)->path.text);
 }
 
 static int open_image(struct catalog *catalog, struct file_state *state)
@@ -162,7 +162,7 @@ static int read_store_record(struct catalog *catalog, uint64_t file_size)
         store->garbage.last - store->garbage.first >= MAX_SEGMENTS || store->garbage.last > MAX_ID)
         return fail_record(catalog);
     if (file_size < store->file_bytes)
-        return fail(EVB_DAMAGED, "%s is cut short; run repair", catalog->path.text);
+        return fail(EVB_DAMAGED, "%s is cut short; " RUN_REPAIR, catalog->path.text);
     return 0;
 }
 
@@ -293,7 +293,10 @@ int catalog_require_idle(const struct catalog *catalog)
     bool busy = false;
     int fd = catalog->lock.file.fd;
     int code = fd < 0 ? 0 : sys_byte_held(fd, MIRROR_BYTE, &busy);
-    return busy ? fail(EVB_BUSY, "a mirror pass is writing %s", catalog->directory) : code;
+    return busy
+               ? fail(EVB_BUSY, "a mirror is being written into %s; try again when it has finished",
+                      catalog->directory)
+               : code;
 }
 
 int catalog_write(struct catalog *catalog, const char *directory, uint64_t growth)

@@ -318,7 +318,7 @@ static bool choose_meta(struct walk *walk, size_t size, uint64_t *commit)
 
 static int fail_damaged(const struct catalog_image *image)
 {
-    return fail(EVB_DAMAGED, "%s is cut short or damaged; run repair", image->path);
+    return fail(EVB_DAMAGED, "%s is cut short or damaged; " RUN_REPAIR, image->path);
 }
 
 uint64_t catalog_last_commit(const struct catalog_image *image)

@@ -121,7 +121,7 @@ int entry_follow_in_place(const struct catalog *catalog, const struct entry *kno
     int code = entry_get(catalog, known->name, entry);
     if (code ? code != EVB_NOT_FOUND : continues(entry, known))
         return code ? code : require_known(entry);
-    return fail(EVB_DROPPED, "it was dropped or renamed");
+    return fail(EVB_DROPPED, "it was dropped or renamed while it was open");
 }
 
 int entry_follow(const struct catalog *catalog, const struct entry *known, struct entry *entry)
@@ -131,7 +131,7 @@ int entry_follow(const struct catalog *catalog, const struct entry *known, struc
         return code;
     code = record_each(catalog, ALL_ENTRIES, try_entry, &(struct search){catalog, known, entry});
     if (code != FOUND)
-        return code ? code : fail(EVB_DROPPED, "it was dropped");
+        return code ? code : fail(EVB_DROPPED, "it was dropped while it was open");
     code = deadline_read(catalog, entry);
     return code ? code : require_known(entry);
 }

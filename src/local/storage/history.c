@@ -59,10 +59,13 @@ const char *history_for_copy(struct history *source, uint64_t identity, const st
     const struct epoch *seen = find_epoch(source, copied->id);
     for (uint64_t i = 0; !seen && i < copy->length; i++)
         if (find_epoch(source, copy->epochs[i].id))
-            return "it has changes that this store has not";
+            return "the copy has changes of its own, which would be lost; mirror into a new "
+                   "directory";
     if (!seen)
-        return "it holds a different store";
+        return "that directory holds a different store, which would be lost; mirror into a new "
+               "directory";
     bool older = seen->commits < copied->commits ||
                  (seen->commits == copied->commits && seen->copied_ms < copied->copied_ms);
-    return older ? "it is newer than this store" : NULL;
+    return older ? "the copy is newer than this store; keep it, and mirror into a new directory"
+                 : NULL;
 }

@@ -16,7 +16,7 @@ int record_each(const struct catalog *catalog, evb_key prefix, record_fn *visit,
 
 /* A macro, as those of base/error.h are, so that the analyser sees that it is never 0. */
 #define fail_record(catalog)                                                                       \
-    fail(EVB_DAMAGED, "%s has a damaged record; run repair", (catalog)->path.text)
+    fail(EVB_DAMAGED, "%s has a damaged record; " RUN_REPAIR, (catalog)->path.text)
 
 /* 0, or the error for what an LMDB call returned. `action` is a verb. */
 int lmdb_status(const struct catalog *catalog, int result, const char *action);

@@ -178,7 +178,8 @@ static int require_master(const struct node *node, const redisReply *hello)
 {
     if (node->in_cluster || hello_says(hello, "role", "master"))
         return 0;
-    return fail_at(node, EVB_UNAVAILABLE, "the server is a replica or a sentinel, no master");
+    return fail_at(node, EVB_UNAVAILABLE,
+                   "the server is a replica or a sentinel; give the address of a master");
 }
 
 /* By HELLO, which every ACL user may send, unlike ROLE and INFO. */

@@ -212,7 +212,9 @@ int pipeline_run(struct client *client, const struct batch *batch)
     free(run.jobs);
     wire_free(&run.command);
     if (run.in_doubt)
-        return fail(EVB_OUTCOME_UNKNOWN, "it is unknown whether %zu adds in flight were new: %s",
+        return fail(EVB_OUTCOME_UNKNOWN,
+                    "%zu adds got no reply, so it is unknown whether they were stored and whether "
+                    "their keys were new: %s",
                     run.in_doubt, run.why);
     if (run.code == EVB_UNAVAILABLE)
         return fail(run.code, "unavailable for %d s: %s", client->url->limit_ms / 1000, run.why);

@@ -30,7 +30,8 @@ int pipeline_one(struct client *client, enum effect effect, unsigned slot, struc
                  int (*read)(void *context, const redisReply *reply), void *context);
 
 /* The failure for a reply of the wrong shape. */
-#define fail_reply(command) fail(EVB_IO, "the server's answer to %s makes no sense", command)
+#define fail_reply(command)                                                                        \
+    fail(EVB_IO, "the server's answer to %s is not what Redis would send", command)
 
 /* Sleeps before the next try: not at all at first, then longer each time. */
 void back_off(unsigned failed_tries);

@@ -65,7 +65,8 @@ static int unite_run(const struct redis_view *view, struct shard_run run, shared
         struct placement segment = redis_entry_segment(&view->entry, i);
         struct shard_run own = {&segment, run.first, run.count, run.pages, 0};
         if (shard_bytes(&segment, 0) != shard_bytes(run.placement, 0))
-            return fail(EVB_DAMAGED, "its segments have one shape, but shards of different sizes");
+            return fail(EVB_DAMAGED, "its parts are stored in Redis keys of different sizes, where "
+                                     "they should be alike");
         if (!redis_view_answers(view, i) || (code = shards_fetch(view->client, &own)))
             continue;
         for (size_t at = 0; at < bytes; at += PAGE_BYTES)
@@ -164,7 +165,8 @@ static int record_sync(struct client *client, void *context)
     /* It holds while the name has this filter, whatever its segments. */
     struct setting guard = {FIELD_FILTER, &sync->view->entry.head, sizeof(struct placement), NULL};
     int code = redis_catalog_change(client, sync->view->name, &guard, 1, settings, count);
-    return code == EVB_BUSY ? fail(EVB_DAMAGED, "its catalog entry has changed") : code;
+    return code == EVB_BUSY ? fail(EVB_DAMAGED, "its record on the server changed unexpectedly")
+                            : code;
 }
 
 int admin_sync(struct redis_view *view, const char *mark, unsigned flags)
@@ -176,8 +178,9 @@ int admin_sync(struct redis_view *view, const char *mark, unsigned flags)
     const char *old_mark = record_mark(&view->record);
     bool moves = mark && !(old_mark && strcmp(mark, old_mark) == 0);
     if (moves && view->record.fields[FIELD_UNCLEAN].size && !sync.recovered)
-        return fail(EVB_UNCLEAN, "it is unclean, so its mark cannot move: replay the adds since "
-                                 "the mark, then sync it as recovered");
+        return fail(EVB_UNCLEAN,
+                    "it is unclean: keys added after its last sync may be missing, so the mark "
+                    "that shows where they start was not changed; " ADD_AGAIN);
     return masters_replicate(view->client, record_sync, &sync);
 }
 

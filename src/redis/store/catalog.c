@@ -137,8 +137,8 @@ static int require_not_lost(struct client *client, const char *name, struct reco
     code = read_copy(client, name, &after);
     if (code || !same_value(&after, &before))
         return code;
-    return fail(EVB_DAMAGED,
-                "its catalog entry was evicted, flushed or lost; drop it to start anew");
+    return fail(EVB_DAMAGED, "its record on the server was evicted, flushed or lost; drop the "
+                             "filter, then make it again and add its keys");
 }
 
 int redis_catalog_find(struct client *client, const char *name, struct record *record,
@@ -195,7 +195,9 @@ int redis_catalog_time(struct client *client, uint64_t *now_ms)
 static int read_changed(void *context, const redisReply *reply)
 {
     (void)context;
-    return reply->integer == 1 ? 0 : fail(EVB_BUSY, "another process has changed it meanwhile");
+    return reply->integer == 1
+               ? 0
+               : fail(EVB_BUSY, "another process changed it during this call; try again");
 }
 
 static void put_setting(struct wire *command, const char *name, struct setting setting)

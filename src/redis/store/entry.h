@@ -1,4 +1,4 @@
-/* A filter's entry in the catalog: what it is, and its segments. Frozen: see docs/redis.md. */
+/* A filter's entry in the catalog: what it is, and its segments. Frozen: see docs/format.md. */
 #ifndef EVB_REDIS_ENTRY_H
 #define EVB_REDIS_ENTRY_H
 

@@ -63,5 +63,5 @@ int growth_append(const struct redis_view *view)
     /* On a full server nothing else would ever free it. */
     if (code == EVB_NO_SPACE && view->entry.count > 1 && !redis_view_answers(view, 0))
         code = change(view, false);
-    return code ? fail(code, "no next segment: %s", last_error()) : 0;
+    return code ? fail(code, "cannot make room for new keys: %s", last_error()) : 0;
 }

@@ -101,7 +101,8 @@ int remote_open(evb_store *store, const char *name, unsigned flags, evb_filter *
     struct redis_view view;
     int code = redis_view_find(&view, remote->pool, name);
     if (!code && flags & EVB_OPEN_CLEAN && view.record.fields[FIELD_UNCLEAN].size)
-        code = fail(EVB_UNCLEAN, "it is unclean: adds after its last sync may be missing");
+        code = fail(EVB_UNCLEAN, "it is unclean: adds after its last sync may be missing; open it "
+                                 "without requiring a clean filter, and " ADD_AGAIN);
     if (code || (code = adopt(remote, NULL, &view)))
         remote_close(&remote->base);
     else
@@ -195,6 +196,7 @@ int remote_export(evb_filter *filter, int fd)
         return end_call(&call, code);
     (void)end_call(&call, 0); /* the handle goes on, but what was written cannot be taken back */
     return in_filter(
-        fail(EVB_DROPPED, "it was replaced or renamed, or a part expired, during the export"),
+        fail(EVB_DROPPED,
+             "it was replaced or renamed, or a part expired, during the export; export it again"),
         call.view.name);
 }

@@ -18,7 +18,8 @@ int lease_change(struct lease *lease, const struct setting *settings, size_t cou
     struct setting guard = lease_guard(lease);
     int code = redis_catalog_change(lease->client, lease->name, &guard, 1, settings, count);
     if (code == EVB_BUSY)
-        return fail(code, "another process took over the name, or the server lost the catalog");
+        return fail(code, "another process took over the name during this call, or the server lost "
+                          "the filter's record; look at the filter, then try again");
     return code;
 }
 
@@ -229,6 +230,12 @@ int lease_end(struct lease *lease, const struct redis_entry *unpublished, int co
     int tidy_code = tidy_up(lease, unpublished);
     if (code)
         return fail(code, "%s%s", cause.text,
-                    tidy_code ? "; drop the name to free what is left" : "");
-    return tidy_code ? fail(tidy_code, "done, but old shards may be left: %s", last_error()) : 0;
+                    tidy_code
+                        ? "; drop the filter of this name to free the memory that is still in use"
+                        : "");
+    return tidy_code ? fail(tidy_code,
+                            "the change was made, but Redis keys of the old filter may still take "
+                            "up memory: %s",
+                            last_error())
+                     : 0;
 }

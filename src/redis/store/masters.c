@@ -60,8 +60,8 @@ static int master_has_room(struct client *client, struct node *node, uint64_t ne
     if (!limit || used + needed <= limit || (makes_room && has_keys_that_expire(client, node)))
         return 0;
     return fail_at(node, EVB_NO_SPACE,
-                   "out of memory: the server needs %" PRIu64 " bytes for its shards, and %" PRIu64
-                   " of %s are free",
+                   "out of memory: the server needs %" PRIu64
+                   " bytes for its share of the filter, and only %" PRIu64 " of %s are free",
                    needed, limit > used ? limit - used : 0, what);
 }
 
@@ -169,7 +169,10 @@ static int explain_refusal(struct client *client, struct node *node)
     uint64_t replicas = 0;
     int code = count_replicas(client, node, &replicas);
     return code ? code
-                : fail(refusal.code, "a server with replicas must offer WAIT: %s", refusal.text);
+                : fail(refusal.code,
+                       "a server with replicas must allow the WAIT command, which confirms that "
+                       "they have the adds: %s",
+                       refusal.text);
 }
 
 /* Waits a short while only, as the number of replicas may change. */
@@ -232,7 +235,8 @@ int masters_replicate(struct client *client, int (*write)(struct client *client,
         if (code != EVB_UNAVAILABLE)
             return code;
         if (steady_ms() >= deadline)
-            return fail(code, "not replicated within %d s: %s", client->url->limit_ms / 1000,
-                        last_error());
+            return fail(code,
+                        "not replicated within %d s, so a failover could lose recent changes: %s",
+                        client->url->limit_ms / 1000, last_error());
     }
 }

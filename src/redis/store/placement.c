@@ -56,7 +56,7 @@ int placement_parse(const void *bytes, size_t size, struct placement *placement)
     bool ours = memcmp(placement->magic, MAGIC, sizeof MAGIC) == 0;
     bool whole = placement->checksum == checksum_of(placement);
     if (ours && placement->version > PLACEMENT_VERSION)
-        return fail_version("its catalog entry", placement->version, whole);
+        return fail_version("its record on the server", placement->version, whole);
     if (ours && whole && placement->version >= EXTENSIBLE_VERSION &&
         (!params_known(&placement->params) || !kind_fits_redis(kind_of(&placement->params)) ||
          !layout_of(&placement->shape.geometry)))

@@ -1,4 +1,4 @@
-/* Where one segment's pages lie. Frozen: see docs/redis.md. */
+/* Where one segment's pages lie. Frozen: see docs/format.md. */
 #ifndef EVB_REDIS_PLACEMENT_H
 #define EVB_REDIS_PLACEMENT_H
 
@@ -60,7 +60,9 @@ int placement_new(const struct params *params, const struct shape *shape,
 /* After a change to its fields. */
 void placement_seal(struct placement *placement);
 
-#define fail_damaged_entry() fail(EVB_DAMAGED, "its catalog entry is damaged")
+#define fail_damaged_entry()                                                                       \
+    fail(EVB_DAMAGED, "its record on the server is damaged; drop the filter, then make it again "  \
+                      "and add its keys")
 
 /* Reads the first 112 bytes. 0, EVB_DAMAGED or EVB_NEWER_FORMAT. */
 int placement_parse(const void *bytes, size_t size, struct placement *placement);

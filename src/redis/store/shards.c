@@ -28,7 +28,10 @@ size_t shard_run_bytes(const struct shard_run *run)
 
 int fail_shard(const struct placement *placement, uint64_t shard)
 {
-    return fail(EVB_DAMAGED, "shard %s (1 of %" PRIu64 ") was evicted, flushed or lost",
+    return fail(EVB_DAMAGED,
+                "part of it, the Redis key %s (1 of %" PRIu64
+                "), was evicted, flushed or lost; import a backup over it, or drop it and add its "
+                "keys again",
                 shard_key(placement, shard).text, shard_count(placement));
 }
 

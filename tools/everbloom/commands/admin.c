@@ -36,12 +36,12 @@ static void report_growth(const evb_info *info)
         say("filter '%s' was made as a growing one, so nothing changed", info->name);
         return;
     }
-    say("filter '%s' now grows as keys come; its error rate is at most %.2g: the old part's plus "
-        "the %g that was asked for",
+    say("filter '%s' now grows as keys come; its error rate is at most %.2g: the rate that it had "
+        "reached, plus %g for the keys to come",
         info->name, error_rate_bound(info), info->error_rate);
     if (old_part_overfull(info))
-        say("warning: its old part is overfull, with a count of %s for a capacity of %s; rebuild "
-            "the filter from its keys to get back to %g",
+        say("warning: it was already overfull, with %s keys for a capacity of %s, and growing does "
+            "not undo that; rebuild the filter from its keys to get back to %g",
             grouped(info->old_part_count).text, grouped(info->capacity).text, info->error_rate);
 }
 
@@ -92,6 +92,8 @@ enum status run_verify(const struct request *request)
     if (!code)
         say("no damage found");
     enum status status = status_of(code);
+    if (code == EVB_DAMAGED)
+        advise_on_damage(request->store);
     return code == EVB_DAMAGED ? STATUS_NO : status;
 }
 

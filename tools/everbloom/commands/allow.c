@@ -85,12 +85,12 @@ static enum status run_edit(const struct request *request, edit_fn *call, const 
 
 enum status run_allow_add(const struct request *request)
 {
-    return run_edit(request, evb_allow_add, "already on the allow-list of");
+    return run_edit(request, evb_allow_add, "already on the allow-list of filter");
 }
 
 enum status run_allow_remove(const struct request *request)
 {
-    return run_edit(request, evb_allow_remove, "not on the allow-list of");
+    return run_edit(request, evb_allow_remove, "not on the allow-list of filter");
 }
 
 static int print_key(void *line_end, const void *key, size_t size)

@@ -30,7 +30,8 @@ static void note_spill(struct job *job, const evb_build_state *state)
     if (job->spilled || !state->temporary_bytes)
         return;
     job->spilled = true;
-    say("note: the keys no longer fit in the buffer, so temporary files in %s will take %s",
+    say("note: the keys no longer fit in memory (see --buffer), so temporary files in %s will take "
+        "%s",
         evb_store_location(job->request->store), SPILL_ACCOUNT);
 }
 
@@ -89,8 +90,9 @@ static void warn_of_short_list(const char *name, const evb_info *old, const evb_
     if (next && !next->capacity)
         say("warning: the input had no keys, so filter '%s' is empty", name);
     else if (old && next && next->capacity < old->count / 2)
-        say("warning: filter '%s' has %s, and replaced one with %s", name,
-            counted(next->capacity, "key").text, grouped(old->count).text);
+        say("warning: filter '%s' has %s, and replaced one with %s; check that the input was "
+            "complete",
+            name, counted(next->capacity, "key").text, grouped(old->count).text);
 }
 
 static enum status require_enough_keys(const struct job *job)

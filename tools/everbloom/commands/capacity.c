@@ -20,13 +20,13 @@ bool is_past_capacity(const struct filter *filter)
 void warn_of_old_part(const evb_info *info)
 {
     if (info->imported_from)
-        say("warning: the old part of filter '%s' was overfull when it was imported, with about %s "
-            "for a capacity of %s: its error rate is %.2g; rebuild the filter if you have its keys",
+        say("warning: filter '%s' was overfull when it was imported, with about %s for a capacity "
+            "of %s, so its error rate is at least %.2g; rebuild the filter if you have its keys",
             info->name, counted(info->old_part_count, "key").text, grouped(info->capacity).text,
             info->old_part_error_rate);
     else
-        say("warning: the old part of filter '%s' was overfull when it grew: its error rate is "
-            "%.2g, where %g was asked for; rebuild the filter from its keys",
+        say("warning: filter '%s' was overfull when it grew, and growing does not undo that: its "
+            "error rate is %.2g, where %g was asked for; rebuild the filter from its keys",
             info->name, info->current_error_rate, info->error_rate);
 }
 
@@ -50,7 +50,8 @@ bool warn_if_over_capacity(const struct filter *filter, unsigned describe_flags)
             filter->name, counted(info->capacity, "key").text, info->current_error_rate,
             info->error_rate,
             evb_advice(info) & EVB_TRY_GROW
-                ? "'everbloom grow' stops the rise, and a larger rebuild undoes it"
+                ? "run 'everbloom grow' on it to stop the rate from rising, or rebuild it larger "
+                  "to bring the rate back down"
                 : remedy(info));
     evb_info_free(info);
     return warns;
@@ -62,7 +63,7 @@ enum status fail_as_full(const struct filter *filter, uint64_t taken)
         "filter '%s' is full: stopped after %s of the input, at the first new key with no room; %s",
         filter->name, counted(taken, "key").text,
         evb_advice(filter->info) & EVB_TRY_GROW
-            ? "run 'everbloom grow' on it, then give it the rest"
+            ? "run 'everbloom grow' on it, then give it the rest of the input"
             : remedy(filter->info));
 }
 

@@ -53,7 +53,8 @@ enum status run_merge(const struct request *request)
                              &sources[opened]);
         handles[opened] = sources[opened].handle;
         if (!status && sources[opened].info->kind == EVB_STATIC) /* before DEST is made like it */
-            status = fail("cannot merge filter '%s': it is static; give all the lists to one build",
+            status = fail("cannot merge filter '%s': it is static; give all the lists to one "
+                          "'everbloom build' instead",
                           sources[opened].name);
         else if (!status && sources[opened].info->kind != EVB_FIXED)
             status =

@@ -12,8 +12,16 @@ void warn_of_eviction(evb_store *store)
 {
     bool may_evict = false;
     if (!evb_store_may_evict(store, &may_evict) && may_evict)
-        say("warning: a server has an allkeys- eviction policy, so when full it deletes parts of "
-            "filters, which then fail; set maxmemory-policy to noeviction");
+        say("warning: a Redis server has an allkeys- eviction policy, so when its memory is full "
+            "it deletes parts of filters, and those filters stop working; set its maxmemory-policy "
+            "to noeviction");
+}
+
+void advise_on_damage(evb_store *store)
+{
+    if (evb_store_is_local(store))
+        say("if 'everbloom repair' does not mend this, restore the filter from a backup, or drop "
+            "it and add its keys again");
 }
 
 int create_filter(const struct request *request, const char *name, unsigned flags,
@@ -62,7 +70,10 @@ enum status open_filter(const struct request *request, const char *name, unsigne
     /* The default filter is version 1, so most runs need not read the store's version. */
     struct version_watch watch =
         watch_version(creates_with_sizing(request) ? request->store : NULL, name);
-    enum status status = status_of(open_or_create(request, name, flags, &filter->handle));
+    int code = open_or_create(request, name, flags, &filter->handle);
+    enum status status = status_of(code);
+    if (code == EVB_DAMAGED)
+        advise_on_damage(request->store);
     warn_if_version_rose(&watch);
     return status ? status : adopt_filter(request, filter);
 }
@@ -73,11 +84,13 @@ enum status adopt_filter(const struct request *request, struct filter *filter)
         return close_filter(filter, STATUS_ERROR);
     const evb_info *info = filter->info;
     if (info->unclean && !given(request, OPT_RECOVERED))
-        say("warning: filter '%s' is unclean (%s), so keys added after its last sync may be "
-            "missing; add them again%s%s%s%s, then run 'everbloom sync --recovered' on it",
-            filter->name, info->sync_failed ? "a sync failed" : "power cut, repair or live copy",
-            info->mark ? " from the mark '" : "", info->mark ? info->mark : "",
-            info->mark ? "'" : "", info->count_limit ? ", but repeat no remove" : "");
+        say("warning: filter '%s' is unclean: keys added after its last sync may be missing, "
+            "because %s. Add them again%s%s%s%s, then run 'everbloom sync --recovered' on it",
+            filter->name,
+            info->sync_failed ? "a sync failed"
+                              : "of a power cut, a repair, or a copy made while it was in use",
+            info->mark ? ", reading your input from the mark '" : "", info->mark ? info->mark : "",
+            info->mark ? "'" : "", info->count_limit ? " (but do not repeat any remove)" : "");
     return STATUS_OK;
 }
 
@@ -97,12 +110,13 @@ bool takes_bulk_loads(const evb_info *info)
 void note_cliff(const evb_info *info)
 {
     if (info->past_cliff)
-        say("note: at %s on disk, filter '%s' is past the writeback cliff, where scattered adds "
-            "can be a thousand times slower. %s the store on tmpfs and copy it to disk with "
-            "'everbloom mirror DIR --every SECONDS'",
+        say("note: at %s, filter '%s' is too large for the kernel to buffer its writes to disk "
+            "(the writeback cliff), so adds can be a thousand times slower. %s the store on tmpfs "
+            "(such as /dev/shm) and copy it to disk with 'everbloom mirror DIR --every SECONDS'",
             readable_bytes(info->bytes).text, info->name,
-            takes_bulk_loads(info) ? "'add' bulk-loads around that; for steady adds, keep"
-                                   : "Its kind cannot be bulk-loaded, so keep");
+            takes_bulk_loads(info)
+                ? "'everbloom add' avoids that by sorting its keys first; for other adds, keep"
+                : "To avoid that, keep");
 }
 
 static bool takes_removes(const evb_info *info)
@@ -125,14 +139,16 @@ void warn_of_replacement(const char *name, const evb_info *old, const evb_info *
     if (!old || !next)
         return;
     if (lost_trait(old, next))
-        say("warning: filter '%s' differs in %s from the one it replaced, so its users may get "
-            "other answers",
+        say("warning: filter '%s' differs in %s from the one it replaced, so programs that use it "
+            "may get other answers; if you did not mean that, replace it again with the old "
+            "options",
             name, lost_trait(old, next));
     if (why_1_1_refuses(next) && !why_1_1_refuses(old))
         say("warning: filter '%s' %s, so programs of release 1.1 cannot use it in place of the one "
-            "it replaced",
+            "it replaced; upgrade any that you have",
             name, why_1_1_refuses(next));
     if (old->allowed && !next->allowed)
-        say("warning: filter '%s' has no allow-list, and replaced one with an allow-list of %s",
+        say("warning: filter '%s' has no allow-list, and replaced one with an allow-list of %s; "
+            "those may be reported as present again until you run 'everbloom allow add'",
             name, counted(old->allowed, "key").text);
 }

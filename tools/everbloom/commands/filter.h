@@ -26,6 +26,9 @@ int create_filter(const struct request *request, const char *name, unsigned flag
                   evb_filter **handle);
 void warn_of_eviction(evb_store *store);
 
+/* Follows the message of an EVB_DAMAGED from a filter or its store. */
+void advise_on_damage(evb_store *store);
+
 void note_cliff(const evb_info *info);
 bool takes_bulk_loads(const evb_info *info);
 

@@ -110,18 +110,19 @@ static enum status import_file(const struct request *request, int fd)
 
 static void report_old_part(const struct request *request, const evb_info *info)
 {
-    say("filter '%s' has about %s from %s, with a measured error rate of %.2g; new keys "
-        "will add at most %g",
+    say("filter '%s' has about %s from %s, with a measured error rate of %.2g; new keys will add "
+        "at most %g to that rate",
         info->name, counted(info->old_part_count, "key").text, info->imported_from,
         info->old_part_error_rate, info->error_rate);
     if (info->old_part_two_hashes)
-        say("note: the file does not say which of two hashes it used, so both are asked, which "
-            "doubles the old library's error rate");
+        say("note: the old library had two ways to hash keys and the file does not say which it "
+            "used, so everbloom tries both, which doubles the imported filter's error rate");
     if (old_part_overfull(info))
         warn_of_old_part(info);
     if (!request->key_count)
-        say("note: no file says how its keys became bytes; if they differ here, every old key is "
-            "absent. Try one that you know was added: everbloom check NAME --key KEY");
+        say("note: if the old program encoded its keys differently from how you give them here, "
+            "none of them will be found. Try one that you know was added: everbloom check NAME "
+            "--key KEY");
 }
 
 enum status run_import(const struct request *request)

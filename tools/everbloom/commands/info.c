@@ -36,7 +36,7 @@ static void time_row(const char *label, uint64_t ms)
 static void print_dynamic_capacity(const evb_info *info)
 {
     if (!info->capacity)
-        row("capacity", "none: it starts at one page, and %s",
+        row("capacity", "none: it starts small, and %s",
             info->ttl_ms ? "grows and shrinks with the flow of keys" : "grows as keys come");
     else
         row("capacity", "%s %s", counted(info->capacity, "key").text,
@@ -51,7 +51,7 @@ static void print_capacity(const evb_info *info)
     row("capacity", "%s%s%s%s",
         info->flags & EVB_AUTO_CAPACITY ? "auto, from a first guess of " : "",
         counted(info->capacity, "key").text,
-        info->imported_from        ? " in the old part"
+        info->imported_from        ? " in the imported filter"
         : growing                  ? " at first"
         : info->kind == EVB_STATIC ? " in the list"
                                    : "",
@@ -60,9 +60,10 @@ static void print_capacity(const evb_info *info)
 
 static void print_dynamic_layout(const evb_info *info)
 {
-    const char *when = "for a TTL after each change of segment";
+    const char *when = "for one TTL each time it moves to a new file";
     if (!info->ttl_ms)
-        row("count limit", "%u (a key whose count passes it may stay for ever)", info->count_limit);
+        row("count limit", "%u (a key added more often than this may become impossible to remove)",
+            info->count_limit);
     else if (info->capacity || info->file_count)
         row("peak size", "%s in steady use, %s", readable_bytes(info->peak_bytes).text, when);
     else
@@ -111,13 +112,15 @@ static void print_old_part(const evb_info *info)
 {
     if (info->imported_from)
         row("imported from", "%s", info->imported_from);
-    row("old part", "%s%s", counted(info->old_part_count, "key").text,
+    row("old part", "%s from before it %s%s", counted(info->old_part_count, "key").text,
+        info->imported_from ? "was imported" : "grew",
         !old_part_overfull(info) ? ""
-        : info->imported_from    ? " (overfull when it was imported)"
+        : info->imported_from    ? " (already overfull then)"
                                  : " (overfull: rebuild the filter from its keys)");
     if (info->imported_from)
         row("old part's rate", "%.2g (measured%s)", info->old_part_error_rate,
-            info->old_part_two_hashes ? "; doubled, as two hashes are asked" : "");
+            info->old_part_two_hashes ? "; doubled, as both of the old library's hashes are tried"
+                                      : "");
     row("error rate bound", "%.2g (%s: the old part's rate plus the one asked for)",
         error_rate_bound(info), info->imported_from ? "imported" : "grown");
 }
@@ -133,7 +136,8 @@ static void print_state(const evb_info *info)
         print_added(info);
     if (info->count_limit)
         row("stuck keys", "%s%s", grouped(info->stuck_keys).text,
-            info->stuck_keys ? " (past the count limit, so they stay for ever)" : "");
+            info->stuck_keys ? " (added more often than the count limit, so they cannot be removed)"
+                             : "");
     row("estimated count", "%s", grouped(info->estimated_count).text);
     row("fill", "%.1f%%", 100 * info->fill);
     row("current error rate", "%.2g", info->current_error_rate);
@@ -141,7 +145,9 @@ static void print_state(const evb_info *info)
         print_old_part(info);
     row("allow-list", "%s", counted(info->allowed, "key").text);
     row("state", "%s%s", info->unclean ? "unclean" : "clean",
-        info->sync_failed ? " (a sync failed)" : "");
+        info->sync_failed ? " (a sync failed, so keys added after the last good one may be missing)"
+        : info->unclean   ? " (keys added after the last sync may be missing)"
+                          : "");
     time_row("last sync", info->last_sync_ms);
     if (info->deadline_ms)
         time_row("deadline", info->deadline_ms);

@@ -44,7 +44,9 @@ static enum status add_with_answers(struct stream *stream, const struct batch *b
 
 static enum status refuse_buffer(const char *name)
 {
-    return fail("dynamic filter '%s' cannot be bulk-loaded, so it takes no --buffer", name);
+    return fail("dynamic filter '%s' cannot be bulk-loaded: it adds keys as they come, so leave "
+                "out --buffer",
+                name);
 }
 
 static enum status begin_add(struct stream *stream)
@@ -55,14 +57,15 @@ static enum status begin_add(struct stream *stream)
     if (!takes_bulk_loads(stream->filter.info)) {
         note_cliff(stream->filter.info);
         if (request->buffer_bytes) /* earlier releases took it, so it cannot be refused */
-            say("note: --buffer has no effect on filter '%s', as only local fixed and counting "
-                "filters are bulk-loaded",
+            say("note: --buffer has no effect on filter '%s', as keys are sorted in memory first "
+                "only for fixed and counting filters in a directory",
                 stream->filter.name);
         return STATUS_OK;
     }
     if (request->fails_when_full) { /* a loader learns too late which keys are new */
         if (request->buffer_bytes || stream->filter.info->past_cliff)
-            say("note: '--when-full fail' rules out a bulk load, so a large filter fills slowly");
+            say("note: '--when-full fail' rules out a bulk load, which sorts the keys first, so "
+                "adding to a large filter will be slow");
         return STATUS_OK;
     }
     if (!request->buffer_bytes && (!stream->filter.info->past_cliff || request->key_count))
@@ -114,8 +117,8 @@ enum status run_check(const struct request *request)
     if (run_stream(&stream, &action))
         return STATUS_ERROR;
     if (hostless)
-        say("warning: found no host name in %s, which match nothing; --field N, --column NAME or "
-            "--json-key PATH says where it is",
+        say("warning: found no host name in %s, so they matched nothing; say where the host name "
+            "is with --field N, --column NAME or --json-key PATH",
             counted(hostless, "key").text);
     uint64_t matches = given(request, OPT_ABSENT) ? stream.keys - stream.hits : stream.hits;
     if (!action.prints && !stop_signalled())
@@ -144,7 +147,8 @@ static enum status apply_dedup(struct stream *stream, const struct batch *batch)
     /* A failed call may still have won keys, and no later run would print them. */
     enum status status = add_with_answers(stream, batch, evb_add_many_if_absent);
     if (write_records(batch->records, batch->count, stream->answers, true))
-        return fail("up to %s now marked in '%s' did not reach the output",
+        return fail("up to %s did not reach the output after being added to '%s', so another run "
+                    "will drop them as duplicates",
                     counted(batch->count, "key").text, stream->filter.name);
     return status;
 }

@@ -67,12 +67,13 @@ void warn_if_version_rose(struct version_watch *watch)
     bool refused = info && why_1_1_refuses(info);
     evb_info_free(info);
     if (watch->in_use && evb_store_is_local(watch->store))
-        say("warning: %s now has format version 2, so the whole store is closed to programs "
-            "of release 1.0; later ones can use it%s",
+        say("warning: %s now has format version 2, so programs that use everbloom release 1.0 are "
+            "shut out of the whole store. Upgrade any that you have; later releases can use it%s",
             evb_store_location(watch->store),
             refused ? ", though 1.1 refuses this one filter" : "");
     else if (watch->in_use)
-        say("warning: filter '%s' has format version 2, so programs of release 1.0 cannot use it",
+        say("warning: filter '%s' has format version 2, so programs of everbloom release 1.0 "
+            "cannot use it; upgrade any that you have",
             watch->name);
     watch->store = NULL;
 }
@@ -80,10 +81,11 @@ void warn_if_version_rose(struct version_watch *watch)
 void warn_of_export_version(const evb_info *info)
 {
     if (why_1_1_refuses(info))
-        say("warning: filter '%s' %s, so programs of release 1.0 or 1.1 cannot import its export",
+        say("warning: filter '%s' %s, so programs of everbloom release 1.0 or 1.1 cannot import "
+            "its export; later ones can",
             info->name, why_1_1_refuses(info));
     else if (info->format_version > 1)
-        say("warning: the export of filter '%s' has format version 2, so programs of release 1.0 "
-            "cannot import it",
+        say("warning: the export of filter '%s' has format version 2, so programs of everbloom "
+            "release 1.0 cannot import it; later ones can",
             info->name);
 }

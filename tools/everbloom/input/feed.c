@@ -142,7 +142,8 @@ static void require_unchanged(struct feed *feed, const char *name, int fd,
     if (fstat(fd, &now) != 0 || now.st_size != before->st_size ||
         now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
         now.st_mtim.tv_nsec != before->st_mtim.tv_nsec)
-        (void)snprintf(feed->error, sizeof feed->error, "%s changed while it was read", name);
+        (void)snprintf(feed->error, sizeof feed->error,
+                       "%s changed while it was read; try again once it is complete", name);
 }
 
 static void open_file(struct feed *feed, const char *path)
@@ -202,7 +203,9 @@ static bool fill(struct feed *feed, struct batch *batch)
     }
     if (feed->use == FEED_WHOLE && feed->has_bad_records && !feed->has_keys && !feed->error[0] &&
         !stop_wait(0))
-        (void)snprintf(feed->error, sizeof feed->error, "no key is left after the bad records");
+        (void)snprintf(
+            feed->error, sizeof feed->error,
+            "no key is left after the bad records were skipped; check the input and its options");
     return false;
 }
 

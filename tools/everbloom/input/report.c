@@ -35,12 +35,13 @@ static void report_header(const char *name, const char *column, const struct fin
         say("warning: %s: took %s as data" FIRST "%s", name,
             counted(found->extra_headers.count, "repeated header").text,
             found->extra_headers.first_line,
-            found->layout.cells == 1          ? "; give joined files one by one"
+            found->layout.cells == 1
+                ? "; if this is several files joined together, give them one by one"
             : found->layout.delimiter == '\t' ? "; --format tsv or --format csv skips such rows"
                                               : "; --format csv skips such rows");
     if (found->comment_rows.count)
-        say("warning: %s: took %s as data" FIRST "; with --comment '#' those are skipped, and the "
-            "header is found behind its mark",
+        say("warning: %s: took %s as data" FIRST "; with --comment '#' those are skipped, and a "
+            "header such as '# ip,port' is still found",
             name, counted(found->comment_rows.count, "comment").text,
             found->comment_rows.first_line);
     if (found->long_rows.count)
@@ -63,8 +64,8 @@ static void report_skipped_rules(const char *name, const struct findings *found)
         counted(found->keyless.count, "rule").text, found->keyless.count == 1 ? "s" : "", among,
         found->keyless.first_line);
     if (found->unblocked.count)
-        say("%s: %s would unblock a whole domain" FIRST ", but no rule undoes another; "
-            "if such a name is listed too, 'allow add' takes it off",
+        say("%s: %s would unblock a whole domain" FIRST
+            ", but exceptions are not applied; to unblock such a name, use 'everbloom allow add'",
             name, counted(found->unblocked.count, "rule").text, found->unblocked.first_line);
 }
 
@@ -111,19 +112,17 @@ static void report_misread_lines(const char *name, const struct format *format,
             "; --format blocklist reads every name",
             name, counted(found->hosts_lines.count, "line").text, found->hosts_lines.first_line);
     else if (found->hosts_lines.count)
-        say("warning: %s: line %" PRIu64
-            " is as in a hosts file, and its key includes the address; "
-            "--format blocklist takes the names",
+        say("warning: %s: line %" PRIu64 " looks like a hosts file, and its key includes the "
+            "address; use --format blocklist to take only the names",
             name, found->hosts_lines.first_line);
     if (found->adblock_line)
-        say("warning: %s: line %" PRIu64 " is as in an Adblock list, and the keys are whole rules; "
-            "--format blocklist takes the domains",
+        say("warning: %s: line %" PRIu64 " looks like an Adblock list, and whole rules were taken "
+            "as keys; use --format blocklist to take only the domains",
             name, found->adblock_line);
     /* A few, such as .eslintrc.json, may be among any keys. */
     if (found->rule_lines.count >= MANY_RULES || found->rule_lines.count > found->keys / 4)
-        say("warning: %s: line %" PRIu64
-            " is a rule of a block list, and the keys are whole rules; "
-            "--format blocklist takes the domains",
+        say("warning: %s: line %" PRIu64 " is a rule of a block list, and whole rules were taken "
+            "as keys; use --format blocklist to take only the domains",
             name, found->rule_lines.first_line);
     if (found->hash_line)
         say("warning: %s: line %" PRIu64 " is HASH:COUNT, and its key includes the count; "
@@ -132,7 +131,7 @@ static void report_misread_lines(const char *name, const struct format *format,
             name, found->hash_line);
     if (found->splittable && !found->header_line)
         say("warning: %s: whole rows were taken as keys, though each holds a semicolon or a tab; "
-            "--delimiter names what to split on",
+            "use --delimiter to say what separates the cells",
             name);
     if (found->inner_cr.count)
         say("%s: kept a carriage return inside %s" FIRST, name,

@@ -65,7 +65,7 @@ void refuse_integer(struct replies *out)
 
 void refuse_name(struct replies *out)
 {
-    put_error(out, "ERR a filter's name has 1 to %d bytes, and no control characters",
+    put_error(out, "ERR a filter's name must have 1 to %d bytes, and no control characters",
               EVB_MAX_NAME);
 }
 

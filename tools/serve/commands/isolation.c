@@ -17,13 +17,14 @@ void claim_add_command(struct claim *claim, const struct command *command, struc
 const char *isolation_begin(struct session *session, struct claim *claim)
 {
     if (session->out.timed_out && claim->most == WRITTEN)
-        return "not tried, as a command before it in the pipeline gave up waiting";
+        return "not tried, as a command before it in the pipeline gave up waiting for a lock; send "
+               "it again";
     if (session->claim || !claim->most)
         return NULL;
     if (!claim_take(claim, !session->out.timed_out)) {
         session->out.timed_out = true;
-        return "gave up waiting for another client that is using the same filters; "
-               "EVERBLOOM_LOCK_TIMEOUT sets the wait";
+        return "gave up waiting for another client that is using the same filters; try again, or "
+               "start the server with a higher EVERBLOOM_LOCK_TIMEOUT";
     }
     if (sessions_must_stop()) {
         claim_give_back(claim);

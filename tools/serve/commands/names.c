@@ -136,7 +136,8 @@ void run_flush(struct session *session, struct words_in words)
     struct replies *out = &session->out;
     struct listing listing = {0};
     if (!settings.allows_flush) {
-        put_error(out, "ERR it would drop every filter of the store, so it needs --allow-flush");
+        put_error(out, "ERR this would drop every filter of the store, so the server must be "
+                       "started with --allow-flush");
     } else if (words.count > 1 && !is_word(words.at[1], "sync") && !is_word(words.at[1], "async")) {
         refuse_syntax(out);
     } else if (list_names(out, NULL, &listing)) {

@@ -70,7 +70,8 @@ static void run_queued(struct session *session)
     put_array(&session->out, session->transaction.count);
     for (size_t at = 0; at < requests->end;) {
         if (sessions_must_stop()) {
-            say("warning: stopping in the middle of a transaction");
+            say("warning: stopping in the middle of a transaction; the commands that ran are kept, "
+                "and the rest will not run");
             session->ended = true;
             break;
         }

@@ -218,7 +218,9 @@ static void warn_of_unclean(const char *name)
     static atomic_ulong warnings;
     unsigned long earlier = warnings++;
     if (earlier < MOST_WARNINGS)
-        say("warning: '%s' is unclean: adds after its last sync may be missing", name);
+        say("warning: '%s' is unclean: adds after its last sync may be missing; add those keys "
+            "again, then run 'everbloom sync --recovered' on it",
+            name);
     else if (earlier == MOST_WARNINGS)
         say("warning: more filters are unclean; `everbloom list` shows which");
 }

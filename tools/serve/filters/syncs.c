@@ -48,7 +48,7 @@ void note_change(struct handle *handle)
 
 static enum status status_of_sync(int code)
 {
-    return code ? fail("cannot sync: %s", evb_last_error()) : STATUS_OK;
+    return code ? fail("cannot sync recent adds to disk: %s", evb_last_error()) : STATUS_OK;
 }
 
 /* One that was let go or renamed is left to a sync of the whole store. */

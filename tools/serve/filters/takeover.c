@@ -50,7 +50,9 @@ static enum status take_file(const struct folder *folder, const char *file, bool
     int64_t at_ms = strtoll(text, &name, 10);
     uint64_t id = strtoull(file, NULL, 16);
     if (!end || at_ms <= 0 || *name++ != ' ' || name > end || !id) {
-        say("warning: deleting %s/%s, which holds no deadline", folder->path, file);
+        say("warning: deleting %s/%s, which an earlier server left and which holds no deadline "
+            "(expiry time)",
+            folder->path, file);
         *done = true;
         return STATUS_OK;
     }
@@ -58,9 +60,12 @@ static enum status take_file(const struct folder *folder, const char *file, bool
     int code = set_unless_earlier(name, id, (uint64_t)at_ms);
     *done = !code || code == EVB_NOT_FOUND;
     if (code == EVB_DAMAGED || code == EVB_NEWER_FORMAT || code == EVB_READ_ONLY)
-        say("warning: leaving %s/%s for a later start: %s", folder->path, file, evb_last_error());
+        say("warning: cannot apply the expiry time that an earlier server left in %s/%s, and will "
+            "try again at the next start: %s",
+            folder->path, file, evb_last_error());
     else if (!*done)
-        return fail("cannot take over %s/%s: %s", folder->path, file, evb_last_error());
+        return fail("cannot take over the expiry time that an earlier server left in %s/%s: %s",
+                    folder->path, file, evb_last_error());
     return STATUS_OK;
 }
 
@@ -88,7 +93,9 @@ enum status take_over_deadlines(void)
                    evb_store_location(settings.store));
     if (settings.read_only) {
         if (access(folder.path, F_OK) == 0)
-            say("warning: the deadlines in %s do not hold under --read-only", folder.path);
+            say("warning: the expiry times that an earlier server left in %s do not hold under "
+                "--read-only, so those filters will not expire",
+                folder.path);
         return STATUS_OK;
     }
     DIR *directory = opendir(folder.path);
@@ -98,7 +105,9 @@ enum status take_over_deadlines(void)
     /* A catalog that cannot be read is met again for each file. */
     (void)evb_store_is_mirror(settings.store, &folder.in_mirror);
     if (folder.in_mirror)
-        say("warning: discarding %s, as a mirror has its source's deadlines", folder.path);
+        say("warning: discarding %s, which an earlier server left, as a mirror gets its filters' "
+            "expiry times from its source",
+            folder.path);
     enum status status = STATUS_OK;
     for (struct dirent *file; !status && (file = readdir(directory));)
         status = take_and_delete(&folder, file->d_name);

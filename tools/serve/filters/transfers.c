@@ -188,7 +188,7 @@ void transfers_end_idle(void)
         pthread_mutex_unlock(&mutex);
         if (idle && each->incoming)
             say("warning: giving up the load of '%s', which has had %" PRIu64 " of %" PRIu64
-                " bytes",
+                " bytes; its client stopped sending, and must start again from the first chunk",
                 each->name.text, each->position, each->size);
         if (idle)
             transfer_end(each);

@@ -66,7 +66,9 @@ static void *keep_sweeping(void *unused)
     for (int said = 0; sleep_until(now_ms() + SWEEP_MS, -1);) {
         int code = settings.read_only ? 0 : drop_due(NULL, stopping);
         if (code && code != said)
-            say("warning: cannot drop the filters that are due: %s", evb_last_error());
+            say("warning: cannot drop the filters that have expired, so they still take up space: "
+                "%s",
+                evb_last_error());
         said = code;
         transfers_end_idle();
         pages_end_idle();
