@@ -18,9 +18,9 @@ dist_man_MANS =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE src/everbloom.map tools/common.sh tools/quickstart tools/test
-EXTRA_DIST += README.md docs/architecture.md docs/choosing.md docs/format.md docs/guarantees.md \
-	docs/operations.md docs/performance.md docs/performance.svg docs/redis.md \
-	docs/redisbloom.md docs/server.md docs/install.md docs/switching.md
+EXTRA_DIST += README.md docs/architecture.md docs/filters.md docs/format.md docs/guarantees.md \
+	docs/guide.md docs/install.md docs/locks.md docs/operations.md docs/performance.md \
+	docs/performance.svg docs/redis.md docs/server.md docs/switching.md docs/upgrading.md
 
 include src/local.am
 include src/redis/local.am

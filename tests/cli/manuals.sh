@@ -1,5 +1,5 @@
 #!/bin/bash
-# --help, the man page, docs/cli.md and the bash completion must tell one story.
+# --help, the man page, the docs and the bash completion must tell one story.
 # shellcheck source=tests/cli/lib.sh
 source "${top_srcdir:?}/tests/cli/lib.sh"
 
@@ -34,7 +34,8 @@ test_the_man_page_matches_help() {
 
 test_the_docs_match_help() {
     local page=$top_srcdir/docs/cli.md command
-    diff <(all_options | cut -d ' ' -f 1) <(grep -o -- '--[a-z][a-z-]*' "$page" | sort -u)
+    diff <(all_options | cut -d ' ' -f 1) \
+        <(grep -ohP '`\K--[a-z][a-z-]*' "$top_srcdir"/docs/{cli,filters,input,server}.md | sort -u)
     while read -r command; do
         grep -q "^| \`${command}[ \`]" "$page" || die "docs/cli.md lacks $command"
     done < <(commands)

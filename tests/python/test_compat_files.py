@@ -65,6 +65,15 @@ def test_it_answers_as_the_old_library_does(cls, kind, old):
     assert attributes(bloom, kind) == attributes(old, kind)
 
 
+def test_the_attributes_are_stored_as_the_format_says(cls, kind, old):
+    stored = {
+        "BloomFilter": '"num_slices": 10, "bits_per_slice": 576, "capacity": 400',
+        "ScalableBloomFilter": '"scale": 2, "initial_capacity": 50',
+    }
+    mark = cls.fromfile(saved(old)).filter.info().mark
+    assert mark == f'imported from pybloom_live: {{"error_rate": 0.001, {stored[kind]}}}'
+
+
 def test_an_empty_filter(pybloom, cls, kind):
     old = getattr(pybloom, kind)(*OPTIONS[kind])
     bloom = cls.fromfile(saved(old))
@@ -248,7 +257,8 @@ print(*(key for key in range(290, 400) if not bloom.add(key)))
 
 
 def test_the_manuals_line_turns_a_pickle_into_a_file(cls, old, top, tmp_path, monkeypatch):
-    (line,) = re.findall(r"^python -c '(.*pickle.*)'$", (top / "docs/python.md").read_text(), re.M)
+    page = (top / "docs/switching.md").read_text()
+    (line,) = re.findall(r"^python -c '(.*pickle.*)'$", page, re.M)
     (tmp_path / "seen.pickle").write_bytes(pickle.dumps(old))
     monkeypatch.chdir(tmp_path)
     subprocess.run([sys.executable, "-c", line], check=True, env={"PYTHONPATH": ":".join(sys.path)})

@@ -329,8 +329,8 @@ def test_a_payload_that_is_too_large_is_never_run(rig: Rig) -> None:
 
 
 def test_the_documented_loop(rig: Rig, redis: Redis, server: Server, client: Client) -> None:
-    text = (TOP / "docs/redisbloom.md").read_text()
-    (loop,) = [block for block in re.findall("```python\n(.*?)```", text, re.S) if "LOADC" in block]
+    text = (TOP / "docs/switching.md").read_text()
+    (loop,) = [block for block in re.findall("```py\n(.*?)```", text, re.S) if "LOADC" in block]
     loop = loop.replace("port=6379", f"unix_socket_path='{redis.socket}'")
     loop = loop.replace("port=6380", f"host='127.0.0.1', port={server.port}")
     assert loop.count(str(redis.socket)) == loop.count(f"port={server.port}") == 1
