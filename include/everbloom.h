@@ -1,11 +1,15 @@
 /*
  * everbloom: Bloom filters in memory-mapped files, shared between processes.
  *
- * A store is a directory of named filters. A handle maps a filter's files,
- * and adds and checks work on that memory, with no lock. They read the catalog
- * only at a handle's first add and when the filter changes: it grows, starts a
- * time step, is renamed or replaced, or has its allow-list edited. Batches in
- * small pages also ask the kernel which pages it must read.
+ * A store is a directory of named filters. A program opens the store with
+ * evb_store_open(), gets a handle on a filter from evb_create() or evb_open(),
+ * and then calls evb_add() and evb_check(). The answer "absent" is certain. The
+ * answer "present" is wrong for a share of new keys, which is the error rate.
+ *
+ * A filter is one or more files, called segments. A handle maps them, and adds
+ * and checks work on that memory with no lock. They read the store's catalog only
+ * at a handle's first add, and when the filter has grown or otherwise changed.
+ * Batches in small pages also ask the kernel which pages it must read.
  *
  * - Results. Functions return 0 or an EVB_ code, and evb_last_error() has the
  *   whole story. A failed check answers "present", never "absent". The library
@@ -17,12 +21,14 @@
  *   No function is safe in a signal handler or under thread cancellation. Give
  *   a thread 256 KiB of stack or more.
  * - Crashes. A killed process loses no add that had returned and blocks
- *   nobody. Power loss keeps what was added before the last evb_sync().
+ *   nobody. Power loss keeps what was added before the last evb_sync(). A filter
+ *   that may have lost later adds is "unclean" until you recover it with
+ *   evb_sync_mark().
  * - Waiting. A call that needs a lock which another process holds, such as a
  *   stopped one, fails with EVB_TIMEOUT after $EVERBLOOM_LOCK_TIMEOUT seconds
  *   (30 by default). Filters that it is not changing can be opened and checked,
  *   and take adds if they already have a writer and need no new segment. The
- *   manual's guarantees list every wait.
+ *   manual's page on locks lists every wait.
  * - Full disks. Space is allocated when a file is made, so a full disk is an
  *   error then. Copy-on-write file systems (btrfs, ZFS) can still run out
  *   later, and the kernel reports that with SIGBUS.
@@ -69,7 +75,7 @@ enum {
     EVB_INVALID = 1,          /* a bad argument, name or option */
     EVB_NOT_FOUND = 2,        /* no filter has this name */
     EVB_EXISTS = 3,           /* the name is taken */
-    EVB_MISMATCH = 4,         /* two filters, or two stores, do not go together */
+    EVB_MISMATCH = 4,         /* a filter has other options, or a copy is of another store */
     EVB_READ_ONLY = 5,        /* the handle, file permissions or Redis's access rules forbid it */
     EVB_DROPPED = 6,          /* the filter was dropped while this handle was open */
     EVB_DAMAGED = 7,          /* a file or a Redis shard is missing, cut short or corrupt */
@@ -79,7 +85,7 @@ enum {
     EVB_IO = 11,              /* any other failed system call, or a bad certificate */
     EVB_UNCLEAN = 12,         /* adds may have been lost; see evb_sync_mark() */
     EVB_UNSUPPORTED = 13,     /* not for this kind of filter or store */
-    EVB_BUSY = 14,            /* a mirror pass is writing this store; on Redis, a rival took over */
+    EVB_BUSY = 14,            /* this mirror is being written; on Redis, another process won */
     EVB_UNAVAILABLE = 15,     /* a server could not be reached in time */
     EVB_OUTCOME_UNKNOWN = 16, /* a connection died with adds in flight */
     EVB_FULL = 17,            /* with EVB_OPEN_FAIL_WHEN_FULL: no room for a new key */
@@ -112,12 +118,12 @@ EVB_API const char *evb_last_error(void);
 /* ---- Sizing ---- */
 
 typedef enum {
-    EVB_AUTO = 0,     /* expiring with a TTL, else fixed with a capacity, else growing */
+    EVB_AUTO = 0,     /* a TTL makes it expiring, a capacity fixed, and neither growing */
     EVB_FIXED = 1,    /* one size for good */
     EVB_GROWING = 2,  /* adds room as keys come, and keeps its error rate */
-    EVB_COUNTING = 3, /* keys can be removed; four times the memory */
+    EVB_COUNTING = 3, /* keys can be removed, but EVB_DYNAMIC is smaller and grows */
     EVB_EXPIRING = 4, /* forgets a key 1 to 1.5 TTLs after the add that was told "new" */
-    EVB_STATIC = 5,   /* by evb_builder_open(), in a quarter less memory; still takes adds */
+    EVB_STATIC = 5,   /* built from a whole list by evb_builder_open(), and smallest */
     EVB_DYNAMIC = 6   /* keys can be removed, and with a TTL expire; it makes room by itself */
 } evb_kind;
 
@@ -129,11 +135,11 @@ EVB_API const char *evb_kind_name(evb_kind kind);
 #define EVB_IGNORE_CASE 0x2U /* ASCII letters match in either case */
 #define EVB_REFRESH 0x4U     /* with a TTL: every add renews it */
 #define EVB_RANDOM_SEED 0x8U /* ignore `seed` and draw one */
-#define EVB_FAST 0x10U /* the fewest cache lines, for a little more memory; format version 2 */
+#define EVB_FAST 0x10U       /* faster, for a little more memory */
 
 /*
- * Expiring: it follows the flow of keys, and `capacity` is a first guess,
- * 100,000 if 0. Format version 2.
+ * An expiring filter's size follows the flow of keys. `capacity` is then only
+ * a first guess, and 0 means 100,000.
  */
 #define EVB_AUTO_CAPACITY 0x20U
 
@@ -143,14 +149,15 @@ typedef struct {
     evb_kind kind;
     unsigned flags;
     /*
-     * Keys that the error rate holds for. Growing: the first size, 100,000 if
-     * 0. Expiring: keys per TTL, a million if 0. Static: the list's length,
-     * for a plan only. Dynamic: the first size, in keys or keys per TTL, or 0
-     * to start at one page. The other kinds need it.
+     * How many keys the error rate holds for; with a TTL, how many per TTL. Fixed
+     * and counting filters need it. For a growing or dynamic filter it is only the
+     * first size. With 0, a growing filter starts at 100,000, a dynamic one at one
+     * page, and an expiring one has a million. A static filter takes it only in a
+     * plan, as the length of its list.
      */
     uint64_t capacity;
     double error_rate; /* from EVB_MIN_ERROR_RATE to below 1 */
-    uint64_t ttl_ms;   /* expiring, and optional for dynamic */
+    uint64_t ttl_ms;   /* an expiring filter needs it, and a dynamic one may have it */
     uint64_t seed;     /* only filters with equal seeds can be merged */
 } evb_options;
 
@@ -176,10 +183,10 @@ typedef struct {
     size_t file_count;
     const char *const *files; /* paths, oldest first */
 
-    /* Adds told "new", and not expired or removed; if counting, all adds less removes. */
+    /* The adds that were new, less the keys that have left. A counting filter counts every add. */
     uint64_t count;
     uint64_t allowed; /* keys on the allow-list */
-    /* Measured with EVB_READ_BITS, else worked out from the count. */
+    /* These are measured with EVB_READ_BITS, and otherwise worked out from the count. */
     uint64_t estimated_count;
     double fill;
     double current_error_rate;
@@ -187,30 +194,33 @@ typedef struct {
     const char *mark;      /* NULL if none was ever set */
     uint64_t last_sync_ms; /* since 1970; 0 if never */
     bool unclean;          /* adds after the last sync may be missing */
-    bool sync_failed;      /* why it is unclean, if not a power cut or a copy */
+    bool sync_failed;      /* it is unclean because a sync failed */
     bool over_capacity;
     /* Its newest file is on disk, and so large that scattered adds crawl. Use
      * tmpfs or, for a fixed or counting filter, a loader. */
     bool past_cliff;
-    /* Static: keys that came after the build. Its `capacity` is the keys in the list. */
+    /* The keys that came after a static filter's build. Its `capacity` is the keys in the list. */
     uint64_t added;
     bool grown;              /* by evb_grow() */
-    uint64_t old_part_count; /* if grown or imported; evb_advice() tells if it is overfull */
-    uint64_t id;          /* kept by a rename or growth, new after a clear or a swap; 0 in a plan */
-    uint64_t room;        /* keys that its present segments are sized for, together */
-    uint64_t deadline_ms; /* when the whole filter ends, since 1970; 0 if never */
+    uint64_t old_part_count; /* the keys that it had when it was grown or imported */
+    uint64_t id;             /* changes when it is cleared or replaced; 0 in a plan */
+    uint64_t room;           /* keys that its present segments are sized for, together */
+    uint64_t deadline_ms;    /* when the whole filter ends, since 1970; 0 if never */
 
-    /* From evb_import_from(), else NULL and zeros. `capacity` is then the old part's. */
+    /*
+     * These describe the old part, which is the filter that evb_import_from() took
+     * over. `capacity` is then the old part's too. Other filters have NULL and zeros.
+     */
     const char *imported_from;  /* the format */
     double old_part_error_rate; /* measured from its bits */
     uint64_t old_part_checksum; /* the same for every import of one file */
-    bool old_part_two_hashes;   /* the file did not say which; asking both doubles the rate */
+    bool old_part_two_hashes;   /* its hash is unknown, and trying two doubles the rate */
 
-    unsigned format_version; /* of its files and its export: 1 if release 1.0 can read them */
+    unsigned format_version; /* of its files and its export */
 
-    /* Dynamic with no TTL, else 0. A key whose count passes the limit may stay for ever. */
+    /* How many adds of one key a dynamic filter with no TTL can undo. Other filters have 0. */
     unsigned count_limit;
-    uint64_t stuck_keys; /* those that will */
+    uint64_t stuck_keys; /* the keys that passed that limit, and stay for ever */
 
     bool first_add_waits; /* for the store's lock and the disk; see evb_begin_adds() */
 } evb_info;
@@ -219,13 +229,13 @@ typedef struct {
 EVB_API void evb_info_free(evb_info *info);
 
 /* What evb_advice() finds. Later releases may add more. */
-#define EVB_RATE_MISSED 0x1U       /* overfull, and by enough to be visibly above its error rate */
+#define EVB_RATE_MISSED 0x1U       /* it is so overfull that it misses its error rate */
 #define EVB_OLD_PART_OVERFULL 0x2U /* only a rebuild from the keys lowers its rate */
-#define EVB_TRY_GROW 0x4U          /* when it is full, evb_grow() stops the rise */
-#define EVB_TRY_AUTO_CAPACITY 0x8U /* when it is full, so does one with EVB_AUTO_CAPACITY */
+#define EVB_TRY_GROW 0x4U          /* if it fills up, evb_grow() is the remedy */
+#define EVB_TRY_AUTO_CAPACITY 0x8U /* if it fills up, use EVB_AUTO_CAPACITY next time */
 
 /**
- * What to tell a user about a filter's capacity. A small filter has room to
+ * Tell what a user should know about a filter's capacity. A small filter has room to
  * spare, so it can be over its capacity and not miss its rate. With neither of
  * the EVB_TRY_ flags, the remedy for a full filter is a larger one. The old part
  * of a grown filter is overfull above `capacity`, and that of an imported one,
@@ -259,7 +269,7 @@ EVB_API int evb_parse(evb_quantity quantity, const char *text, double *value);
 /* ---- Stores ---- */
 
 /* Flags for evb_store_open(), evb_open(), evb_create() and evb_import(). */
-#define EVB_OPEN_READ_ONLY 0x01U /* needs no write permission; on a store, binds its filters */
+#define EVB_OPEN_READ_ONLY 0x01U /* needs no write permission; a store passes it to its filters */
 #define EVB_OPEN_CLEAN 0x02U     /* fail with EVB_UNCLEAN rather than open an unclean filter */
 #define EVB_OPEN_NO_SYNC 0x04U   /* evb_close() does not sync */
 #define EVB_OPEN_PLAIN_C 0x08U   /* no SIMD; so does EVERBLOOM_SIMD=off (or =avx2: no AVX-512) */
@@ -301,8 +311,8 @@ EVB_API const char *evb_store_location(const evb_store *store);
 EVB_API bool evb_store_is_local(const evb_store *store);
 
 /**
- * The format version that a program needs to use the store at all. It is 1,
- * which release 1.0 can use, until a filter or an option needs more.
+ * The format version that a program needs to use the store at all. The manual's
+ * page on upgrading says what raises it.
  */
 EVB_API int evb_store_format(evb_store *store, unsigned *version);
 
@@ -341,10 +351,10 @@ EVB_API int evb_open(evb_store *store, const char *name, unsigned flags, evb_fil
  * Free a handle, whatever the result. The last writer of a filter to close
  * syncs it, so that a later power cut leaves it clean. NULL is ignored.
  *
- * A process can have any number of handles open. Those past its first 32 that can
- * write to one store share two descriptors, and count as writers of every filter
- * there. Closing any handle then still syncs, but filters become clean only when
- * the last of those closes, or with EVB_OPEN_NO_SYNC at the next evb_store_sync().
+ * A process can have any number of handles open. Past its first 32 writing handles
+ * on one store, the rest share two descriptors and count as writers of every filter
+ * there. Closing any handle still syncs. But filters then become clean only when the
+ * last of those handles closes or, with EVB_OPEN_NO_SYNC, at the next evb_store_sync().
  */
 EVB_API int evb_close(evb_filter *filter);
 
@@ -373,7 +383,7 @@ EVB_API int evb_list(evb_store *store, evb_list_fn *visit, void *context);
 /** May call the library. A result other than 0 ends the work and is returned. */
 typedef int evb_name_fn(void *context, const char *name);
 
-/** The names that evb_list() would visit, far faster, as it reads only the catalog. */
+/** Visit the same names as evb_list(). This is far faster, as it reads only the catalog. */
 EVB_API int evb_list_names(evb_store *store, evb_name_fn *visit, void *context);
 
 /** Start from EVB_TOTALS_INIT. Later releases may append fields. */
@@ -420,9 +430,9 @@ EVB_API int evb_rename(evb_store *store, const char *old_name, const char *new_n
                        unsigned flags);
 
 /**
- * Turn a fixed filter into a growing one, under its users and without its keys.
- * That needs format version 2. From then on its error rate is at most the old
- * part's plus the one it was made with, so rebuild one that is far overfull.
+ * Turn a fixed filter into a growing one. This needs no keys, and others may go on
+ * using it. Its error rate is then at most the rate that it has reached plus the
+ * one that it was made for, so rebuild a filter that is far overfull.
  * evb_create() with EVB_IF_MISSING still accepts it under its old options.
  *
  * @return 0, also if it is growing already, EVB_NO_SPACE, or EVB_UNSUPPORTED for other kinds.
@@ -444,8 +454,8 @@ EVB_API int evb_grow(evb_store *store, const char *name);
  * takes the name drops it. A clear, a swap or a rename ends the deadline. A mirror
  * carries it, and an export does not.
  *
- * @param id           0, or evb_info's: then only that filter will do, and it is
- *                     found even if it is due, so long as it was not dropped.
+ * @param id           0 takes whichever filter has the name. With evb_info's `id`, only
+ *                     that filter will do, and it is found even if it is due.
  * @param deadline_ms  Since 1970, from 1 to INT64_MAX. It may have passed.
  * @param flags        Conditions, judged in the same step.
  * @param set          Optional. False if a condition did not hold.
@@ -457,7 +467,7 @@ EVB_API int evb_set_deadline(evb_store *store, const char *name, uint64_t id, ui
 /** End a filter's deadline, unless it is due. `had_one` is optional. */
 EVB_API int evb_clear_deadline(evb_store *store, const char *name, bool *had_one);
 
-/** evb_info's `deadline_ms`, for less than the cost of a check. */
+/** Get evb_info's `deadline_ms`, for less than the cost of a check. */
 EVB_API int evb_deadline(evb_filter *filter, uint64_t *deadline_ms);
 
 /**
@@ -533,18 +543,20 @@ EVB_API int evb_use_threads(evb_filter *filter, unsigned threads, evb_run_fn *ru
 EVB_API int evb_check(evb_filter *filter, const void *key, size_t size, bool *present);
 
 /**
- * evb_add() for each key in order, several times faster from a few hundred
- * keys a call. On failure `is_new` is true for just the keys that were won.
+ * Add each key in order. With a few hundred keys a call, this is several times
+ * faster than evb_add(). On failure, `is_new` is true for just the keys that this
+ * call did add as new.
  */
 EVB_API int evb_add_many(evb_filter *filter, const evb_key *keys, size_t count, bool *is_new);
 
-/** evb_check() for each key. On failure every `present` is true. */
+/** Look each key up, several times faster than evb_check(). On failure every `present` is true. */
 EVB_API int evb_check_many(evb_filter *filter, const evb_key *keys, size_t count, bool *present);
 
 /**
- * evb_add() and evb_add_many(), except that a dynamic filter with no TTL does not
- * count a key that is present. Remove such a key once, and only if it was new. Any
- * other may be a false positive, and then leaves with the key that it is taken for.
+ * Use these to de-duplicate in a dynamic filter with no TTL. They add as evb_add()
+ * and evb_add_many() do, but do not count a key that is present. Remove such a key
+ * once, and only if it was new. A key that was not new may be a false positive, and
+ * it then leaves with the key that it is taken for.
  *
  * @return As evb_add(), or EVB_UNSUPPORTED for a counting filter.
  */
@@ -568,8 +580,8 @@ EVB_API int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t coun
 #define EVB_STUCK 0xffffffffU /* a key's count: it passed the limit, and stays for ever */
 
 /**
- * A key's adds less its removes, in a dynamic or counting filter. It is too high at
- * up to the error rate, and never too low. With a TTL it is 1 or 0. A counting
+ * Get a key's adds less its removes, in a dynamic or counting filter. That is never
+ * too low, and is too high at up to the error rate. With a TTL it is 1 or 0. A counting
  * filter gives EVB_STUCK from 15.
  *
  * @return 0, or EVB_UNSUPPORTED for another kind. On failure each count is EVB_STUCK.
@@ -577,11 +589,11 @@ EVB_API int evb_remove_many(evb_filter *filter, const evb_key *keys, size_t coun
 EVB_API int evb_key_count(evb_filter *filter, const void *key, size_t size, unsigned *times);
 EVB_API int evb_key_counts(evb_filter *filter, const evb_key *keys, size_t count, unsigned *times);
 
-/** evb_info's `count` and `over_capacity`, cheaply. Either pointer may be NULL. */
+/** Get evb_info's `count` and `over_capacity` cheaply. Either pointer may be NULL. */
 EVB_API int evb_count(evb_filter *filter, uint64_t *count, bool *over_capacity);
 
 /**
- * A number that changes when the filter is renamed, replaced, cleared, gets a
+ * Get a number that changes when the filter is renamed, replaced, cleared, gets a
  * segment, or has its allow-list or deadline changed. It costs less than a check,
  * and tells a caller that keeps handles by name when to compare `name` and `id` again.
  *
@@ -616,7 +628,7 @@ EVB_API int evb_warm(evb_filter *filter);
 EVB_API int evb_check_host(evb_filter *filter, const void *text, size_t size, bool *present);
 
 /**
- * evb_check_host() for each text, several times faster.
+ * Look up each text as evb_check_host() does, but several times faster.
  *
  * @param hostless  Optional. How many of the texts have no host.
  */
@@ -624,7 +636,7 @@ EVB_API int evb_check_hosts(evb_filter *filter, const evb_key *texts, size_t cou
                             size_t *hostless);
 
 /**
- * The key to add for a host name: in lower case, with no last dot, and with
+ * Get the key to add for a host name. It is in lower case, with no last dot, and with
  * international labels in Punycode, as a browser writes them.
  *
  * @param name  Receives the key, and a NUL after it.
@@ -636,8 +648,8 @@ EVB_API int evb_host_name(const void *text, size_t size, char name[EVB_MAX_HOST 
 
 /**
  * Make these exact keys, of any length, answer "absent" in every process, durably
- * and all at once. A later evb_add() of one takes it off the list and is "new". A
- * list that passes 50,000 keys needs format version 2. Give many keys in one call.
+ * and all at once. A later evb_add() of one takes it off the list and is "new". Each
+ * call waits for the disk, so give many keys in one.
  *
  * @param changed  Optional, one for each key: it was not on the list before.
  */
@@ -661,7 +673,7 @@ EVB_API int evb_allow_list(evb_filter *filter, evb_key_fn *visit, void *context)
 EVB_API int evb_sync(evb_filter *filter);
 
 /**
- * evb_sync() for every filter of a store, open or not. Those that have no writer
+ * Sync every filter of a store, whether it is open or not. Those that have no writer
  * are clean from then on. If over 256 have been written, it is one sync of the
  * whole file system, and a failure of that makes each of them unclean.
  */
@@ -670,7 +682,7 @@ EVB_API int evb_store_sync(evb_store *store);
 #define EVB_RECOVERED 0x1U /* evb_sync_mark(): the lost adds were replayed; clear `unclean` */
 
 /**
- * evb_sync(), then record how far the caller has come in its own source (a
+ * Sync, and then record how far the caller has come in its own source (a
  * log offset, a row id). After a power cut the filter is unclean: replay from
  * evb_info's `mark`, then call this with EVB_RECOVERED.
  *
@@ -713,11 +725,11 @@ EVB_API int evb_loader_close(evb_loader *loader);
 /* ---- Static filters ---- */
 
 /**
- * Start building a filter of kind EVB_STATIC, which needs format version 2.
+ * Start building a filter of kind EVB_STATIC from a whole list.
  * Nothing shows in the store until evb_builder_finish() succeeds. A builder is
  * for one thread at a time, and does not work in a forked child.
  *
- * @param options       The error rate, the seed and EVB_IGNORE_CASE count.
+ * @param options       Only the error rate, the seed and EVB_IGNORE_CASE apply.
  * @param buffer_bytes  The memory to use, 1 MiB or more, and up to 4 MiB more
  *                      for each thread; 0 means a quarter of what the process
  *                      may have. Each key given takes 8 bytes (16 at rates below
@@ -771,7 +783,7 @@ EVB_API void evb_builder_close(evb_builder *builder);
 EVB_API int evb_export(evb_filter *filter, int fd);
 
 /**
- * evb_export() to a path, which is replaced only once the export is whole and on
+ * Export to a path, which is replaced only once the export is whole and on
  * disk. Until then it is a hidden draft in the same directory. A link stays, and
  * the file behind it is replaced and keeps its mode. A pipe or a device is just
  * written to.
@@ -819,8 +831,7 @@ typedef struct {
  * Take over another library's filter, without its keys. The input is read to
  * its end. Its bits are kept as they are, and asked as that library would ask
  * them. Later adds go to a growing filter after them, so the error rate is the
- * old part's plus the one in `options`. It needs format version 2, and release
- * 1.1 refuses it. A failure leaves no filter.
+ * old part's plus the one in `options`. A failure leaves no filter.
  *
  * @param flags  0 or EVB_REPLACE.
  * @return 0, EVB_EXISTS, EVB_DAMAGED if the input is cut, damaged or of another
@@ -839,7 +850,7 @@ EVB_API int evb_scandump_size(const void *first_chunk, size_t size, uint64_t *by
 
 /**
  * Add every key of the sources to `filter`, and sync it. All must be fixed
- * filters of one geometry, or the result is EVB_MISMATCH and nothing changes.
+ * filters of one size, layout and hash, or the result is EVB_MISMATCH and nothing changes.
  * A merge that was cut short can be run again. It is never refused as full.
  */
 EVB_API int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t count);
@@ -851,9 +862,9 @@ EVB_API int evb_merge(evb_filter *filter, evb_filter *const *sources, size_t cou
  * copy into an empty directory.
  *
  * @param bytes_written  Optional. The size of the pages that changed.
- * @return 0, or EVB_MISMATCH if the copy holds anything that this store does
- *         not descend from: this one is empty, another store, or older.
- *         Otherwise EVB_NOT_FOUND, and no copy, if this store's directory does not exist.
+ * @return 0, or EVB_MISMATCH if the pass would destroy something, because this store
+ *         is empty, is older than the copy, or is not the copy's source. Otherwise
+ *         EVB_NOT_FOUND if this store's directory does not exist, and no copy is made.
  */
 EVB_API int evb_mirror(evb_store *store, const char *directory, uint64_t *bytes_written);
 
