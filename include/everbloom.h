@@ -59,7 +59,7 @@ extern "C" {
 #endif
 
 /* The release of this header. */
-#define EVB_VERSION "1.1.0"
+#define EVB_VERSION "1.2.0"
 
 /* Limits. Names and marks are UTF-8 without control characters. */
 #define EVB_MAX_NAME 255  /* bytes; a name is not empty, and is never used as a path */
@@ -103,7 +103,7 @@ typedef struct {
     size_t size;
 } evb_key;
 
-/** The release of the library in use, such as "1.1.0". */
+/** The release of the library in use, such as "1.2.0". */
 EVB_API const char *evb_version(void);
 
 /** A short fixed text for an error code. */

@@ -80,6 +80,23 @@ START_TEST(stored_labels_rebuild_the_catalog)
 }
 END_TEST
 
+/* The tool gave these the numbers below 5,000, past their capacities, at this time. */
+#define MIXED_AT_MS INT64_C(1798789836000)
+
+START_TEST(a_filter_of_mixed_layouts_opens_whole)
+{
+    copy_directory(sample_path("mixed").text, scratch_path("store").text);
+    move_clock(MIXED_AT_MS - clock_ms());
+    the_filter = open_filter(the_store, _i ? "deadlines" : "counts");
+    ck_assert_uint_eq(field_of(file_of(the_filter, 0).text, LAYOUT_AT), _i ? 10 : 6);
+    ck_assert_uint_eq(field_of(file_of(the_filter, 1).text, LAYOUT_AT), _i ? 11 : 8);
+    ck_assert_uint_eq(find_range(the_filter, 0, 5000), 5000);
+    OK(verify(NULL));
+    move_clock(DAY_MS + DAY_MS / 20);
+    ck_assert_uint_eq(find_range(the_filter, 0, 5000), _i ? 0 : 5000);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("dynamic samples");
@@ -88,5 +105,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_stored_filter_opens_whole, 0, LENGTH(DYNAMIC_SAMPLES));
     tcase_add_loop_test(tests, an_export_imports_whole, 0, LENGTH(DYNAMIC_SAMPLES));
     tcase_add_test(tests, stored_labels_rebuild_the_catalog);
+    tcase_add_loop_test(tests, a_filter_of_mixed_layouts_opens_whole, 0, 2);
     return suite;
 }

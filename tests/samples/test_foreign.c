@@ -19,7 +19,12 @@ static const struct {
                {"guava-long", {"guava-long", GUAVA, 0, 1, 512, 9, 0}},
                {"go-bloom-big", {"go-bloom", GO_BLOOM, 0, 1, 401, 9, 0}},
                {"go-bloom-little", {"go-bloom", GO_BLOOM, NOT_SWAPPED, 1, 401, 9, 0}},
-               {"dcso-plain", {"dcso", DCSO, 0, 1, 401, 9, 0}}};
+               {"dcso-plain", {"dcso", DCSO, 0, 1, 401, 9, 0}},
+               {"guava-int", {"guava-int", GUAVA, 0, 1, 512, 9, 0}},
+               {"pybloom-md5", {"pybloom", PYBLOOM, 0, 1, 61, 8, 0}},
+               {"pybloom-sha256", {"pybloom", PYBLOOM, 0, 1, 31, 14, 0}},
+               {"pybloom-sha384", {"pybloom", PYBLOOM, 0, 1, 31, 20, 0}},
+               {"pybloom-long-words", {"pybloom", PYBLOOM, 0, 1, 32771, 2, 0}}};
 
 enum {
     SAMPLE_KEYS = 20

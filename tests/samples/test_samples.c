@@ -1,5 +1,9 @@
 /* What each version stored opens whole, and what a later version stored is refused by name. */
+#include <glob.h>
+#include <sys/stat.h>
+
 #include "format/export_format.h"
+#include "layout/foreign.h"
 #include "local/storage/catalog.h"
 #include "samples.h"
 
@@ -99,6 +103,41 @@ START_TEST(a_stored_deadline_holds)
 }
 END_TEST
 
+/* Marks the 32-bit field at this offset, from the end if negative, of each sample segment. */
+static void note_fields(off_t offset, uint32_t only_layout, bool seen[256])
+{
+    glob_t files;
+    REQUIRE(!glob(sample_path(1, "../*/*/*.seg").text, 0, NULL, &files), "no samples");
+    for (char **path = files.gl_pathv; *path; path++) {
+        struct stat file;
+        SYS(stat(*path, &file));
+        if (!only_layout || field_of(*path, LAYOUT_AT) == only_layout)
+            seen[(uint8_t)field_of(*path, (size_t)(offset < 0 ? file.st_size + offset : offset))] =
+                true;
+    }
+    globfree(&files);
+}
+
+START_TEST(all_that_can_be_stored_has_a_sample)
+{
+    bool kinds[256] = {0};
+    bool layouts[256] = {0};
+    bool formats[256] = {0};
+    bool rules[256] = {0};
+    note_fields(offsetof(struct fixed_header, params.kind), 0, kinds);
+    note_fields(LAYOUT_AT, 0, layouts);
+    note_fields(-PAGE_BYTES, foreign_layout.id, formats);
+    note_fields(-PAGE_BYTES + (off_t)offsetof(struct part_directory, rule), foreign_layout.id,
+                rules);
+    for (unsigned n = 0; n < 256; n++) {
+        ck_assert_msg(kinds[n] == !!evb_kind_name((evb_kind)n), "kind %u", n);
+        ck_assert_msg(layouts[n] == !!layout_of(&(struct geometry){.layout = n}), "layout %u", n);
+        ck_assert_msg(formats[n] == (n < FOREIGN_FORMATS), "foreign format %u", n);
+        ck_assert_msg(rules[n] == (n < FOREIGN_RULES), "probing rule %u", n);
+    }
+}
+END_TEST
+
 enum {
     LATER = 3
 };
@@ -168,6 +207,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, an_export_imports_whole, 0, LENGTH(SAMPLES));
     tcase_add_loop_test(tests, stored_labels_rebuild_the_catalog, 1, LATER);
     tcase_add_test(tests, a_stored_deadline_holds);
+    tcase_add_test(tests, all_that_can_be_stored_has_a_sample);
     tcase_add_test(tests, a_later_segment_is_refused);
     tcase_add_test(tests, a_later_catalog_is_refused);
     tcase_add_test(tests, a_later_export_is_refused);
