@@ -29,6 +29,8 @@ include tools/serve/local.am
 include tools/bench/local.am
 include tools/package/local.am
 include tests/local.am
+# The longest test, so it must not be the last to start.
+include tests/serve/local.am
 include tests/kind/local.am
 include tests/crash/local.am
 include tests/pause/local.am
@@ -37,7 +39,6 @@ include tests/foreign/local.am
 include tests/samples/local.am
 include tests/redis/local.am
 include tests/cli/local.am
-include tests/serve/local.am
 include src/python/local.am
 include docs/examples/local.am
 include docs/man/library.am
