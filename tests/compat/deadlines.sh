@@ -76,7 +76,7 @@ test_it_uses_the_store_and_leaves_the_deadlines() {
     old export a saved
     old mirror copy
     equal "$(deadline a)" "$FAR"
-    equal "$(later repair)" $'deleted the records of deadlines that had ended\na: dropped, as its deadline has passed'
+    equal "$(later repair)" $'deleted leftover records of deadlines that no longer apply\na: dropped, as its deadline has passed'
 }
 
 test_it_sees_a_filter_that_is_due_until_that_is_dropped() {
