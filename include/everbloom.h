@@ -622,6 +622,8 @@ EVB_API int evb_warm(evb_filter *filter);
  * another chance of a false positive.
  *
  * @param text     A host name, HOST:PORT, a URL or an e-mail address, in UTF-8.
+ *                 A /, ? or # ends the host, and an address may have those before
+ *                 its @. So of a stranger's address, pass what follows the last @.
  * @param present  False if none is present, or the text has no host. On
  *                 failure it is true.
  */

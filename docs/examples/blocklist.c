@@ -96,8 +96,11 @@ static void load(evb_store *store, const char *path, evb_filter *previous)
 
 static bool is_blocked(evb_filter *filter, const char *address)
 {
+    /* A sender could put a # or a / before the @, and the whole would then be read as a URL. */
+    const char *at = strrchr(address, '@');
+    const char *domain = at ? at + 1 : address;
     bool present;
-    must(evb_check_host(filter, address, strlen(address), &present));
+    must(evb_check_host(filter, domain, strlen(domain), &present));
     return present;
 }
 

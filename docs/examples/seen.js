@@ -36,6 +36,10 @@ const evb = {
 };
 
 function toKey(key) {
+  // Buffer.from() would turn each into U+FFFD, which is another key than the tool's.
+  if (typeof key === 'string' && /\p{Surrogate}/u.test(key)) {
+    throw new TypeError('a key has half a surrogate pair, so give it as a Buffer');
+  }
   const data = typeof key === 'string' ? Buffer.from(key) : key;
   if (!(data instanceof Uint8Array)) throw new TypeError('a key must be a string or a Buffer');
   return { data, size: data.length }; // in bytes, which a string's length is not
@@ -48,13 +52,16 @@ class Filter {
   // have those options. With no capacity it grows. If a power cut may have lost adds, this throws
   // rather than answer "absent": replay them with the tool, then `everbloom sync NAME --recovered`.
   constructor(directory, name, create) {
+    const { capacity = 0, errorRate = 1e-4, ...unknown } = create ?? {};
+    if (typeof directory !== 'string') throw new TypeError('the store must be a string');
+    if (Object.keys(unknown).length) throw new TypeError(`unknown: ${Object.keys(unknown)}`);
     const store = [null], filter = [null];
     evb.storeOpen(directory, 0, store);
     try {
       if (create) {
         const options = {
-          size: koffi.sizeof(Options), kind: 0, flags: 0, capacity: create.capacity ?? 0,
-          error_rate: create.errorRate ?? 1e-4, ttl_ms: 0, seed: 0,
+          size: koffi.sizeof(Options), kind: 0, flags: 0, capacity, error_rate: errorRate,
+          ttl_ms: 0, seed: 0,
         };
         evb.create(store[0], name, options, IF_MISSING | OPEN_CLEAN, filter);
       } else {

@@ -7,20 +7,25 @@
 #   ship_list.sh                                               a demonstration
 #
 # In cron, flock keeps a slow fetch from landing on top of a later one:
-#   */5 * * * * EVERBLOOM_STORE=/srv/filters flock -n /srv/filters.lock ship_list.sh fetch URL
+#   PATH=/usr/local/bin:/usr/bin:/bin
+#   */5 * * * * EVERBLOOM_STORE=/srv/filters flock -n /srv/filters.lock /srv/ship_list.sh fetch URL
 set -euo pipefail
 
-# ALLOWED has the known false positives. A LIST of fewer than AT_LEAST names is refused as cut.
+# ALLOWED has the known false positives, with a top-level domain written as *.com. A LIST of fewer
+# than AT_LEAST names is refused as cut.
 # The steps are chained, since calling this from an `if` turns off set -e.
 publish() (
     day=$1 list=$2 allowed=$3 at_least=$4 directory=$5
     store=$(mktemp -d) || exit # of its own, so that nobody sees a list half made
     trap 'rm -rf "$store"' EXIT
-    everbloom() { command everbloom --store "$store" "$@"; }
+    everbloom() { # silent unless it fails, since cron mails whatever is printed
+        local said
+        said=$(command everbloom --store "$store" "$@" 2>&1) || { echo "$said" >&2 && return 2; }
+    }
     # The sum makes a correction on the same day a new edition, so exports may be cached for ever.
     # `latest` must not be cached. It moves last, once its export is whole.
     edition=$day-$(cat "$list" "$allowed" | sha256sum | cut -c1-8) &&
-        everbloom build blocked --at-least "$at_least" --format blocklist "$list" &&
+        everbloom build blocked --at-least "$at_least" --error-rate 1e-5 --format blocklist "$list" &&
         everbloom allow add blocked --format blocklist "$allowed" &&
         everbloom allow remove blocked --format blocklist "$list" && # now really listed
         everbloom sync blocked --mark "$edition" &&
@@ -55,7 +60,7 @@ demonstrate() {
     export no_proxy=127.0.0.1
 
     release() {
-        publish "$1" "$2" allowed 19000 www 2>notes || { cat notes >&2 && exit 1; }
+        publish "$1" "$2" allowed 19000 www
     }
     cron() {
         local machine failed
@@ -97,15 +102,15 @@ demonstrate() {
     cron "Tuesday's list, whole"
     ask ads-1.example ads-30000.example
 
-    seq -f 'innocent-%.0f.example' 200000 | everbloom --store a check blocked | sed -n 1p >allowed
+    seq 2000000 | sed 's/.*/innocent-&.example/' | everbloom --store a check blocked | sed -n 1p >allowed
     ask "$(<allowed)"
     release 2026-03-03 tuesday
     cron "Tuesday's list, with that false positive allowed"
     ask "$(<allowed)"
 }
 
-case ${1:-} in
-publish | fetch | edition) "$@" ;;
-'') demonstrate ;;
-*) echo "$0: unknown command: $1" >&2 && exit 2 ;;
+case $#:${1:-} in
+6:publish | 2:fetch | 1:edition) "$@" ;;
+0:) demonstrate ;;
+*) sed -n '2,7s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

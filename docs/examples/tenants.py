@@ -8,11 +8,13 @@ gives UncleanWarning, and cache_guard.py shows how to replay them.
 
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
 import everbloom
+
+PREFIX = "tenant:"  # a filter's whole name may have 255 bytes
 
 
 def label(tenant: str) -> str:
@@ -42,12 +44,16 @@ class FilterEach:
         self.store, self.limit = store, limit
         self.filters: dict[str, everbloom.Filter] = {}
 
-    def filter(self, tenant: str) -> everbloom.Filter:
-        """A tenant's first use makes its filter and waits for the disk, so pass real ones only."""
-        if tenant not in self.filters:
+    def filter(self, tenant: str, create: bool = True) -> everbloom.Filter:
+        """Making a filter waits for the disk, so add only for real tenants."""
+        if tenant not in self.filters and not create:
+            self.filters[tenant] = self.store.open(
+                PREFIX + label(tenant), max_bytes=self.limit, sync_on_close=False
+            )
+        elif tenant not in self.filters:
             # The default first size, 100,000 keys, would take 300 KB for the smallest tenant.
             self.filters[tenant] = self.store.create(
-                label(tenant), 1000, kind="growing", exist_ok=True,
+                PREFIX + label(tenant), 1000, kind="growing", exist_ok=True,
                 max_bytes=self.limit, sync_on_close=False,
             )
         return self.filters[tenant]
@@ -56,22 +62,29 @@ class FilterEach:
         """Wait for the disk once, and not at each filter's first add."""
         everbloom.begin_adds([self.filter(tenant) for tenant in tenants])
 
-    def ask(self, tenant: str, call: Callable[[everbloom.Filter], list[bool]]) -> list[bool]:
+    def ask(self, tenant: str, keys: list[str], adding: bool) -> list[bool]:
+        def call() -> list[bool]:
+            each = self.filter(tenant, create=adding)
+            return each.add_many(keys) if adding else each.check_many(keys)
+
         try:
-            return call(self.filter(tenant))
+            return call()
         except everbloom.DroppedError:  # not "absent": the tenant may be back, with new keys
             self.filters.pop(tenant).close()
-            return call(self.filter(tenant))
+            return call()
 
-    def add_many(self, tenant: str, keys: list[str]) -> list[bool]:
+    def add_many(self, tenant: str, keys: Iterable[str]) -> list[bool]:
         """Past the limit it raises NoSpaceError, whose `results` has the keys that were new."""
-        return self.ask(tenant, lambda each: each.add_many(keys))
+        return self.ask(tenant, list(keys), adding=True)  # a second try needs the keys again
 
     def has(self, tenant: str, key: str) -> bool:
-        return self.ask(tenant, lambda each: each.check_many([key]))[0]
+        try:
+            return self.ask(tenant, [key], adding=False)[0]
+        except everbloom.NotFoundError:  # the tenant has no filter now, so it has no keys
+            return False
 
     def drop(self, tenant: str) -> None:
-        self.store.drop(label(tenant))
+        self.store.drop(PREFIX + label(tenant))
         if tenant in self.filters:
             self.filters.pop(tenant).close()  # its disk space is held until then
 

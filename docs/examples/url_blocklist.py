@@ -4,7 +4,7 @@
 GET /?url=PERCENT-ENCODED-URL answers 403 if its host or a parent domain is listed, else 200.
 A check that fails answers 503, so let through only a 200. To serve it, with or without --preload:
 
-    gunicorn --workers 4 'url_blocklist:make_app("/var/lib/filters")'
+    python3 -m gunicorn --workers 4 'url_blocklist:make_app("/var/lib/filters")'
 """
 
 import collections
@@ -32,12 +32,12 @@ def make_app(store: str) -> Callable[..., list[bytes]]:
         # WSGI gives bytes as Latin-1. Taken as text, an international name would not match.
         urls = urllib.parse.parse_qs(environ["QUERY_STRING"], encoding="latin-1").get("url", [])
         try:
-            if len(urls) != 1:
-                status = "400 Bad Request"
+            if len(urls) != 1 or not urls[0].lower().startswith(("http://", "https://")):
+                status = "400 Bad Request"  # a text with no host would never be blocked
             elif blocked.check_host(urls[0].encode("latin-1")):
                 status = "403 Forbidden"
             else:
-                status = "200 OK"  # also for a text with no host, such as a relative URL
+                status = "200 OK"
         except everbloom.Error as error:  # damaged, or dropped: after a drop, build and restart
             print(error, file=environ["wsgi.errors"])
             status = "503 Service Unavailable"

@@ -107,7 +107,8 @@ def test_a_tenant_that_was_dropped_and_came_back_is_found(load, store):
     reader, writer, admin = (recipe.FilterEach(store) for _ in range(3))
     assert writer.add_many("shop", ["old"]) == [True] and reader.has("shop", "old")
     admin.drop("shop")
-    assert writer.add_many("shop", ["new"]) == [True]
+    assert not admin.has("shop", "old") and store.names() == []  # a check makes no filter
+    assert writer.add_many("shop", iter(["new"])) == [True]
     assert reader.has("shop", "new") and not reader.has("shop", "old")
 
 
@@ -140,6 +141,7 @@ def test_url_blocklist_on_odd_requests_and_a_download_cut_near_its_end(load, sto
         "url=https://ads-99.example/%FF": 403,
         "url=https://news.example/": 200,
         "url=news.example&url=ads-1.example": 400,
+        "url=https%253A%252F%252Fads-1.example": 400,
         "url=": 400,
         "": 400,
     }
@@ -225,7 +227,9 @@ const said = {
   none: seen.addMany([]),
   many: seen.addMany(many).filter(Boolean).length,
   python: new Filter(store, 'python').hasMany(['ü', 'u']),
-  types: [42, null, ['a']].map((key) => failure(() => seen.add(key)).name),
+  types: [42, null, 'a\ud83d'].map((key) => failure(() => seen.add(key)).name),
+  options: [[store, 'x', { ttl: 1 }], [undefined, 'x', {}]].map(
+    (given) => failure(() => new Filter(...given)).name),
 };
 seen.sync();
 seen.close();
@@ -262,6 +266,7 @@ def test_seen_shares_its_keys_with_the_tool_and_python(node, examples, store, to
         "many": 100_000,
         "python": [True, False],
         "types": ["TypeError"] * 3,
+        "options": ["TypeError"] * 2,
         "closed": "the filter is closed",
     }
     assert [code for code, _ in errors] == [2, 4, 12, 6]  # not found, mismatch, unclean, dropped

@@ -1,4 +1,4 @@
-/* The Redis back end's store, and its table of functions. docs/redis.md describes the whole. */
+/* The Redis back end's store, and its table of functions. docs/format.md has what it stores. */
 #include "redis/store/backend.h"
 
 #include <stdlib.h>
