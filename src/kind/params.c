@@ -33,7 +33,8 @@ static int check_params(const struct params *params)
     if (!kind)
         return fail(EVB_INVALID, "unknown kind of filter %" PRIu32, params->kind);
     if (!(params->error_rate >= EVB_MIN_ERROR_RATE && params->error_rate < 1))
-        return fail(EVB_INVALID, "the error rate must be at least %g and below 1, not %g",
+        return fail(EVB_INVALID,
+                    "the error rate must be at least %g and below 1, not %g; 0.01 means 1%%",
                     EVB_MIN_ERROR_RATE, params->error_rate);
     bool dynamic = kind_is_dynamic(kind);
     if (dynamic && check_dynamic(params))

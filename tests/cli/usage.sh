@@ -22,6 +22,20 @@ test_help_fits_80_columns() {
     equal "$(awk 'length > 80' overview all)" ''
 }
 
+test_first_mistakes_get_a_remedy() {
+    echo a >urls.txt
+    refused --create dedup seen urls.txt
+    everbloom add seen --create urls.txt
+    refused 'leave them out' add seen --create --capacity 1M urls.txt
+    refused 'kind dynamic' remove seen urls.txt
+    refused 'give --from' import other urls.txt
+    expect 0 dedup --create urls.txt
+    said "'urls.txt' is taken as the filter's name"
+    expect 1 check urls.txt --key a
+    said_nothing
+    refused --replace rename urls.txt seen
+}
+
 test_misuse_names_its_cause() {
     refused 'usage: everbloom'
     refused "unknown command 'lst'" lst

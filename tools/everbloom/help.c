@@ -21,6 +21,16 @@ static void print_wrapped(const char *text, int indent)
     printf("%s\n", text);
 }
 
+/* A few options mean something of their own to one command. */
+static const char *help_for(uint64_t command_options, enum option_id id)
+{
+    if (command_options & SERVING_OPTIONS && id == OPT_STORE)
+        return "serve the filters in this directory";
+    if (command_options & ONLY(OPT_FROM) && id == OPT_KEY)
+        return "fail unless the old filter has this key (repeatable)";
+    return option_specs[id].help;
+}
+
 static void print_options(const char *title, uint64_t options)
 {
     if (options)
@@ -34,8 +44,7 @@ static void print_options(const char *title, uint64_t options)
         bool serves = options & SERVING_OPTIONS;
         int indent = serves ? 26 : 23;
         printf("%*s", indent - width, "");
-        print_wrapped(
-            serves && id == OPT_STORE ? "serve the filters in this directory" : spec->help, indent);
+        print_wrapped(help_for(options, (enum option_id)id), indent);
     }
 }
 

@@ -70,6 +70,17 @@ static enum status answer_unknown(const struct request *request)
     return given(request, OPT_HELP) ? STATUS_OK : STATUS_ERROR;
 }
 
+/* `dedup --create urls.txt` would make a filter of that name, and wait for standard input. */
+static void warn_of_missing_name(const struct request *request)
+{
+    const char *name = request->operands[0];
+    if (request->operand_count == 1 && !request->key_count && strchr(name, '.') &&
+        access(name, F_OK) == 0)
+        say("warning: '%s' is taken as the filter's name, and the keys come from standard input; "
+            "to read that file, put a filter's name before it",
+            name);
+}
+
 static enum status run(const struct command *command, struct request *request)
 {
     if (check_options(request, command->name, command->options))
@@ -80,6 +91,8 @@ static enum status run(const struct command *command, struct request *request)
     if (request->operand_count > command->max_operands)
         return fail("unexpected operand '%s'; see 'everbloom %s --help'",
                     request->operands[command->max_operands], command->name);
+    if (command->options & ONLY(OPT_FIELD))
+        warn_of_missing_name(request);
     unsigned flags = command->store_use == READS_STORE ? EVB_OPEN_READ_ONLY : 0;
     if (command->store_use != NO_STORE &&
         status_of(evb_store_open(request->location, flags, &request->store)))

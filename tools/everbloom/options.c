@@ -280,7 +280,8 @@ static enum status take_option(struct request *request, enum option_id id, const
 
 static enum status refuse_unknown(const char *typed)
 {
-    return fail("unknown option '%.*s'; see 'everbloom --help'", (int)strcspn(typed, "="), typed);
+    return fail("unknown option '%.*s'; see 'everbloom COMMAND --help'", (int)strcspn(typed, "="),
+                typed);
 }
 
 /* getopt takes --cap for --capacity, which a later option could make ambiguous. */
@@ -297,7 +298,9 @@ static enum status refuse_option(const char *typed)
         return fail("--%s %s", spec->name, spec->value ? "needs a value" : "takes no value");
     }
     if (optopt)
-        return fail("unknown option '-%c'; put -- before a name that starts with a dash", optopt);
+        return fail("unknown option '-%c'; see 'everbloom COMMAND --help', or put -- before a name "
+                    "that starts with a dash",
+                    optopt);
     return refuse_unknown(typed);
 }
 

@@ -77,7 +77,8 @@ static int require_removes(const struct view *view)
 {
     if (!view->kind->removes)
         return fail(EVB_UNSUPPORTED,
-                    "its kind is %s, and only a dynamic or counting filter can remove keys",
+                    "its kind is %s, and only a dynamic or counting filter can remove keys; fill a "
+                    "new one of the kind dynamic",
                     view->kind->name);
     if (view->kind->layout->tags == COUNTS && (view->entry.unclean || headers_say_unclean(view)))
         return fail(EVB_UNCLEAN,

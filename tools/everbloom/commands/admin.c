@@ -74,7 +74,7 @@ enum status run_rename(const struct request *request)
         warn_of_replacement(to, old, next);
     evb_info_free(old);
     evb_info_free(next);
-    return status_of(code);
+    return status_of_naming(code);
 }
 
 static void print_finding(void *count, const char *name, const char *message)

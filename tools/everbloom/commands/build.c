@@ -144,9 +144,7 @@ enum status run_build(const struct request *request)
     int code = evb_builder_open(request->store, request->operands[0], &request->sizing,
                                 request->buffer_bytes,
                                 given(request, OPT_REPLACE) ? EVB_REPLACE : 0, &job.builder);
-    if (code == EVB_EXISTS)
-        return fail("%s; --replace overwrites it", evb_last_error());
-    if (status_of(code))
+    if (status_of_naming(code))
         return STATUS_ERROR;
     if (request->at_least)
         job.distinct = distinct_open(request->at_least, given(request, OPT_IGNORE_CASE));

@@ -53,7 +53,9 @@ const struct command commands[] = {
      "  everbloom check blocked --key ads.example\n"
      "  everbloom check blocked --domains --field 7 access.log\n"
      "  everbloom check seen --absent urls.txt\n\n"
-     "A record is a line or a CSV row. The exit status is 1 if nothing matched.\n"},
+     "A record is a line or a CSV row. The exit status is 1 if nothing matched.\n\n"
+     "Without --domains, only the exact key matches. With it, the filter's names must\n"
+     "have been added with --format blocklist.\n"},
     {"count", "NAME [FILE...]", 1, ANY, READING, READS_STORE, run_count,
      "print how many times each key was added and not removed",
      "  everbloom count rows --key 1041\n\n"
@@ -85,7 +87,8 @@ const struct command commands[] = {
      "  over capacity      it holds more keys than it was sized for\n"
      "  old part overfull  it was already too full when it was grown or imported,\n"
      "                     so its error rate is high until you rebuild it\n"
-     "  unreadable         'everbloom info NAME' says why\n"},
+     "  unreadable         'everbloom info NAME' says why\n"
+     "  imported           it came from another library\n"},
     {"info", "NAME", 1, 1, ONLY(OPT_JSON), READS_STORE, run_info, "describe one filter in full",
      "It reads the whole filter, to measure how full it is and its current error\n"
      "rate. In the output, m is the number of bits or slots, and k is how many of\n"

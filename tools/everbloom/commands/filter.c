@@ -17,6 +17,13 @@ void warn_of_eviction(evb_store *store)
             "to noeviction");
 }
 
+enum status status_of_naming(int code)
+{
+    if (code == EVB_EXISTS)
+        return fail("%s; --replace overwrites it", evb_last_error());
+    return status_of(code);
+}
+
 void advise_on_damage(evb_store *store)
 {
     if (evb_store_is_local(store))
@@ -60,6 +67,20 @@ bool would_create(const struct request *request)
     return can_be_made;
 }
 
+static enum status status_of_opening(evb_store *store, int code)
+{
+    if (code == EVB_NOT_FOUND)
+        return fail("%s; 'add' and 'dedup' make one if you give --create", evb_last_error());
+    if (code == EVB_MISMATCH)
+        return fail("%s; the filter already exists with other options than you gave, so leave them "
+                    "out to use it as it is, or choose another name",
+                    evb_last_error());
+    enum status status = status_of(code);
+    if (code == EVB_DAMAGED)
+        advise_on_damage(store);
+    return status;
+}
+
 enum status open_filter(const struct request *request, const char *name, unsigned flags,
                         struct filter *filter)
 {
@@ -71,9 +92,7 @@ enum status open_filter(const struct request *request, const char *name, unsigne
     struct version_watch watch =
         watch_version(creates_with_sizing(request) ? request->store : NULL, name);
     int code = open_or_create(request, name, flags, &filter->handle);
-    enum status status = status_of(code);
-    if (code == EVB_DAMAGED)
-        advise_on_damage(request->store);
+    enum status status = status_of_opening(request->store, code);
     warn_if_version_rose(&watch);
     return status ? status : adopt_filter(request, filter);
 }
@@ -148,7 +167,8 @@ void warn_of_replacement(const char *name, const evb_info *old, const evb_info *
             "it replaced; upgrade any that you have",
             name, why_1_1_refuses(next));
     if (old->allowed && !next->allowed)
-        say("warning: filter '%s' has no allow-list, and replaced one with an allow-list of %s; "
+        say("warning: filter '%s' has no allow-list, but the one that it replaced had an "
+            "allow-list of %s; "
             "those may be reported as present again until you run 'everbloom allow add'",
             name, counted(old->allowed, "key").text);
 }

@@ -26,6 +26,9 @@ int create_filter(const struct request *request, const char *name, unsigned flag
                   evb_filter **handle);
 void warn_of_eviction(evb_store *store);
 
+/* As status_of(), for a command that has --replace. */
+enum status status_of_naming(int code);
+
 /* Follows the message of an EVB_DAMAGED from a filter or its store. */
 void advise_on_damage(evb_store *store);
 

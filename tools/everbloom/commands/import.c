@@ -29,11 +29,11 @@ static int import_fd(const struct request *request, const evb_key *keys, int fd)
 
 static enum status status_of_import(int code)
 {
-    if (code == EVB_EXISTS)
-        return fail("%s; --replace overwrites it", evb_last_error());
     if (code == EVB_DAMAGED && strstr(evb_last_error(), "from the format"))
         return fail("%s; --from gives the format", evb_last_error());
-    return status_of(code);
+    if (code == EVB_DAMAGED && strstr(evb_last_error(), "not an everbloom export"))
+        return fail("%s; if it is another library's filter, give --from", evb_last_error());
+    return status_of_naming(code);
 }
 
 /* A thread unpacks the input into one end of a pair of sockets, and the library reads the other. */

@@ -60,14 +60,14 @@ static void print_capacity(const evb_info *info)
 
 static void print_dynamic_layout(const evb_info *info)
 {
-    const char *when = "for one TTL each time it moves to a new file";
+    const char *when = "while it has both an old file and a new one";
     if (!info->ttl_ms)
         row("count limit", "%u (a key added more often than this may become impossible to remove)",
             info->count_limit);
     else if (info->capacity || info->file_count)
-        row("peak size", "%s in steady use, %s", readable_bytes(info->peak_bytes).text, when);
+        row("peak size", "%s now and then, %s", readable_bytes(info->peak_bytes).text, when);
     else
-        row("peak size", "twice its size in steady use, %s", when);
+        row("peak size", "twice its size now and then, %s", when);
     row("m", "%s", counted(info->m, "slot").text);
     row("k", "1 slot a key, in one of %s", counted(info->lines, "cache line").text);
 }
