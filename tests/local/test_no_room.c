@@ -1,4 +1,4 @@
-/* A batch that can get cannot make room, while others change the filter between its writes. */
+/* A batch that can get no next segment, while others change the filter between its writes. */
 #include <sys/resource.h>
 
 #include "local/keys/probing.h"

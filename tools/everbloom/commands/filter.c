@@ -168,7 +168,7 @@ void warn_of_replacement(const char *name, const evb_info *old, const evb_info *
             name, why_1_1_refuses(next));
     if (old->allowed && !next->allowed)
         say("warning: filter '%s' has no allow-list, but the one that it replaced had an "
-            "allow-list of %s; "
-            "those may be reported as present again until you run 'everbloom allow add'",
+            "allow-list of %s; those may be reported as present again until you run 'everbloom "
+            "allow add'",
             name, counted(old->allowed, "key").text);
 }
