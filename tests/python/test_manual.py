@@ -91,7 +91,8 @@ def test_the_readmes_jobs(shell, tmp_path):
 
     assert re.fullmatch(r"everbloom: filter 'old' has about 20 keys .*\n",
                         printed.pop("Keep the filter you have"), re.S)
-    assert re.fullmatch(r".*warning: .* version 2.*\n41\n42\n", printed.pop("Delete or expire keys"))
+    assert re.fullmatch(r".*warning: .* version 2.*\n41\n42\n",
+                        printed.pop("Delete or expire keys"))
     assert printed == {
         "De-duplicate": urls,
         "Guard a database": "42\n",
