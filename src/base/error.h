@@ -48,6 +48,11 @@ static inline int code_for_errno(int cause)
     "add the recent keys again, from its mark if it has one, then sync it with the 'recovered' "   \
     "option"
 
+/* Both back ends refuse to move the mark of an unclean filter. */
+#define fail_mark_while_unclean()                                                                  \
+    fail(EVB_UNCLEAN, "it is unclean: keys added after its last sync may be missing, so the mark " \
+                      "that shows where they start was not changed; " ADD_AGAIN)
+
 static inline int take_damage(struct thread *thread)
 {
     if (!thread->met_damage)

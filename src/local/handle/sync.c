@@ -91,9 +91,7 @@ static int sync_and_mark(const char *directory, const struct view *view,
     struct entry entry;
     code = begin_update(&catalog, directory, view, &entry);
     if (!code && (health->unclean || entry.unclean))
-        code =
-            fail(EVB_UNCLEAN, "it is unclean: keys added after its last sync may be missing, so "
-                              "the mark that shows where they start was not changed; " ADD_AGAIN);
+        code = fail_mark_while_unclean();
     entry_set_mark(&entry, mark);
     return end_update(&catalog, &entry, code);
 }

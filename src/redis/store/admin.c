@@ -178,9 +178,7 @@ int admin_sync(struct redis_view *view, const char *mark, unsigned flags)
     const char *old_mark = record_mark(&view->record);
     bool moves = mark && !(old_mark && strcmp(mark, old_mark) == 0);
     if (moves && view->record.fields[FIELD_UNCLEAN].size && !sync.recovered)
-        return fail(EVB_UNCLEAN,
-                    "it is unclean: keys added after its last sync may be missing, so the mark "
-                    "that shows where they start was not changed; " ADD_AGAIN);
+        return fail_mark_while_unclean();
     return masters_replicate(view->client, record_sync, &sync);
 }
 
