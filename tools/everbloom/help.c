@@ -21,12 +21,12 @@ static void print_wrapped(const char *text, int indent)
     printf("%s\n", text);
 }
 
-/* A few options mean something of their own to one command. */
-static const char *help_for(uint64_t command_options, enum option_id id)
+/* A few options mean something of their own to one command, which those listed with them tell. */
+static const char *help_for(uint64_t options, enum option_id id)
 {
-    if (command_options & SERVING_OPTIONS && id == OPT_STORE)
+    if (options & SERVING_OPTIONS && id == OPT_STORE)
         return "serve the filters in this directory";
-    if (command_options & ONLY(OPT_FROM) && id == OPT_KEY)
+    if (options & ONLY(OPT_FROM) && id == OPT_KEY)
         return "fail unless the old filter has this key (repeatable)";
     return option_specs[id].help;
 }
