@@ -46,17 +46,18 @@ class FilterEach:
 
     def filter(self, tenant: str, create: bool = True) -> everbloom.Filter:
         """Making a filter waits for the disk, so add only for real tenants."""
-        if tenant not in self.filters and not create:
-            self.filters[tenant] = self.store.open(
-                PREFIX + label(tenant), max_bytes=self.limit, sync_on_close=False
-            )
-        elif tenant not in self.filters:
+        if tenant in self.filters:
+            return self.filters[tenant]
+        name = PREFIX + label(tenant)
+        if create:
             # The default first size, 100,000 keys, would take 300 KB for the smallest tenant.
-            self.filters[tenant] = self.store.create(
-                PREFIX + label(tenant), 1000, kind="growing", exist_ok=True,
-                max_bytes=self.limit, sync_on_close=False,
+            each = self.store.create(
+                name, 1000, kind="growing", exist_ok=True, max_bytes=self.limit, sync_on_close=False
             )
-        return self.filters[tenant]
+        else:
+            each = self.store.open(name, max_bytes=self.limit, sync_on_close=False)
+        self.filters[tenant] = each
+        return each
 
     def prepare(self, tenants: Iterable[str]) -> None:
         """Wait for the disk once, and not at each filter's first add."""

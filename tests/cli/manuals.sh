@@ -32,6 +32,14 @@ test_the_man_page_matches_help() {
     diff <(all_options) <(man_tags | grep '^--' | sort)
 }
 
+test_help_fits_80_columns() {
+    local words
+    everbloom --help >overview
+    commands | while read -ra words; do everbloom "${words[@]}" --help; done >all
+    (($(grep -c '^Usage:' all) >= 20))
+    equal "$(awk 'length > 80' overview all)" ''
+}
+
 test_the_docs_match_help() {
     local page=$top_srcdir/docs/cli.md command
     diff <(all_options | cut -d ' ' -f 1) \

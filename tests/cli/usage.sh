@@ -13,15 +13,6 @@ test_version_and_help() {
     [[ ! -e store ]]
 }
 
-test_help_fits_80_columns() {
-    local words
-    everbloom --help >overview
-    sed -n 's/^  \([a-z]\+\( [a-z]\+\)\?\)  .*/\1/p' overview |
-        while read -ra words; do everbloom "${words[@]}" --help; done >all
-    (($(grep -c '^Usage:' all) >= 20))
-    equal "$(awk 'length > 80' overview all)" ''
-}
-
 test_first_mistakes_get_a_remedy() {
     echo a >urls.txt
     refused --create dedup seen urls.txt

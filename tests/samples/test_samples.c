@@ -103,32 +103,28 @@ START_TEST(a_stored_deadline_holds)
 }
 END_TEST
 
-/* Marks the 32-bit field at this offset, from the end if negative, of each sample segment. */
-static void note_fields(off_t offset, uint32_t only_layout, bool seen[256])
-{
-    glob_t files;
-    REQUIRE(!glob(sample_path(1, "../*/*/*.seg").text, 0, NULL, &files), "no samples");
-    for (char **path = files.gl_pathv; *path; path++) {
-        struct stat file;
-        SYS(stat(*path, &file));
-        if (!only_layout || field_of(*path, LAYOUT_AT) == only_layout)
-            seen[(uint8_t)field_of(*path, (size_t)(offset < 0 ? file.st_size + offset : offset))] =
-                true;
-    }
-    globfree(&files);
-}
-
 START_TEST(all_that_can_be_stored_has_a_sample)
 {
     bool kinds[256] = {0};
     bool layouts[256] = {0};
     bool formats[256] = {0};
     bool rules[256] = {0};
-    note_fields(offsetof(struct fixed_header, params.kind), 0, kinds);
-    note_fields(LAYOUT_AT, 0, layouts);
-    note_fields(-PAGE_BYTES, foreign_layout.id, formats);
-    note_fields(-PAGE_BYTES + (off_t)offsetof(struct part_directory, rule), foreign_layout.id,
-                rules);
+    glob_t files;
+    REQUIRE(!glob(sample_path(1, "../*/*/*.seg").text, 0, NULL, &files), "no samples");
+    for (char **path = files.gl_pathv; *path; path++) {
+        uint32_t layout = field_of(*path, LAYOUT_AT);
+        layouts[(uint8_t)layout] = true;
+        kinds[(uint8_t)field_of(*path, offsetof(struct fixed_header, params.kind))] = true;
+        if (layout != foreign_layout.id)
+            continue;
+        struct stat file;
+        SYS(stat(*path, &file));
+        size_t last_page = (size_t)file.st_size - PAGE_BYTES;
+        formats[(uint8_t)field_of(*path, last_page + offsetof(struct part_directory, format))] =
+            true;
+        rules[(uint8_t)field_of(*path, last_page + offsetof(struct part_directory, rule))] = true;
+    }
+    globfree(&files);
     for (unsigned n = 0; n < 256; n++) {
         ck_assert_msg(kinds[n] == !!evb_kind_name((evb_kind)n), "kind %u", n);
         ck_assert_msg(layouts[n] == !!layout_of(&(struct geometry){.layout = n}), "layout %u", n);
